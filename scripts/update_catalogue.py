@@ -1,44 +1,85 @@
-"""Brings each .po file in src/pusu/base/locale in step with the source's messages, and compiles it to its .mo file.
+"""Brings the translations in src/pusu/base/locale in step with the source's messages, and compiles them.
 
-Run it after changing a message, write the translations that it asks for, and run it again.
+Each language has one .po file for each package of the source, and one .mo file that is compiled from all of them.
+Run this after changing a message, write the translations that it asks for, and run it again.
 """
 
 import sys
+from collections import defaultdict
+from datetime import UTC, datetime
 from pathlib import Path
 
-from babel.messages import Catalog
+from babel.messages import Catalog, Message
 from babel.messages.extract import extract_from_dir
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po, write_po
 
 PACKAGE = Path(__file__).parents[1] / "src" / "pusu"
 KEYWORDS = {"tr": None, "trn": (1, 2), "translatable": None}
+SOURCES = [("**.py", "python")]
+DATE = datetime(2026, 1, 1, tzinfo=UTC)  # Fixed, so that the same messages compile to the same bytes.
 
 
-def template() -> Catalog:
-    """Every marked message."""
-    messages = Catalog()
-    for path, _, message, _, _ in extract_from_dir(PACKAGE, keywords=KEYWORDS):
-        messages.add(message, locations=[(path, None)])
+def package_of(path: str) -> str:
+    """The commands for mail and spelling are translated with their packages."""
+    return next((name for name in ("mail", "spell") if path.startswith(f"cli/{name}")), Path(path).parts[0])
+
+
+def templates() -> dict[str, Catalog]:
+    """Every marked message, by package."""
+    messages = defaultdict[str, Catalog](Catalog)
+    for path, _, message, _, _ in extract_from_dir(PACKAGE, SOURCES, keywords=KEYWORDS):
+        messages[package_of(path)].add(message)
     return messages
 
 
-def untranslated(catalogue: Catalog) -> list[str]:
-    wanting = (each for each in catalogue if each.fuzzy or not all(each.string if each.pluralizable else [each.string]))
-    return [str(each.id) for each in wanting if each.id]
+def empty_catalogue(folder: Path) -> Catalog:
+    return Catalog(
+        folder.parent.name,
+        header_comment="# The terms are those of the tutorial in this language.",
+        project="pusu",
+        version="",
+        msgid_bugs_address=" ",
+        last_translator="pusu",
+        language_team="pusu",
+        creation_date=DATE,
+        revision_date=DATE,
+        fuzzy=False,
+    )
+
+
+def is_translated(message: Message) -> bool:
+    return not message.fuzzy and all(message.string if message.pluralizable else [message.string])
+
+
+def translations(folder: Path) -> Catalog:
+    """The translated messages of all of a language's .po files. A message that moves keeps its translation."""
+    found = empty_catalogue(folder)
+    for path in sorted(folder.glob("*.po")):
+        with path.open("rb") as file:
+            for message in read_po(file, folder.parent.name):
+                if message.id and is_translated(message) and message.id not in found:
+                    found.add(message.id, message.string)
+    return found
 
 
 def main() -> None:
-    messages, wanting = template(), []
-    for path in sorted(PACKAGE.glob("base/locale/*/LC_MESSAGES/*.po")):
-        with path.open("rb") as file:
-            catalogue = read_po(file)
-        catalogue.update(messages, update_creation_date=False)
-        with path.open("wb") as file:
-            write_po(file, catalogue, width=120, ignore_obsolete=True, include_lineno=False)
-        with path.with_suffix(".mo").open("wb") as file:
-            write_mo(file, catalogue)
-        wanting += [f"{path}: translate, and remove any fuzzy mark: {each}" for each in untranslated(catalogue)]
+    messages, wanting = templates(), []
+    for folder in sorted(PACKAGE.glob("base/locale/*/LC_MESSAGES")):
+        known = translations(folder)
+        for path in folder.glob("*.po"):
+            path.unlink()
+        for package, template in sorted(messages.items()):
+            catalogue, path = empty_catalogue(folder), folder / f"{package}.po"
+            for message in filter(lambda each: each.id, template):
+                translated = known.get(message.id)
+                catalogue.add(message.id, translated.string if translated else None)
+                if not translated:
+                    wanting.append(f"{path}: translate {message.id!r}")
+            with path.open("wb") as file:
+                write_po(file, catalogue, width=0, sort_output=True)
+        with (folder / "pusu.mo").open("wb") as file:
+            write_mo(file, translations(folder))
     sys.exit("\n".join(wanting) or None)
 
 

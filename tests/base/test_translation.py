@@ -13,7 +13,6 @@ from string import Formatter
 import numpy as np
 import polars as pl
 import pytest
-from babel.messages.pofile import read_po
 from click.testing import CliRunner
 
 import pusu
@@ -26,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pusu.PusuWarning")
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples" / "classic" / "zh"
 SCRIPT = runpy.run_path(str(ROOT / "scripts" / "update_catalogue.py"))
-SOURCE = LOCALE_FOLDER / "zh" / "LC_MESSAGES" / "pusu.po"
+FOLDER = LOCALE_FOLDER / "zh" / "LC_MESSAGES"
 NOT_ENGLISH = {"AUC", "ROC", "PSI", "Beta", "csv", "positive"}  # Symbols, a file's extension and an option.
 CLASSICS = {
     "fish": {"label": "鱼种", "row_weight": "条数"},
@@ -39,8 +38,7 @@ CLASSICS = {
 
 @pytest.fixture(scope="module")
 def catalogue():
-    with SOURCE.open("rb") as file:
-        return read_po(file)
+    return SCRIPT["translations"](FOLDER)
 
 
 def forms(text):
@@ -94,10 +92,9 @@ def drifted():
 
 
 def test_the_catalogue_has_every_marked_message_and_no_other(catalogue):
-    marked = {each.id for each in SCRIPT["template"]()}
+    marked = {each.id for template in SCRIPT["templates"]().values() for each in template}
     assert len(marked) > 250
     assert {each.id for each in catalogue} == marked, "run: make catalogue"
-    assert SCRIPT["untranslated"](catalogue) == []
 
 
 def test_no_marked_message_escapes_extraction(catalogue):
@@ -118,7 +115,7 @@ def test_translations_keep_their_placeholders(catalogue):
 
 
 def test_the_compiled_catalogue_matches_its_source(catalogue):
-    with SOURCE.with_suffix(".mo").open("rb") as file:
+    with (FOLDER / "pusu.mo").open("rb") as file:
         compiled = gettext.GNUTranslations(file)
     for message in filter(lambda each: each.id, catalogue):
         found = compiled.ngettext(*message.id, 2) if message.pluralizable else compiled.gettext(message.id)
