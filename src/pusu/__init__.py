@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pusu.reasoning.rule import Inference, bayes
     from pusu.report import plot_rate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Drift",
     "Evaluation",
