@@ -6,13 +6,19 @@ Run this after changing a message, write the translations that it asks for, and 
 
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+import click
 from babel.messages import Catalog, Message
 from babel.messages.extract import extract_from_dir
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po, write_po
+
+from pusu.base.translation import language
+from pusu.cli.language import CLICK_MESSAGES, translated_help
+from pusu.cli.main import pusu
 
 PACKAGE = Path(__file__).parents[1] / "src" / "pusu"
 KEYWORDS = {"tr": None, "trn": (1, 2), "translatable": None}
@@ -25,11 +31,25 @@ def package_of(path: str) -> str:
     return next((name for name in ("mail", "spell") if path.startswith(f"cli/{name}")), Path(path).parts[0])
 
 
+def help_messages(command: click.Command = pusu, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each message in the help of a command and of those under it, with its package."""
+    found = [each.help for each in command.params if isinstance(each, click.Option) and each.help]
+    translated_help(command.help or "", lambda message: found.append(message) or message)
+    yield from ((package_of(f"cli/{name}"), message) for message in found)
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for each in command.list_commands(context):
+            yield from help_messages(command.get_command(context, each), name or each)
+
+
 def templates() -> dict[str, Catalog]:
-    """Every marked message, by package."""
+    """Every marked message, the commands' help and Click's own words, by package."""
     messages = defaultdict[str, Catalog](Catalog)
     for path, _, message, _, _ in extract_from_dir(PACKAGE, SOURCES, keywords=KEYWORDS):
         messages[package_of(path)].add(message)
+    with language("en"):
+        for package, message in [*help_messages(), *(("cli", each) for each in CLICK_MESSAGES)]:
+            messages[package].add(message)
     return messages
 
 

@@ -125,6 +125,7 @@ def undocumented(pages):
         groups = [row for row in rows if (name := re.match(r"\| \[(\w+)]", row)) and name[1].lower() in text]
         text = pages[OWN_PAGES[path[0]]] if path[0] in OWN_PAGES else "".join([text, *groups])
         options = [option.opts for option in each.params if isinstance(option, click.Option) and not option.hidden]
+        options.remove(["--lang"])  # Every command has it, and the reference says so once.
         missing += [f"{title} {flags[-1]}" for flags in options if absent(flags, text)]
     return missing
 

@@ -2,7 +2,6 @@
 
 import ast
 import gettext
-import json
 import re
 import runpy
 from concurrent.futures import ThreadPoolExecutor
@@ -13,12 +12,12 @@ from string import Formatter
 import numpy as np
 import polars as pl
 import pytest
-from click.testing import CliRunner
 
 import pusu
+from pusu.base.formatting import width
 from pusu.base.json_values import plain
-from pusu.base.translation import LOCALE_FOLDER, language, sentences, trn
-from pusu.cli.explain import explain
+from pusu.base.translation import LOCALE_FOLDER, current_language, language, sentences, trn
+from pusu.cli.language import command_language
 
 pytestmark = pytest.mark.filterwarnings("ignore::pusu.PusuWarning")
 
@@ -203,13 +202,38 @@ def test_users_text_is_neither_translated_nor_interpreted(tmp_path):
     assert "&lt;i&gt;{label}" in page and "<i>{label}" not in page
 
 
-def test_the_command_takes_the_language_from_its_flag_alone(tmp_path):
-    pusu.train(EXAMPLES / "fifteen.csv", label="类别", textbook=True).save(path := tmp_path / "例.pusu")
-    runner = CliRunner(env=dict.fromkeys(("LANG", "LANGUAGE", "LC_ALL"), "zh_CN.UTF-8"))
-    arguments = [str(path), "特征一=2", "特征二=小"]
-    assert runner.invoke(explain, arguments).output.startswith("类别 = 负, with probability 64%.")
-    assert runner.invoke(explain, [*arguments, "--lang", "zh"]).output.startswith("类别 = 负，后验概率为 64%。")
-    assert json.loads(runner.invoke(explain, [*arguments, "--lang", "zh", "--json"]).output)["prediction"] == "负"
+def test_the_command_takes_the_language_from_its_flag_or_its_variable_but_not_the_locale(command, monkeypatch):
+    pusu.train(EXAMPLES / "fifteen.csv", label="类别", textbook=True).save("例.pusu")
+    for name in "LANG", "LANGUAGE", "LC_ALL":
+        monkeypatch.setenv(name, "zh_CN.UTF-8")
+    arguments = "explain", "例.pusu", "特征一=2", "特征二=小"
+    assert command(*arguments, "--lang", "zh").out.startswith("类别 = 负，后验概率为 64%。")
+    assert command(*arguments).out.startswith("类别 = 负, with probability 64%.")
+    assert command("--lang=zh", *arguments, "--json").json["prediction"] == "负"
+    monkeypatch.setenv("PUSU_LANG", "zh")
+    assert command(*arguments).out.startswith("类别 = 负，后验概率为 64%。")
+    assert command(*arguments, "--lang", "en").out.startswith("类别 = 负, with probability 64%.")
+
+
+@pytest.mark.parametrize(
+    "arguments", ["rate", "rate --hit 1", "rate --hits", "sample a b", "sample a -n x", "trian", "export a --to x"]
+)
+def test_usage_errors_are_translated(command, arguments):
+    said = command("--lang", "zh", *arguments.split(), code=2).err
+    assert said.startswith("错误：")
+    assert english(re.sub(r"pusu \w*|--\w+|'\w+'|“\w+”", "", said)) <= {"integer"}
+
+
+def test_chinese_help_fits_the_terminal(command):
+    lines = command("train", "--lang", "zh", "--help").out.splitlines()
+    assert lines[0].startswith("用法：pusu train") and "选项:" in lines and "\0" not in "".join(lines)
+    assert max(map(width, lines)) <= 100
+
+
+def test_the_commands_language_reaches_every_thread():
+    with command_language(["--lang", "zh"]), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(current_language).result() == "zh"
+    assert current_language() == "en"
 
 
 def test_an_unknown_language_is_refused(model):

@@ -82,7 +82,7 @@ def test_wrong_usage_gets_two_lines(command):
     ("failure", "line"),
     [
         (pusu.PusuError("no such column"), "error: no such column\n"),
-        (FileNotFoundError(2, "No such file", "a.csv"), "error: a.csv: No such file\n"),
+        (FileNotFoundError(2, "No such file", "a.csv"), "error: a.csv: No such file or directory\n"),
         (MemoryError(), "error: out of memory."),
     ],
 )

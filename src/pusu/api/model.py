@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pusu.base.errors import PusuError, did_you_mean, listed, option
 from pusu.base.files import PathLike
-from pusu.base.translation import language
+from pusu.base.lang_option import takes_lang
 from pusu.classifier import model_file
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 class PredictOptions(DecisionOptions, ReadOptions, total=False):
     """How to read the data, and how to decide."""
 
+    lang: str | None
+
 
 class Model:
     """Counts, and the weights that they are read with. It never changes, so threads can share it.
@@ -51,7 +53,7 @@ class Model:
 
     and the reading options: `missing`, `decimal`, `date_order` and `names`, which default to those of training, and
     `encoding`, `separator`, `header_line`, `no_header`, `sheet` and `table`.
-    `explain`, `evaluate`, `drift`, `inspect` and `report` take `lang`: `"en"`, or `"zh"` for Chinese.
+    `lang="zh"` gives a call's result, warnings and errors in Chinese.
     The `predict` methods warn, once in a call, if a column has drifted or rows have no evidence.
     For a Dask frame, `predict`, `predict_proba` and `log_joint` give a lazy Dask array.
     """
@@ -92,22 +94,26 @@ class Model:
         """For a model of tags: the two-class model of one tag against the rest."""
         raise PusuError(f"this model has classes, not tags. Leave out {option('tag')}, or train with {option('tags')}.")
 
+    @takes_lang
     def predict(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[Any]:
         """Each row's class, or None where it is less likely than `min_probability`."""
         abstains = options.get("min_probability")
         labels = np.array([*self.classes, None], object) if abstains else self._classifier.classes.array
         return self._gathered(data, options, lambda scored: labels[scored.decided()[0]], labels[:0], monitored)
 
+    @takes_lang
     def predict_proba(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[np.float64]:
         """The posterior, P(class | row), with a column for each of `classes`."""
         return self._gathered(
             data, options, ScoredBatch.posterior, np.empty((0, len(self._classifier.classes))), monitored
         )
 
+    @takes_lang
     def log_joint(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[np.float64]:
         """ln P(row, class) in the plain generative model, with a column for each of `classes`."""
         return self._gathered(data, options, ScoredBatch.log_joint, np.empty((0, len(self._classifier.classes))))
 
+    @takes_lang
     def predict_frame(
         self,
         data: Data,
@@ -124,22 +130,21 @@ class Model:
         frames = self._frames(data, options, keep, keep_all, joint=joint, reasons=reasons, rank=rank, top=top)
         return pl.concat(frames, how="vertical_relaxed")
 
+    @takes_lang
     def explain(
         self,
         data: Data,
         *,
         row: int | None = None,
         tag: object = None,
-        lang: str = "en",
         **options: Unpack[PredictOptions],
     ) -> "Explanation":
         """The working behind one row's answer. Of data with many rows, `row` picks one, counted from 1."""
         from pusu.explain.explain import explain, one_row
 
         if tag is not None:
-            return self.tag(tag).explain(data, row=row, lang=lang, **options)
-        with language(lang):
-            return explain(one_row(self._classifier, *self._asked(data, options), row))
+            return self.tag(tag).explain(data, row=row, **options)
+        return explain(one_row(self._classifier, *self._asked(data, options), row))
 
     def sample(self, n: int, *, seed: int | None = None) -> pl.DataFrame:
         """Rows drawn from the joint distribution, with their label. The same `n` and `seed` give the same rows."""
@@ -147,13 +152,13 @@ class Model:
 
         return pl.concat(samples(self._classifier, n, seed))
 
+    @takes_lang
     def evaluate(
         self,
         data: Data,
         *,
         recall: Number | None = None,
         precision: Number | None = None,
-        lang: str = "en",
         **options: Unpack[PredictOptions],
     ) -> Evaluation:
         """Accuracy, log loss, calibration and the confusion matrix, on rows that have the label.
@@ -161,15 +166,15 @@ class Model:
         With `positive`, also that class's average precision and thresholds. `recall` or `precision` chooses one.
         """
         source, decision = self._asked(data, options, measuring=True)
-        with language(lang):
-            decision = with_threshold(self._classifier, source, decision, recall, precision)
-            return evaluate(self._classifier, source, decision)
+        decision = with_threshold(self._classifier, source, decision, recall, precision)
+        return evaluate(self._classifier, source, decision)
 
-    def drift(self, data: Data, *, lang: str = "en", **options: Unpack[ReadOptions]) -> Drift:
+    @takes_lang
+    def drift(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> Drift:
         """Compares each column of some new rows, which need no label, with the rows that were learned."""
-        with language(lang):
-            return drift(self._classifier, self._asked(data, cast(PredictOptions, options))[0])
+        return drift(self._classifier, self._asked(data, cast(PredictOptions, options))[0])
 
+    @takes_lang
     def review(
         self,
         data: Data,
@@ -179,6 +184,7 @@ class Model:
         unlabelled: bool = False,
         keep: Sequence[str] = (),
         keep_all: bool = False,
+        lang: str | None = None,
         **options: Unpack[ReadOptions],
     ) -> pl.DataFrame:
         """The `n` labels most likely to be wrong. Without labels, or with `unlabelled`, the rows to label next."""
@@ -188,13 +194,14 @@ class Model:
         kept = dict.fromkeys([*source.tables[0].row_names, *kept_columns(source, keep, keep_all)])
         return review(self._classifier, source, decision, n, list(kept), unlabelled)
 
-    def inspect(self, *, columns: Iterable[str] = (), top: int | None = None, lang: str = "en") -> "Inspection":
+    @takes_lang
+    def inspect(self, *, columns: Iterable[str] = (), top: int | None = None, lang: str | None = None) -> "Inspection":
         """The strongest values and words, `top` for each class; the thresholds; and where independence fails."""
         from pusu.inspection.inspect import inspect
 
-        with language(lang):
-            return inspect(self._classifier, columns=columns, top=top).inspection
+        return inspect(self._classifier, columns=columns, top=top).inspection
 
+    @takes_lang
     def report(
         self,
         path: PathLike,
@@ -202,7 +209,6 @@ class Model:
         *,
         recall: Number | None = None,
         precision: Number | None = None,
-        lang: str = "en",
         **options: Unpack[PredictOptions],
     ) -> None:
         """Writes one offline HTML page on what the model believes and, given labelled rows, how well it does."""
@@ -211,9 +217,8 @@ class Model:
         check_path(path, "the page to write first")
         source = None if data is None else self._source(data, options)
         decision = DecisionRule.of(self._classifier.counts, options)
-        with language(lang):
-            decision = with_threshold(self._classifier, source, decision, recall, precision)
-            write_report(self._classifier, path, source, decision)
+        decision = with_threshold(self._classifier, source, decision, recall, precision)
+        write_report(self._classifier, path, source, decision)
 
     @overload
     def export(self, *, to: Literal["sql"], **options: "Unpack[ExportOptions]") -> str: ...
@@ -223,6 +228,7 @@ class Model:
         self, data: "Data | None" = None, *, to: Literal["points"], **options: "Unpack[ExportOptions]"
     ) -> pl.DataFrame: ...
 
+    @takes_lang
     def export(self, data: "Data | None" = None, *, to: str, **options: "Unpack[ExportOptions]") -> str | pl.DataFrame:
         """The model as a SQL query, for a `dialect` and a `table`, or as a scorecard.
 
@@ -233,15 +239,22 @@ class Model:
 
         return export(self._classifier, to, None if data is None else self._source(data, {}), options)
 
+    @takes_lang
     def serve(
-        self, *, listen: str = "127.0.0.1:8000", watch: PathLike | None = None, **options: Unpack[DecisionOptions]
+        self,
+        *,
+        listen: str = "127.0.0.1:8000",
+        watch: PathLike | None = None,
+        lang: str | None = None,
+        **options: Unpack[DecisionOptions],
     ) -> None:
         """Answers over HTTP until SIGTERM or SIGINT. Whenever the model file `watch` is replaced, it takes over."""
         from pusu.server.run import serve
 
         serve(self._classifier, watch, listen, options)
 
-    def learn(self, data: Data, **options: Unpack[ReadOptions]) -> "Model":
+    @takes_lang
+    def learn(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> "Model":
         """A model that has also counted these rows."""
         from pusu.training import updates
 
@@ -249,7 +262,8 @@ class Model:
             updates.learn(self._classifier, count_labelled(passes_over(data, options), self._classifier.spec))
         )
 
-    def forget(self, data: Data, **options: Unpack[ReadOptions]) -> "Model":
+    @takes_lang
+    def forget(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> "Model":
         """A model that has not counted these rows. Rows that were never learned are refused."""
         from pusu.training import updates
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pusu.api.model import Model, PredictOptions, kept_columns
 from pusu.base.errors import listed, note, option
-from pusu.base.translation import language
+from pusu.base.lang_option import takes_lang
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier, one_tag_at_a_time
 from pusu.classifier.decisions import DecisionRule, probability
@@ -56,6 +56,7 @@ class TagModel(Model):
         """A model of two classes: this tag, and "not" this tag. It reads labels as tags, as this model does."""
         return Model(self._tagger.model_of(self._tagger.find(name, option("tag"))))
 
+    @takes_lang
     def predict(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[Any]:
         """A list of tags for each row."""
         threshold = _threshold(options)
@@ -66,41 +67,42 @@ class TagModel(Model):
 
         return self._reader._gathered(data, _for_reader(options), lists, np.empty(0, object), monitored)
 
+    @takes_lang
     def predict_proba(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[np.float64]:
         """P(tag | row), with a column for each of `classes`. A row's probabilities need not add up to 1."""
         empty = np.empty((0, len(self._tagger.tags)))
         return self._reader._gathered(data, _for_reader(options), self._tagger.probabilities, empty, monitored)
 
-    def evaluate(self, data: Data, *, lang: str = "en", **options: Any) -> TagEvaluation:  # type: ignore[override]
+    @takes_lang
+    def evaluate(self, data: Data, *, lang: str | None = None, **options: Any) -> TagEvaluation:  # type: ignore[override]
         """Micro and macro F1, calibration, and each tag's precision and recall."""
         _refuse_given({name: options.pop(name, None) for name in ("recall", "precision")})
         asked = cast(PredictOptions, options)
-        with language(lang):
-            return evaluate_tags(self._tagger, *self._asked(data, asked), _threshold(asked))
+        return evaluate_tags(self._tagger, *self._asked(data, asked), _threshold(asked))
 
+    @takes_lang
     def explain(
         self,
         data: Data,
         *,
         row: int | None = None,
         tag: object = None,
-        lang: str = "en",
         **options: Unpack[PredictOptions],
     ) -> "Explanation":
         """The working for one tag of one row. Without `tag`, it is the row's likeliest."""
         from pusu.explain.explain import explain, one_row
 
         if tag is not None:
-            return super().explain(data, row=row, tag=tag, lang=lang, **options)
+            return super().explain(data, row=row, tag=tag, **options)
         scored = one_row(self._tagger.reader, *self._asked(data, options), row)
         probabilities, tags = self._tagger.probabilities(scored), self._tagger.tags
         predicted = listed(chosen_tags(tags, probabilities, _threshold(options))[0]) or "none"
         note(f"the row's tags are: {predicted}. This explains the likeliest, and {option('tag')} chooses another.")
-        with language(lang):
-            return explain(self._tagger.scored_for(tags[int(probabilities.argmax())], scored))
+        return explain(self._tagger.scored_for(tags[int(probabilities.argmax())], scored))
 
-    def drift(self, data: Data, *, lang: str = "en", **options: Unpack[ReadOptions]) -> Drift:
-        return self._reader.drift(data, lang=lang, **options)
+    @takes_lang
+    def drift(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> Drift:
+        return self._reader.drift(data, **options)
 
     # These need classes.
 

@@ -12,6 +12,7 @@ from pusu.api.model import Model, opened
 from pusu.api.tags import model_of
 from pusu.base.errors import PusuError, listed, option
 from pusu.base.files import PathLike
+from pusu.base.lang_option import takes_lang
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.spec import ModelSpec
 from pusu.data.options import ReadOptions
@@ -29,6 +30,7 @@ from pusu.training.sample import TrainingSample
 from pusu.training.tags import train_tags
 
 
+@takes_lang
 def train(
     data: Data,
     *,
@@ -47,6 +49,7 @@ def train(
     encoder: PathLike | None = None,
     like: Model | PathLike | None = None,
     scheduler: Any = None,
+    lang: str | None = None,
     **options: Unpack[ReadOptions],
 ) -> Model:
     """Learns to predict the column `label` from the others.
@@ -64,6 +67,7 @@ def train(
     - `meaning`: text is also read by a sentence encoder, which `encoder` may name: a folder, or a model on the hub
     - `like`: a model from which to take everything but the counts, so that the two merge exactly
     - `scheduler`: a Dask scheduler's address, or a `distributed.Client`, whose workers then read and count the data
+    - `lang`: `"zh"` for warnings, errors and the model's summary in Chinese
     """
     if kinds is not None and not isinstance(kinds, Mapping):
         raise PusuError('kinds takes a dict such as {"postcode": "category"}.')

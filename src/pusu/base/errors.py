@@ -1,11 +1,14 @@
 """Errors and warnings, and the parts that their messages share. The library never prints."""
 
+import errno
 import shlex
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+from pusu.base.translation import sentences, series, tr, translatable
 
 
 class PusuError(ValueError):
@@ -62,9 +65,7 @@ def option(name: str, value: object = None) -> str:
 
 def listed(names: Iterable[object], most: int = 12) -> str:
     """Names joined by commas, truncated after `most`."""
-    shown = [str(name) for name in names]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
+    return series(names, most)
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
@@ -73,7 +74,25 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
 
     spellings = {choice.casefold(): choice for choice in choices}
     closest = get_close_matches(name.casefold(), spellings, n=1)
-    return f' Did you mean "{spellings[closest[0]]}"?' if closest else ""
+    return tr(' Did you mean "{name}"?', name=spellings[closest[0]]) if closest else ""
+
+
+_SYSTEM_ERRORS = {
+    errno.ENOENT: translatable("No such file or directory"),
+    errno.EACCES: translatable("Permission denied"),
+    errno.EPERM: translatable("Operation not permitted"),
+    errno.EISDIR: translatable("Is a directory"),
+    errno.ENOTDIR: translatable("Not a directory"),
+    errno.ENOSPC: translatable("No space left on device"),
+    errno.EROFS: translatable("Read-only file system"),
+    errno.EADDRINUSE: translatable("Address already in use"),
+    errno.ECONNREFUSED: translatable("Connection refused"),
+}
+
+
+def system_reason(error: OSError) -> str:
+    """The operating system's reason for a failure, translated if it is a common one."""
+    return tr(_SYSTEM_ERRORS[error.errno]) if error.errno in _SYSTEM_ERRORS else error.strerror or str(error)
 
 
 class MissingExtra(PusuError, ImportError):
@@ -90,8 +109,13 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
 
         required = (line.partition(";") for each in distributions(name="pusu") for line in each.requires or ())
         wanted = " ".join(dict.fromkeys(f'"{name.strip()}"' for name, _, marker in required if extra in marker))
-        anywhere = f"Run: python -m pip install {wanted} or, in" if wanted else "In"
-        raise MissingExtra(
-            f'{purpose} needs {error.name}, from the extra "{extra}". {anywhere} your clone of pusu: '
-            f'python -m pip install ".[{extra}]"'
-        ) from None
+        needs = tr(
+            '{purpose} needs {module}, from the extra "{extra}".', purpose=purpose, module=error.name, extra=extra
+        )
+        in_clone = f'python -m pip install ".[{extra}]"'
+        if wanted:
+            anywhere = f"python -m pip install {wanted}"
+            advice = tr("Run: {anywhere} or, in your clone of pusu: {in_clone}", anywhere=anywhere, in_clone=in_clone)
+        else:
+            advice = tr("In your clone of pusu: {in_clone}", in_clone=in_clone)
+        raise MissingExtra(sentences(needs, advice)) from None

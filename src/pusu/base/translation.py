@@ -1,9 +1,10 @@
-"""Results in the language that a call asks for, from the gettext catalogues in `locale/`.
+"""Messages in the user's language, from the gettext catalogues in `locale/`.
 
-A message is a whole sentence or label, with named placeholders for `str.format`. Errors and warnings stay in English.
-After a change to a message, `make catalogue` updates the .po file and compiles it.
+A message is a whole sentence or label, with named placeholders for `str.format`. After a change to a message,
+`make catalogue` updates the .po files and compiles them.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,27 +13,26 @@ from gettext import GNUTranslations, NullTranslations
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from pusu.base.errors import PusuError, listed, option
-
 Value = TypeVar("Value")
 
 LANGUAGES = {"en": "en", "zh": "zh-CN"}  # Each one's tag in HTML.
+LANGUAGE_VARIABLE = "PUSU_LANG"
 LOCALE_FOLDER = Path(__file__).with_name("locale")
+DOMAIN = "pusu"
 
-_language = ContextVar("language", default="en")
+_language: ContextVar[str | None] = ContextVar("language", default=None)
 
 
 def current_language() -> str:
-    """A result that is written out later keeps this."""
-    return _language.get()
+    """The language that this call asked for, or else the one in the environment, which every thread shares."""
+    lang = _language.get() or os.environ.get(LANGUAGE_VARIABLE, "")
+    return lang if lang in LANGUAGES else "en"
 
 
 @contextmanager
-def language(lang: str) -> Iterator[None]:
-    """For this thread or task alone."""
-    if not isinstance(lang, str) or lang not in LANGUAGES:
-        raise PusuError(f"{option('lang')} takes one of {listed(LANGUAGES)}, not {lang!r}.")
-    token = _language.set(lang)
+def language(lang: str | None) -> Iterator[None]:
+    """Sets the language of this thread or task alone. None keeps the current one."""
+    token = _language.set(lang or _language.get())
     try:
         yield
     finally:
@@ -41,14 +41,14 @@ def language(lang: str) -> Iterator[None]:
 
 def tr(message: str, /, **values: object) -> str:
     """The message, translated, with its placeholders filled in if any values are given."""
-    translated = _catalogue(_language.get()).gettext(message)
+    translated = _catalogue(current_language()).gettext(message) if message else ""
     return translated.format(**values) if values else translated
 
 
 def trn(singular: str, plural: str, count: float, /, **values: object) -> str:
     """As `tr`, in the form that suits the count. A fraction takes the plural."""
     number = int(count) if count == int(count) else 2
-    return _catalogue(_language.get()).ngettext(singular, plural, number).format(count=count, **values)
+    return _catalogue(current_language()).ngettext(singular, plural, number).format(count=count, **values)
 
 
 def translatable(message: str) -> str:
@@ -65,7 +65,7 @@ def series(items: Iterable[object], most: int = 12) -> str:
 
 def sentences(*each: str) -> str:
     """Those that are not empty, as a paragraph. A full-width stop needs no space after it."""
-    return reduce(lambda text, more: text + " " * (not text.endswith("。")) + more, [*filter(None, each)] or [""])
+    return reduce(lambda text, more: text + " " * (text[-1] not in "。？！") + more, [*filter(None, each)] or [""])
 
 
 class cached_per_language(Generic[Value]):
@@ -77,7 +77,7 @@ class cached_per_language(Generic[Value]):
 
     def __get__(self, instance: Any, owner: type | None = None) -> Value:
         values: dict[str, Value] = vars(instance)
-        if (key := f"{self._compute.__name__} {_language.get()}") not in values:
+        if (key := f"{self._compute.__name__} {current_language()}") not in values:
             values[key] = self._compute(instance)
         return values[key]
 
@@ -86,5 +86,5 @@ class cached_per_language(Generic[Value]):
 def _catalogue(lang: str) -> NullTranslations:
     if lang == "en":
         return NullTranslations()
-    with (LOCALE_FOLDER / lang / "LC_MESSAGES" / "pusu.mo").open("rb") as file:
+    with (LOCALE_FOLDER / lang / "LC_MESSAGES" / f"{DOMAIN}.mo").open("rb") as file:
         return GNUTranslations(file)

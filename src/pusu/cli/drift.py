@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import pusu
-from pusu.cli.output import json_option, lang_option, print_json
+from pusu.cli.output import json_option, print_json
 from pusu.cli.read_options import read_options
 
 
@@ -13,9 +13,8 @@ from pusu.cli.read_options import read_options
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @read_options
-@lang_option
 @json_option
-def drift(model: str, data: tuple[str, ...], reading: Any, lang: str, as_json: bool) -> int:
+def drift(model: str, data: tuple[str, ...], reading: Any, as_json: bool) -> int:
     """Compare new rows with those that a model learned.
 
     DATA needs no label. The exit code is 1 if a column has drifted: if it differs by more than chance explains, and by
@@ -25,6 +24,6 @@ def drift(model: str, data: tuple[str, ...], reading: Any, lang: str, as_json: b
     Example:
       pusu drift loans.pusu this_month.csv
     """
-    result = pusu.load(model).drift(list(data), lang=lang, **reading)
+    result = pusu.load(model).drift(list(data), **reading)
     print_json(result) if as_json else click.echo(result)
     return int(bool(result.drifted))

@@ -10,7 +10,7 @@ import click
 from pusu.base.errors import PusuError
 from pusu.cli.decision_options import decision_options
 from pusu.cli.destination import check_destination
-from pusu.cli.output import json_option, lang_option, print_json, raw_option, table_option
+from pusu.cli.output import json_option, print_json, raw_option, table_option
 from pusu.cli.read_options import read_options
 from pusu.cli.tag_option import load, tag_option
 
@@ -23,7 +23,6 @@ from pusu.cli.tag_option import load, tag_option
 @click.option("--plot", metavar="FILE", help="Also draw the evidence for and against, as .svg or .png.")
 @decision_options
 @read_options
-@lang_option
 @json_option
 def explain(
     model: str,
@@ -33,7 +32,6 @@ def explain(
     plot: str | None,
     deciding: Any,
     reading: Any,
-    lang: str,
     as_json: bool,
 ) -> None:
     """Show the working behind one row's answer.
@@ -48,7 +46,7 @@ def explain(
     """
     loaded = load(model, tag)
     data = _row(what, loaded.summary.columns) if row is None and any(map(_is_cell, what)) else list(what)
-    explanation = loaded.explain(data, row=row, lang=lang, **deciding, **reading)
+    explanation = loaded.explain(data, row=row, **deciding, **reading)
     if plot is not None:
         explanation.plot(plot)
     if as_json:

@@ -6,7 +6,7 @@ import click
 
 from pusu.cli.decision_options import decision_options, precision_option, recall_option
 from pusu.cli.destination import check_destination
-from pusu.cli.output import json_option, lang_option, print_json
+from pusu.cli.output import json_option, print_json
 from pusu.cli.read_options import read_options
 from pusu.cli.tag_option import load, tag_option
 
@@ -16,9 +16,8 @@ from pusu.cli.tag_option import load, tag_option
 @tag_option
 @click.option("--column", "columns", multiple=True, metavar="COLUMN", help="Look at this column only. Repeatable.")
 @click.option("--top", type=int, metavar="N", help="How many values, words, thresholds and pairs to show.")
-@lang_option
 @json_option
-def inspect(model: str, tag: str | None, columns: tuple[str, ...], top: int | None, lang: str, as_json: bool) -> None:
+def inspect(model: str, tag: str | None, columns: tuple[str, ...], top: int | None, as_json: bool) -> None:
     """Show what a model has learned.
 
     That is its classes and columns, each class's strongest values and words, the thresholds at which a number flips
@@ -29,7 +28,7 @@ def inspect(model: str, tag: str | None, columns: tuple[str, ...], top: int | No
       pusu inspect penguins.pusu
       pusu inspect penguins.pusu --column island --top 20
     """
-    inspection = load(model, tag).inspect(columns=columns, top=top, lang=lang)
+    inspection = load(model, tag).inspect(columns=columns, top=top)
     print_json(inspection) if as_json else click.echo(inspection)
 
 
@@ -42,7 +41,6 @@ def inspect(model: str, tag: str | None, columns: tuple[str, ...], top: int | No
 @recall_option
 @precision_option
 @read_options
-@lang_option
 def report(
     model: str,
     tag: str | None,
@@ -50,7 +48,6 @@ def report(
     output: str,
     deciding: Any,
     reading: Any,
-    lang: str,
     **target: Any,
 ) -> None:
     """Draw what a model has learned, as one offline page.
@@ -64,4 +61,4 @@ def report(
       pusu report penguins.pusu held_out.csv -o penguins.html
     """
     check_destination(output, [model, *data])
-    load(model, tag).report(output, list(data) or None, lang=lang, **target, **deciding, **reading)
+    load(model, tag).report(output, list(data) or None, **target, **deciding, **reading)

@@ -13,8 +13,10 @@ import click
 
 from pusu import __version__
 from pusu.base import interrupts, progress
-from pusu.base.errors import Note, PusuError, PusuWarning, command_line, did_you_mean
+from pusu.base.errors import Note, PusuError, PusuWarning, command_line, did_you_mean, system_reason
+from pusu.base.translation import tr
 from pusu.cli.allocator import configure_malloc
+from pusu.cli.language import command_language, with_language
 from pusu.cli.stdout import buffer_output, discard_output
 
 # Each command's module, in the order of the help. A module is imported only when its command is wanted.
@@ -48,9 +50,11 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             if ctx.resilient_parsing:
                 return None
-            raise click.UsageError(f'there is no command "{cmd_name}".{did_you_mean(cmd_name, COMMANDS)}', ctx)
+            raise click.UsageError(
+                tr('there is no command "{name}".', name=cmd_name) + did_you_mean(cmd_name, COMMANDS), ctx
+            )
         command: click.Command = getattr(import_module(f"pusu.cli.{COMMANDS[cmd_name]}"), cmd_name)
-        return command
+        return with_language(command)
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -61,7 +65,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, prog_name="pusu")
+@click.version_option(__version__, prog_name="pusu", help="Show the version and exit.")
 def pusu() -> None:
     """Naive Bayes for data as it comes: tables, text, mail and spelling, with the working shown.
 
@@ -74,7 +78,8 @@ def pusu() -> None:
 
 def run(arguments: list[str]) -> int:
     """Runs one command line and gives its exit code."""
-    return copy_context().run(_run, arguments)
+    with command_language(arguments):
+        return copy_context().run(_run, arguments)
 
 
 def _run(arguments: list[str]) -> int:
@@ -84,20 +89,21 @@ def _run(arguments: list[str]) -> int:
     def show(message: Warning | str, category: type[Warning], *place: object, **more: object) -> None:
         if issubclass(category, PusuWarning) and str(message) not in said:
             said.add(str(message))
-            click.echo(f"{'note' if issubclass(category, Note) else 'warning'}: {message}", err=True)
+            line = tr("note: {message}") if issubclass(category, Note) else tr("warning: {message}")
+            click.echo(line.format(message=message), err=True)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", PusuWarning)
         warnings.showwarning = show
         try:
-            code = pusu.main(arguments, "pusu", standalone_mode=False)
+            code = with_language(pusu).main(arguments, "pusu", standalone_mode=False)
             sys.stdout.flush()
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             return 2
         except click.UsageError as error:
             command = error.ctx.command_path if error.ctx else "pusu"
-            return _refuse(f"{error.format_message()}\nSee: {command} --help")
+            return _refuse(error.format_message() + "\n" + tr("See: {command} --help", command=command))
         except click.ClickException as error:
             return _refuse(error.format_message())
         except PusuError as error:
@@ -107,13 +113,11 @@ def _run(arguments: list[str]) -> int:
         except BrokenPipeError:
             return 141
         except OSError as error:
-            return _refuse(
-                f"{error.filename}: {error.strerror}"
-                if error.filename
-                else f"{error.strerror or error}. The output is incomplete."
-            )
+            if error.filename:
+                return _refuse(tr("{file}: {reason}", file=error.filename, reason=system_reason(error)))
+            return _refuse(tr("{reason}. The output is incomplete.", reason=system_reason(error)))
         except MemoryError:
-            return _refuse("out of memory. Nothing was changed. Leave columns out, or use a larger machine.")
+            return _refuse(tr("out of memory. Nothing was changed. Leave columns out, or use a larger machine."))
         except Exception:
             if not interrupts.received:
                 raise
@@ -122,7 +126,7 @@ def _run(arguments: list[str]) -> int:
 
 
 def _refuse(message: str) -> int:
-    click.echo(f"error: {message}", err=True)
+    click.echo(tr("error: {message}", message=message), err=True)
     return 2
 
 

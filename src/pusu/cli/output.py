@@ -3,12 +3,8 @@
 import click
 
 from pusu.base.json_values import as_json
-from pusu.base.translation import LANGUAGES
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
-lang_option = click.option(
-    "--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The result's language: zh is Chinese (中文)."
-)
 raw_option = click.option(
     "--raw", is_flag=True, help="Put no ' before a cell that a spreadsheet would run as a formula."
 )

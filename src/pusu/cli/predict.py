@@ -6,7 +6,7 @@ import click
 
 from pusu.cli.decision_options import decision_options, precision_option, recall_option
 from pusu.cli.destination import check_destination
-from pusu.cli.output import json_option, lang_option, print_json, raw_option, table_option
+from pusu.cli.output import json_option, print_json, raw_option, table_option
 from pusu.cli.read_options import read_options
 from pusu.cli.tag_option import load, tag_option
 
@@ -56,7 +56,6 @@ def predict(
 @recall_option
 @precision_option
 @read_options
-@lang_option
 @json_option
 def evaluate(
     model: str,
@@ -64,7 +63,6 @@ def evaluate(
     data: tuple[str, ...],
     deciding: Any,
     reading: Any,
-    lang: str,
     as_json: bool,
     **target: Any,
 ) -> None:
@@ -76,5 +74,5 @@ def evaluate(
       pusu evaluate penguins.pusu penguins.csv --leave-one-out
       pusu evaluate loans.pusu held_out.csv --positive defaulted --recall 80%
     """
-    evaluation = load(model, tag).evaluate(list(data), lang=lang, **target, **deciding, **reading)
+    evaluation = load(model, tag).evaluate(list(data), **target, **deciding, **reading)
     print_json(evaluation) if as_json else click.echo(evaluation)

@@ -6,7 +6,7 @@ import click
 
 from pusu.base.errors import PusuError
 from pusu.base.formatting import printable
-from pusu.cli.output import json_option, lang_option, print_json
+from pusu.cli.output import json_option, print_json
 
 _SEPARATOR = re.compile("[,，、;；]")
 _REST_OF_A_NUMBER = re.compile(r"\d[\d./%／％]*\s*")
@@ -22,9 +22,8 @@ _REST_OF_A_NUMBER = re.compile(r"\d[\d./%／％]*\s*")
     metavar="H=P,...",
     help="The chance of an observation under each hypothesis. Repeat it for each independent observation.",
 )
-@lang_option
 @json_option
-def bayes(prior: tuple[str, ...], likelihoods: tuple[str, ...], lang: str, as_json: bool) -> None:
+def bayes(prior: tuple[str, ...], likelihoods: tuple[str, ...], as_json: bool) -> None:
     """Work through Bayes' rule in exact fractions.
 
     P is a decimal (0.25), a fraction (1/4) or a percentage (25%). The prior adds up to 1. No fraction may grow past
@@ -37,7 +36,7 @@ def bayes(prior: tuple[str, ...], likelihoods: tuple[str, ...], lang: str, as_js
     from pusu.reasoning import rule
 
     priors = _pairs(",".join(prior), "--prior")
-    result = rule.bayes(priors, *(_pairs(text, "--likelihood") for text in likelihoods), lang=lang)
+    result = rule.bayes(priors, *(_pairs(text, "--likelihood") for text in likelihoods))
     print_json(result) if as_json else click.echo(result)
 
 
@@ -71,11 +70,8 @@ def _pairs(text: str, option: str) -> dict[str, str]:
 )
 @click.option("--population", metavar="M", help="The draws came from M items, up to 1,000,000, without replacement.")
 @click.option("--plot", metavar="FILE", help="Also draw the prior and the posterior, as .svg or .png.")
-@lang_option
 @json_option
-def rate(
-    hits: str, trials: str, prior: str, population: str | None, plot: str | None, lang: str, as_json: bool
-) -> None:
+def rate(hits: str, trials: str, prior: str, population: str | None, plot: str | None, as_json: bool) -> None:
     """Infer the proportion behind K hits in N draws.
 
     Gives its mean, mode and central 95% interval, and the chance that the next draw is a hit. With --population,
@@ -88,7 +84,7 @@ def rate(
     """
     from pusu.reasoning import proportion
 
-    result = proportion.rate(hits, trials, prior=_SEPARATOR.split(prior), population=population, lang=lang)
+    result = proportion.rate(hits, trials, prior=_SEPARATOR.split(prior), population=population)
     if plot is not None:
         from pusu.report import plot_rate
 

@@ -14,8 +14,9 @@ from typing import Any
 
 from pusu.base.errors import PusuError, option
 from pusu.base.formatting import percent
+from pusu.base.lang_option import takes_lang
 from pusu.base.quantities import Quantity, bounded, exactly, fraction, parse_count, too_long
-from pusu.base.translation import current_language, language, tr, trn
+from pusu.base.translation import current_language, tr, trn
 from pusu.reasoning.working import Block, Working
 
 MAX_TRIALS = 10**12
@@ -46,13 +47,14 @@ class Rate(Working):
         return [_heading(self), *_urn_table(self), _summary(self)]
 
 
+@takes_lang
 def rate(
     hits: Quantity,
     trials: Quantity,
     *,
     prior: Sequence[Quantity] = (1, 1),
     population: Quantity | None = None,
-    lang: str = "en",
+    lang: str | None = None,
 ) -> Rate:
     """The proportion behind `hits` in `trials` draws.
 
@@ -86,20 +88,19 @@ def rate(
         posterior, exact_posterior, interval = _urn_posterior(hits, undrawn, population, a, b)
 
     summary = {"mean": mean, "mode": mode, "next_hit": next_hit}
-    with language(lang):
-        return Rate(
-            hits=hits,
-            trials=trials,
-            population=population,
-            prior=(float(prior_hits), float(prior_misses)),
-            mean=float(mean),
-            mode=None if mode is None else float(mode),
-            interval=interval,
-            next_hit=None if next_hit is None else float(next_hit),
-            posterior=posterior,
-            exact={name: None if p is None else str(bounded(p)) for name, p in summary.items()}
-            | {"posterior": exact_posterior},
-        )
+    return Rate(
+        hits=hits,
+        trials=trials,
+        population=population,
+        prior=(float(prior_hits), float(prior_misses)),
+        mean=float(mean),
+        mode=None if mode is None else float(mode),
+        interval=interval,
+        next_hit=None if next_hit is None else float(next_hit),
+        posterior=posterior,
+        exact={name: None if p is None else str(bounded(p)) for name, p in summary.items()}
+        | {"posterior": exact_posterior},
+    )
 
 
 def _prior(given: Any) -> tuple[Fraction, Fraction]:

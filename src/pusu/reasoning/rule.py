@@ -9,8 +9,9 @@ from typing import Any
 
 from pusu.base.errors import PusuError, did_you_mean, listed
 from pusu.base.formatting import percent, printable
+from pusu.base.lang_option import takes_lang
 from pusu.base.quantities import Quantity, bounded, fraction, probability
-from pusu.base.translation import current_language, language, tr, trn
+from pusu.base.translation import current_language, tr, trn
 from pusu.reasoning.working import Block, Working
 
 Belief = dict[Any, Fraction]
@@ -40,8 +41,12 @@ class Inference(Working):
         return [_table(self), formula, *_natural_frequencies(self)]
 
 
+@takes_lang
 def bayes(
-    prior: Mapping[Any, Quantity], likelihood: Mapping[Any, Quantity], *more: Mapping[Any, Quantity], lang: str = "en"
+    prior: Mapping[Any, Quantity],
+    likelihood: Mapping[Any, Quantity],
+    *more: Mapping[Any, Quantity],
+    lang: str | None = None,
 ) -> Inference:
     """The posterior probability of each hypothesis, given one or more observations.
 
@@ -68,8 +73,7 @@ def bayes(
         )
     posterior = {hypothesis: bounded(p / evidence) for hypothesis, p in joint.items()}
     exact = {"joint": _as_strings(joint), "evidence": str(evidence), "posterior": _as_strings(posterior)}
-    with language(lang):
-        return Inference(priors, likelihoods, joint, evidence, posterior, exact)
+    return Inference(priors, likelihoods, joint, evidence, posterior, exact)
 
 
 def _product(factors: Iterable[Fraction]) -> Fraction:

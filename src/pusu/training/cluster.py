@@ -18,6 +18,7 @@ from pusu import __version__
 from pusu.base.errors import PusuError, PusuWarning, captured_warnings, command_line, needs_extra, note, option, warn
 from pusu.base.parallel import one_thread
 from pusu.base.progress import track
+from pusu.base.translation import current_language, language
 from pusu.classifier.counts import Counts, count, total
 from pusu.classifier.spec import ModelSpec
 from pusu.data.io.frames import PandasFrame
@@ -84,7 +85,7 @@ class Cluster:
     def _summed(self, title: str, work: Callable[[Source, int], Any], add_up: Callable[[list[Any]], Any]) -> Any:
         """The tree's shape is fixed, so that the sum is the same whichever workers there are, and whichever die."""
         task, name = (
-            dask.delayed(partial(_on_part, work, self.options, command_line.get()), traverse=False),
+            dask.delayed(partial(_on_part, work, self.options, command_line.get(), current_language()), traverse=False),
             f"{title}-{uuid4().hex}",
         )
         level = leaves = [task(part, index, dask_key_name=(name, index)) for index, part in enumerate(self.parts)]
@@ -105,7 +106,9 @@ def map_partitions(frame: Any, options: ReadOptions, work: Callable[[Source], An
     import dask.array
 
     empty = work(_heading(frame, options))  # An absent column is refused now.
-    once = dask.delayed(partial(_on_part, lambda source, _: work(source), checked(options), False), traverse=False)
+    once = dask.delayed(
+        partial(_on_part, lambda source, _: work(source), checked(options), False, current_language()), traverse=False
+    )
     scored = (dask.delayed(_answer)(once, part, index) for index, part in enumerate(frame.to_delayed()))
     blocks = [dask.array.from_delayed(each, (math.nan, *empty.shape[1:]), meta=empty) for each in scored]
     return dask.array.concatenate(blocks)
@@ -129,20 +132,25 @@ class _Partition(PandasFrame):
             yield block._replace(places=block.places._replace(prefix=self._prefix))
 
 
-def _as_task(work: Callable[[], Any], flags: bool = False) -> Outcome:
+def _as_task(work: Callable[[], Any], flags: bool = False, lang: str | None = None) -> Outcome:
     def run() -> Outcome:
         one_thread.set(True)
         command_line.set(flags)
         captured_warnings.set(kept := list[PusuWarning]())
-        return Outcome(work(), kept)
+        with language(lang):
+            return Outcome(work(), kept)
 
     return Context().run(run)
 
 
-def _on_part(work: Callable[[Source, int], Any], options: ReadOptions, flags: bool, part: Any, index: int) -> Outcome:
+def _on_part(
+    work: Callable[[Source, int], Any], options: ReadOptions, flags: bool, lang: str, part: Any, index: int
+) -> Outcome:
     try:
         return _as_task(
-            lambda: work(part if isinstance(part, Source) else Source([_Partition(part, options, index)]), index), flags
+            lambda: work(part if isinstance(part, Source) else Source([_Partition(part, options, index)]), index),
+            flags,
+            lang,
         )
     except PusuError as refusal:
         if isinstance(refusal.__context__, FileNotFoundError | PermissionError):
