@@ -1,9 +1,9 @@
 """Everything that a model has counted. Streaming, Dask, learn, forget and merge all add or subtract these."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from operator import add, sub
-from typing import cast
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from pusu.classifier.classes import Classes, row_weights
 from pusu.classifier.spec import ALL_ROWS, ModelSpec
 from pusu.data.batch import Batch
 from pusu.data.limits import MAX_CLASSES
+from pusu.data.source import Source
 from pusu.kinds.chunks import chunks as spans_of
 from pusu.kinds.features import FEATURES
 from pusu.stats.arrays import Floats, Ints
@@ -22,6 +23,19 @@ from pusu.stats.targets import Targets
 
 MANY_CELLS = 5_000_000  # Beyond this, partial sums are added sooner, and one table at a time, to save memory.
 
+ExtraCounter = Callable[[Batch, Targets], Tables]  # Counts something that is no feature, in the same pass.
+
+
+class FoldAssigner(Protocol):
+    """Gives each row one of `len(self)` folds, by one column."""
+
+    @property
+    def column(self) -> str: ...
+
+    def __len__(self) -> int: ...
+
+    def __call__(self, batch: Batch) -> Ints: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Counts:
@@ -29,7 +43,7 @@ class Counts:
     rows: CountTable
     tables: tuple[Tables, ...]  # For each of the spec's features.
     unlabelled: int = 0  # Rows that were skipped. This is for telling the user, and is not stored.
-    folds: tuple["Counts", ...] = ()  # The same counts, split by the spec's `splitter`. Only training has these.
+    folds: tuple["Counts", ...] = ()  # The same counts, split by a `FoldAssigner`. Only training has these.
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -90,13 +104,24 @@ class Counts:
 NOTHING = Counts(Classes((), ()), CountTable(np.empty(0, np.int64), np.empty(0)), ())
 
 
-def count(model_spec: ModelSpec, batches: Iterable[Batch]) -> Counts:
+def count(
+    model_spec: ModelSpec,
+    data: Source | Iterable[Batch],
+    splitter: FoldAssigner | None = None,
+    extra_counters: Sequence[ExtraCounter] = (),
+) -> Counts:
+    """With a `splitter`, each fold is counted too. The tables of `extra_counters` follow those of the features."""
+
     def labelled(batch: Batch) -> Batch:
         batch.labels(model_spec.label)  # Once, for all of the batch's chunks to share.
         return batch
 
-    chunks = model_spec.chunks(map(labelled, batches))
-    return total(parallel_imap(lambda chunk: count_chunk(model_spec, chunk, row_weights(model_spec, chunk)), chunks))
+    def counted(chunk: Batch) -> Counts:
+        return count_chunk(model_spec, chunk, row_weights(model_spec, chunk), splitter, extra_counters)
+
+    if isinstance(data, Source):
+        data = model_spec.batches(data, "Counting", labelled=True, extra=[splitter.column] if splitter else [])
+    return total(parallel_imap(counted, model_spec.chunks(map(labelled, data))))
 
 
 def total(parts: Iterable[Counts]) -> Counts:
@@ -111,38 +136,46 @@ def total(parts: Iterable[Counts]) -> Counts:
     return sums[0] if sums else NOTHING
 
 
-def count_chunk(model_spec: ModelSpec, batch: Batch, weights: Floats) -> Counts:
+def count_chunk(
+    model_spec: ModelSpec,
+    batch: Batch,
+    weights: Floats,
+    splitter: FoldAssigner | None = None,
+    extra_counters: Sequence[ExtraCounter] = (),
+) -> Counts:
     codes, names, labels = batch.labels(model_spec.label)
     unlabelled = int(np.count_nonzero(codes < 0))
     if not weights.any():
         return replace(NOTHING, unlabelled=unlabelled)
-    if splitter := model_spec.splitter:
-        own, unsplit = splitter(batch), replace(model_spec, splitter=None)
-        folds = tuple(count_chunk(unsplit, batch, weights * (own == fold)) for fold in range(len(splitter)))
+    if splitter:
+        own = splitter(batch)
+        fold_weights = (weights * (own == fold) for fold in range(len(splitter)))
+        folds = tuple(count_chunk(model_spec, batch, each, None, extra_counters) for each in fold_weights)
         return replace(total(folds), unlabelled=unlabelled, folds=folds)
     if not weights.all():
         batch, codes, weights = batch.take(weights > 0), codes[weights > 0], weights[weights > 0]
     if model_spec.has_all_tags:
-        return replace(_count_tags(model_spec, batch, weights), unlabelled=unlabelled)
+        return replace(_count_tags(model_spec, batch, weights, extra_counters), unlabelled=unlabelled)
     occurring: Ints = np.flatnonzero(np.bincount(codes))
     classes = Classes.of((names[code], labels[code]) for code in occurring.tolist())
     targets = Targets(classes.find(names)[codes], weights)
     tables = tuple(FEATURES[spec.kind].count(spec, batch, targets) for spec in model_spec.features)
-    tables += tuple(counter(batch, targets) for counter in model_spec.extra_counters)
+    tables += tuple(counter(batch, targets) for counter in extra_counters)
     return Counts(classes, targets.totals(), tables, unlabelled)
 
 
-def _count_tags(model_spec: ModelSpec, batch: Batch, weights: Floats) -> Counts:
+def _count_tags(model_spec: ModelSpec, batch: Batch, weights: Floats, extra_counters: Sequence[ExtraCounter]) -> Counts:
     """Each row counts in `ALL_ROWS` and in each of its tags. A sum over all classes takes it only once."""
     label, plain = model_spec.label, replace(model_spec, tags=None)
     rows, codes, names = batch.tags(label, model_spec.tags or "")
     if ALL_ROWS in names:
         place = batch.place(int(rows[codes == names.index(ALL_ROWS)][0]))
         raise PusuError(f'{place}: a tag can\'t be called "{ALL_ROWS}", which a model uses for its totals. Rename it.')
-    parts = [count_chunk(plain, batch.relabelled(label, np.zeros(batch.rows, np.int32), [ALL_ROWS]), weights)]
+    every_row = batch.relabelled(label, np.zeros(batch.rows, np.int32), [ALL_ROWS])
+    parts = [count_chunk(plain, every_row, weights, None, extra_counters)]
     tagged = batch.take(rows).relabelled(label, codes, names)
     for span in spans_of(tagged, model_spec.texts) if len(rows) else ():
-        part = count_chunk(plain, tagged.slice(span), weights[rows[span]])
+        part = count_chunk(plain, tagged.slice(span), weights[rows[span]], None, extra_counters)
         unpooled = (
             {name: table - table if table.pooled else table for name, table in each.items()} for each in part.tables
         )

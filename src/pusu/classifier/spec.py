@@ -1,8 +1,8 @@
 """What a model counts, and how it reads a table to do so."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from pusu.data.source import Source
 from pusu.kinds.chunks import TEXT_BYTES, chunks
 from pusu.kinds.kind import FeatureSpec, Mode
 from pusu.kinds.registry import KINDS
-from pusu.stats.arrays import Ints
-from pusu.stats.count_table import Tables
-from pusu.stats.targets import MAX_ROWS, Targets
+from pusu.stats.targets import MAX_ROWS
 
 ALL_ROWS = "(all rows)"  # The class that a model of tags counts every row in, beside each of the row's tags.
 
@@ -23,17 +21,6 @@ ALL_ROWS = "(all rows)"  # The class that a model of tags counts every row in, b
 def rest_of(tag: str) -> str:
     """The other class in the model of one tag."""
     return f"not {tag}"
-
-
-class FoldAssigner(Protocol):
-    """Gives each row one of `len(self)` folds, by one column."""
-
-    @property
-    def column(self) -> str: ...
-
-    def __len__(self) -> int: ...
-
-    def __call__(self, batch: Batch) -> Ints: ...
 
 
 @dataclass(frozen=True)
@@ -48,9 +35,6 @@ class ModelSpec:
     features: tuple[FeatureSpec, ...]
     tags: str | None = None  # The separator, if a label holds any number of tags.
     tag: str | None = None  # The one that is set against the rest, in a two-class model taken from a model of tags.
-    # The last two are for training's pass over the data, and are never stored.
-    splitter: FoldAssigner | None = None
-    extra_counters: tuple[Callable[[Batch, Targets], Tables], ...] = ()  # Their tables follow the features'.
 
     @classmethod
     def of(cls, schema: Schema, mode: Mode, weight_scale: float) -> "ModelSpec":
@@ -106,14 +90,16 @@ class ModelSpec:
         """The columns of text that are counted."""
         return [spec.column for spec in self.features if self.in_joint(spec) and KINDS[spec.kind].is_text]
 
-    def batches(self, source: Source, title: str, *, labelled: bool, keep: Iterable[str] = ()) -> Iterator[Batch]:
+    def batches(
+        self, source: Source, title: str, *, labelled: bool, keep: Iterable[str] = (), extra: Iterable[str] = ()
+    ) -> Iterator[Batch]:
+        """`keep` names columns to copy to the output, and `extra` columns to read although they are no features."""
         roles = dict(self.kinds)
         if labelled:
             roles[self.label] = "tags" if self.tags else "label"
             if self.row_weight:
                 roles[self.row_weight] = "weight"
-        if self.splitter:
-            roles.setdefault(self.splitter.column, "category")
+        roles |= {column: "category" for column in extra if column not in roles}
         unused = {*self.ignored_columns, self.label, self.row_weight or self.label} - roles.keys()
         batches = source.batches(roles, keep=keep, optional=unused, learned=self.parsing, title=title)
         return map(self.labelled, batches) if labelled and self.tags else batches

@@ -19,7 +19,7 @@ from pusu.base.errors import PusuError, PusuWarning, captured_warnings, command_
 from pusu.base.parallel import one_thread
 from pusu.base.progress import track
 from pusu.base.translation import current_language, language
-from pusu.classifier.counts import Counts, count, total
+from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count, total
 from pusu.classifier.spec import ModelSpec
 from pusu.data.io.frames import PandasFrame
 from pusu.data.options import ReadOptions, checked
@@ -78,8 +78,10 @@ class Cluster:
         )
         return schema_from(self._summed("Scanning", scan, _pooled), request)
 
-    def count(self, model_spec: ModelSpec) -> Counts:
-        counts: Counts = self._summed("Counting", partial(_count, model_spec), total)
+    def count(
+        self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
+    ) -> Counts:
+        counts: Counts = self._summed("Counting", partial(_count, model_spec, splitter, extra_counters), total)
         return counts
 
     def _summed(self, title: str, work: Callable[[Source, int], Any], add_up: Callable[[list[Any]], Any]) -> Any:
@@ -158,8 +160,14 @@ def _on_part(
         raise
 
 
-def _count(model_spec: ModelSpec, part: Source, index: int) -> Counts:
-    return count(model_spec, model_spec.batches(part, "Counting", labelled=True))
+def _count(
+    model_spec: ModelSpec,
+    splitter: FoldAssigner | None,
+    extra_counters: Sequence[ExtraCounter],
+    part: Source,
+    index: int,
+) -> Counts:
+    return count(model_spec, part, splitter, extra_counters)
 
 
 def _pooled(scans: list[ScanStats]) -> ScanStats:

@@ -65,7 +65,7 @@ def fit(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll) -> T
 
 
 def _textbook(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll) -> Trained:
-    counts = count_all(replace(model_spec, splitter=sample.splitter))
+    counts = count_all(model_spec, sample.splitter)
     classifier, validation = (
         Classifier(model_spec, replace(counts, folds=())),
         ValidationSet.of(sample, model_spec, counts),

@@ -1,9 +1,10 @@
 """The two passes that training makes over labelled rows, on this machine or on a cluster."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from pusu.base.errors import PusuError, note
-from pusu.classifier.counts import Counts, count
+from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.data.options import ReadOptions
@@ -20,7 +21,9 @@ class Passes(Protocol):
     def schema(self, request: SchemaRequest) -> Schema:
         """The first pass: the columns' kinds, and a sample of the rows."""
 
-    def count(self, model_spec: ModelSpec) -> Counts:
+    def count(
+        self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
+    ) -> Counts:
         """The second pass."""
 
 
@@ -34,10 +37,10 @@ class LocalPasses:
         self._whole = schema.sample if schema.is_whole and not schema.tags else None
         return schema
 
-    def count(self, model_spec: ModelSpec) -> Counts:
-        if self._whole is not None:
-            return count(model_spec, [self._whole])
-        return count(model_spec, model_spec.batches(self.source, "Counting", labelled=True))
+    def count(
+        self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
+    ) -> Counts:
+        return count(model_spec, self.source if self._whole is None else [self._whole], splitter, extra_counters)
 
 
 def passes_over(data: Data, options: ReadOptions, scheduler: Any = None) -> Passes:
@@ -48,9 +51,14 @@ def passes_over(data: Data, options: ReadOptions, scheduler: Any = None) -> Pass
     return (Cluster.of_frame if is_dask(data) else Cluster.of_files)(data, options, scheduler)
 
 
-def count_labelled(passes: Passes, model_spec: ModelSpec) -> Counts:
+def count_labelled(
+    passes: Passes,
+    model_spec: ModelSpec,
+    splitter: FoldAssigner | None = None,
+    extra_counters: Sequence[ExtraCounter] = (),
+) -> Counts:
     """The second pass, which refuses data with nothing to count."""
-    counts = passes.count(model_spec)
+    counts = passes.count(model_spec, splitter, extra_counters)
     if not counts.classes:
         weighted = " and a weight above 0" * bool(model_spec.row_weight)
         raise PusuError(

@@ -1,12 +1,13 @@
 """The sample on which training makes its choices."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
 from pusu.classifier.classes import row_weights
-from pusu.classifier.counts import Counts, count_chunk, total
+from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count_chunk, total
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.kinds.category import Category
@@ -18,7 +19,13 @@ from pusu.training.duplicates import DuplicateCounter, combined, is_small_share,
 from pusu.training.folds import Splitter
 from pusu.training.screening import ranked_columns
 
-CountAll = Callable[[ModelSpec], Counts]
+
+class CountAll(Protocol):
+    """A pass over all the data."""
+
+    def __call__(
+        self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
+    ) -> Counts: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +74,23 @@ class TrainingSample:
         codes, names, _ = self.batch.labels(model_spec.label)
         return counts.classes.find(names)[codes]
 
-    def count(self, model_spec: ModelSpec) -> Counts:
+    def count(
+        self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
+    ) -> Counts:
         """The counts of the sample alone, by fold too if it has a splitter."""
-        model_spec, spans = replace(model_spec, splitter=self.splitter), chunks(self.batch, model_spec.texts)
-        return total(count_chunk(model_spec, self.batch.slice(span), self.weights[span]) for span in spans)
+        return total(
+            count_chunk(
+                model_spec, self.batch.slice(span), self.weights[span], splitter or self.splitter, extra_counters
+            )
+            for span in chunks(self.batch, model_spec.texts)
+        )
 
     def count_all(self, model_spec: ModelSpec, count_all: CountAll) -> tuple["TrainingSample", Counts]:
         """The counts of all the data. If the sample has duplicates, the rest has more, and this pass finds them."""
         if not self.is_duplicated.any():
-            return self, count_all(replace(model_spec, splitter=self.splitter))
+            return self, count_all(model_spec, self.splitter)
         counter = DuplicateCounter(model_spec.kinds, np.sort(self.row_hashes & KEY_MASK))
-        counts = count_all(replace(model_spec, extra_counters=(counter,)))
+        counts = count_all(model_spec, extra_counters=[counter])
         classes = self.classes(model_spec, counts)
         repeats = counts.tables[-1]["rows"].at(self.row_hashes & KEY_MASK | classes)
         return self._with_duplicates(repeats, counts.sizes[classes]), replace(counts, tables=counts.tables[:-1])

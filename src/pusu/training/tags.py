@@ -1,5 +1,6 @@
 """Training for tags: one pass counts them all, and then each tag gets its own weights against the rest."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from pusu.base.progress import track
 from pusu.classifier.classifier import Classifier, Estimate, TagFit
-from pusu.classifier.counts import Counts
+from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner
 from pusu.classifier.spec import ModelSpec
 from pusu.classifier.tags import against_the_rest, check_tags, tag_names
 from pusu.data.batch import Batch
@@ -27,7 +28,7 @@ def train_tags(
     if blanks and not model_spec.mode.textbook:
         model_spec = model_spec.with_features([*model_spec.features, *fitting.blank_specs(model_spec, sample)])
     counter = DuplicateCounter(model_spec.kinds, np.sort(sample.row_hashes & KEY_MASK))
-    counts = count_all(replace(model_spec, splitter=splitter, extra_counters=() if splitter else (counter,)))
+    counts = count_all(model_spec, splitter, [] if splitter else [counter])
     check_tags(counts, model_spec.label)
 
     fits, outcomes, method = {}, np.zeros(2), None
@@ -54,10 +55,15 @@ def train_tags(
     return classifier
 
 
-def _counted(counts: Counts, spec: ModelSpec) -> Counts:
+def _counted(
+    counts: Counts,
+    model_spec: ModelSpec,
+    splitter: FoldAssigner | None = None,
+    extra_counters: Sequence[ExtraCounter] = (),
+) -> Counts:
     """Stands in for a pass over the data with the spec of one tag."""
-    wanted = len(spec.features) + len(spec.extra_counters)
-    return against_the_rest(replace(counts, tables=counts.tables[:wanted]), spec.tag or "")
+    wanted = len(model_spec.features) + len(extra_counters)
+    return against_the_rest(replace(counts, tables=counts.tables[:wanted]), model_spec.tag or "")
 
 
 def _outcomes(trained: fitting.Trained, sample: TrainingSample, tag: str) -> Floats:
