@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from pusu.kinds.sql.query import Sql
 
 BANDWIDTH_MARGIN = 4.0  # Nats. A narrower kernel must win by this much, or noise would be fitted.
+GAPS_PER_BANDWIDTH = 8
 NORMAL_PSEUDOCOUNT = 4.0  # Shrinks each class's mean and variance of normal scores toward 0 and 1.
 AXIS_BINS = 12
 DRIFT_BINS = 10
@@ -113,8 +114,16 @@ class Number(Kind):
         bandwidth = BANDWIDTHS[0]
         if has_detail(self.bins.counts):
             losses = sum(part.feature._log_losses(bins, part.loo, part.weights) for part, bins in binned)
+            losses = np.where(np.array(BANDWIDTHS) >= self._narrowest_bandwidth(parts[0]), losses, np.inf)
             bandwidth = BANDWIDTHS[np.argmax(losses <= np.min(losses) + BANDWIDTH_MARGIN)]
         return {"width": bandwidth}, [part.feature._loo_terms(bins, bandwidth, part.loo) for part, bins in binned]
+
+    def _narrowest_bandwidth(self, part: HeldOutRows) -> float:
+        """A heavy row that is left out leaves a gap in the ranks, which gives its class away to a narrow kernel."""
+        left_out = part.loo.weights
+        gap = np.average(left_out, weights=part.weights) - np.quantile(left_out, 0.05)
+        narrowest = float(GAPS_PER_BANDWIDTH * gap / self.sizes.sum())
+        return narrowest if narrowest > BANDWIDTHS[-2] / 2 else 0.0
 
     def _log_losses(self, bins: Ints, loo: Targets, weights: Floats) -> Floats:
         """Of the smoothed histogram alone, for each of `BANDWIDTHS`."""

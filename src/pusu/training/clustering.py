@@ -1,8 +1,8 @@
-"""How much less rows tell when they come in clusters, such as the visits of one patient."""
+"""How much less rows tell when their weights are uneven, or when they come in clusters, as a patient's visits do."""
 
 import numpy as np
 
-from pusu.stats.arrays import Floats, Ints
+from pusu.stats.arrays import Floats, Ints, ratio
 
 
 def design_effect(clusters: Ints, classes: Ints, weights: Floats) -> float:
@@ -17,11 +17,29 @@ def design_effect(clusters: Ints, classes: Ints, weights: Floats) -> float:
     return max(1.0, float(between / independent)) if independent > 0 else 1.0
 
 
-def effective_rows(values: Floats, weights: Floats, clusters: Ints | None) -> float:
+def kish_rows(weights: Floats, observations: Floats) -> float:
+    """Kish's effective sample size, (Σ w)² / Σ w². A row's weight is shared equally among its observations."""
+    return float(1 / ((weights / weights.sum()) ** 2 / observations).sum())
+
+
+def winsorised(weights: Floats, observations: Floats, classes: Ints) -> Floats:
+    """Lowers the √n heaviest observations of each class to the weight of the next. Each class keeps its total.
+
+    A few very heavy rows would otherwise leave an effective sample of a few rows, however many others there are.
+    """
+    each = weights / observations
+    if each.min() == each.max():
+        return weights
+    rows = np.bincount(classes)
+    places = (np.cumsum(rows) - 1 - np.sqrt(rows).astype(int).clip(max=(rows - 1) // 2)).clip(0, len(each) - 1)
+    lowered = np.minimum(each, each[np.lexsort((each, classes))][places][classes]) * observations
+    return lowered * ratio(np.bincount(classes, weights), np.bincount(classes, lowered))[classes]
+
+
+def clustered_rows(values: Floats, weights: Floats, clusters: Ints) -> float:
     """How many independent rows would give a mean of values from 0 to 1 as precisely, by the sandwich estimator."""
-    rows, mean = float(weights.sum()), float(np.average(values, weights=weights))
-    if clusters is None:
-        return rows
-    residuals = np.bincount(np.unique(clusters, return_inverse=True)[1], weights * (values - mean))
-    variance = float(residuals @ residuals) / rows**2 * len(residuals) / max(len(residuals) - 1, 1)
-    return min(rows, mean * (1 - mean) / variance) if variance > 1e-15 else min(rows, len(residuals))
+    shares = weights / weights.sum()
+    mean = float(shares @ values)
+    residuals = np.bincount(np.unique(clusters, return_inverse=True)[1], shares * (values - mean))
+    variance = float(residuals @ residuals) * len(residuals) / max(len(residuals) - 1, 1)
+    return mean * (1 - mean) / variance if variance > 1e-15 else len(residuals)

@@ -79,7 +79,7 @@ def _textbook(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll
         table = np.vstack([evidence.dense() for _, evidence in parts]).T
         accuracies[parts[0][0].name] = accuracy(table + loss.log_prior[:, None], loss)
         scores += table
-    held_out = HeldOut.of(validation.rows, loss.weights, scores, loss.classes)
+    held_out = HeldOut.of(sample, validation.rows, scores, loss.classes)
     expected = estimate(held_out.accuracy * (1 - validation.singletons), "leave-one-out", held_out, sample)
     return Trained(replace(classifier, estimate=expected), held_out, accuracies)
 
@@ -105,7 +105,7 @@ def _weighted(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll
     classifier = Classifier(model_spec.with_features(terms.specs), counts, weights)
     if not validation.can_estimate:
         return Trained(classifier)
-    held_out = HeldOut.of(validation.rows, loss.weights, fitter.by_class.scores, loss.classes)
+    held_out = HeldOut.of(sample, validation.rows, fitter.by_class.scores, loss.classes)
     # The weights were fitted on these rows, so they may get more right than their mean confidence, which is the truer.
     confidence = float(
         np.average(loss.value_and_posterior(fitter.by_class.scores)[1].max(axis=0), weights=loss.weights)
@@ -169,8 +169,7 @@ def _cross_validated(final: Classifier, model_spec: ModelSpec, sample: TrainingS
         scores = np.full((len(final.classes), len(rows)), -np.inf)
         own = np.vstack([classifier.scores(chunk) for chunk in classifier.chunks([tested.batch])])
         scores[final.classes.find(classifier.classes.names)[:-1]] = own.T
-        weights = tested.weights * np.where(sample.is_duplicated, 1, sample.weights).sum() / sample.weights.sum()
-        parts.append(HeldOut.of(rows, weights, scores, tested.classes(model_spec, final.counts)))
+        parts.append(HeldOut.of(sample, rows, scores, tested.classes(model_spec, final.counts), tested_on[rows]))
     return HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -13,9 +13,9 @@ from pusu.data.batch import Batch
 from pusu.kinds.category import Category
 from pusu.kinds.chunks import chunks
 from pusu.kinds.registry import KINDS
-from pusu.stats.arrays import Bools, Floats, Ints
+from pusu.stats.arrays import Bools, Floats, Ints, ratio
 from pusu.stats.count_table import KEY_MASK
-from pusu.training.duplicates import DuplicateCounter, combined, is_small_share, unlikely_to_recur
+from pusu.training.duplicates import Copies, DuplicateCounter, combined, find_copies
 from pusu.training.folds import Splitter
 from pusu.training.screening import ranked_columns
 
@@ -35,24 +35,49 @@ class TrainingSample:
     batch: Batch
     weights: Floats
     row_hashes: Ints
-    unlikely_to_recur: Bools  # Whether a repeat of the row would be a duplicate of it, and not chance.
-    duplicates: Floats  # How often the row occurs, if it has duplicates, and otherwise 0.
-    splitter: Splitter | None = None  # Without one, rows are left out one at a time.
+    observations: Floats  # How many independent observations each row stands for. Its copies add none.
+    copies: Floats  # How many times each of those observations occurs in the data.
+    left_out: Floats  # The weight that leaves the counts with one observation: its own, and that of its copies.
+    never_by_chance: Bools  # Whether any repeat of the row is a copy.
+    reviewed: Bools  # Whether the row was labelled because `review` chose it, and so is harder than most.
+    splitter: Splitter | None = None  # Without one, observations are left out one at a time.
     _ranked: list[str] = field(default_factory=list)  # Filled on first use.
 
     @classmethod
-    def of(cls, model_spec: ModelSpec, batch: Batch, splitter: Splitter | None = None) -> "TrainingSample":
+    def of(
+        cls, model_spec: ModelSpec, batch: Batch, splitter: Splitter | None = None, reviewed: Bools | None = None
+    ) -> "TrainingSample":
         columns = [KINDS[kind].row_hashes(column, batch) for column, kind in model_spec.kinds.items()]
         if splitter and splitter.column not in model_spec.kinds:
             columns.append(splitter.keys(batch).view(np.int64))
         labels, row_hashes = Category.row_hashes(model_spec.label, batch), combined(columns)
         _, rows, inverse = np.unique(combined([row_hashes, labels]), return_index=True, return_inverse=True)
-        weights, unlikely = np.bincount(inverse, row_weights(model_spec, batch)), np.zeros(len(rows), bool)
-        if (weights > 1).any() and not splitter:  # A splitter holds duplicates out together as it is.
-            unlikely = unlikely_to_recur([column[rows] for column in columns], bool(model_spec.texts))
-        classes = np.unique(labels[rows], return_inverse=True)[1]
-        sample = cls(batch.take(rows), weights, row_hashes[rows], unlikely, weights, splitter)
-        return sample._with_duplicates(weights, np.bincount(classes, weights)[classes])
+        distinct, hashes, each_weight = batch.take(rows), row_hashes[rows], row_weights(model_spec, batch)
+        weights = np.bincount(inverse, each_weight)
+
+        # Whole weights count repeats. With any others, each line of the data is one occurrence, whatever it weighs.
+        counts_repeats = model_spec.weight_scale == 1 and not (each_weight % 1).any()
+        occurrences = weights.clip(min=1) if counts_repeats else np.bincount(inverse).astype(float)
+        weight_of_one = 1.0 if counts_repeats else ratio(np.bincount(inverse, each_weight**2), weights)
+        copies = Copies(np.ones(len(rows)), np.zeros(len(rows), bool))
+        if (occurrences > 1).any():
+            classes = np.unique(labels[rows], return_inverse=True)[1]
+            grouped = splitter is not None and splitter.by == "group"
+            copies = find_copies(model_spec.kinds, distinct, hashes, classes, occurrences, grouped=grouped)
+        observations = occurrences / copies.per_observation
+        left_out = np.where(observations == 1, weights, np.minimum(weight_of_one * copies.per_observation, weights))
+        was_reviewed = np.zeros(len(rows), bool) if reviewed is None else np.bincount(inverse, ~reviewed) == 0
+        return cls(
+            distinct,
+            weights,
+            hashes,
+            observations,
+            copies.per_observation,
+            left_out,
+            copies.never_by_chance,
+            was_reviewed,
+            splitter,
+        )
 
     def strongest_columns(self, model_spec: ModelSpec, limit: int) -> list[str]:
         """At most `limit` columns of categories, numbers and dates, in the table's order."""
@@ -67,7 +92,7 @@ class TrainingSample:
 
     @property
     def is_duplicated(self) -> Bools:
-        return self.duplicates > 0
+        return self.copies > 1
 
     def classes(self, model_spec: ModelSpec, counts: Counts) -> Ints:
         """Each row's class among those that were counted, or −1."""
@@ -86,14 +111,19 @@ class TrainingSample:
         )
 
     def count_all(self, model_spec: ModelSpec, count_all: CountAll) -> tuple["TrainingSample", Counts]:
-        """The counts of all the data. If the sample has duplicates, the rest has more, and this pass finds them."""
-        if not self.is_duplicated.any():
+        """The counts of all the data. If the sample has copies, the rest has more, and this pass finds them."""
+        if self.splitter or not (self.is_duplicated & self.never_by_chance).any():
             return self, count_all(model_spec, self.splitter)
         counter = DuplicateCounter(model_spec.kinds, np.sort(self.row_hashes & KEY_MASK))
         counts = count_all(model_spec, extra_counters=[counter])
-        classes = self.classes(model_spec, counts)
-        repeats = counts.tables[-1]["rows"].at(self.row_hashes & KEY_MASK | classes)
-        return self._with_duplicates(repeats, counts.sizes[classes]), replace(counts, tables=counts.tables[:-1])
+        in_all = counts.tables[-1]["rows"].at(self.row_hashes & KEY_MASK | self.classes(model_spec, counts))
+        return self.with_copies_in_all_data(in_all), replace(counts, tables=counts.tables[:-1])
+
+    def with_copies_in_all_data(self, weights: Floats) -> "TrainingSample":
+        """`weights` are those of the sample's rows in all of the data."""
+        has_more = self.never_by_chance & (weights > self.weights * (1 + 1e-6))
+        copies = self.copies * np.where(has_more, ratio(weights, self.weights), 1)
+        return replace(self, copies=copies, left_out=np.where(has_more, weights, self.left_out))
 
     def splits(self, label: str, folds: int) -> Iterator[tuple[Floats, Floats]]:
         """For each fold of a cross-validation, the share of each row's weight that is trained on, and that is tested.
@@ -106,7 +136,7 @@ class TrainingSample:
             return
         codes, names, _ = self.batch.labels(label)
         order = np.argsort(np.array(names)[codes], kind="stable")
-        parts = np.where(self.is_duplicated, 1, np.ceil(self.weights))
+        parts = self.observations.round()
         ends = np.empty(len(parts))
         ends[order] = np.cumsum(parts[order])
         for fold in range(folds):
@@ -114,10 +144,16 @@ class TrainingSample:
             yield 1 - tested, tested
 
     def part(self, shares: Floats) -> "TrainingSample":
+        """The given share of each row's observations."""
         rows = shares > 0
-        weights, hashes, unlikely = (self.weights * shares)[rows], self.row_hashes[rows], self.unlikely_to_recur[rows]
-        return TrainingSample(self.batch.take(rows), weights, hashes, unlikely, self.duplicates[rows], self.splitter)
-
-    def _with_duplicates(self, repeats: Floats, class_sizes: Floats) -> "TrainingSample":
-        duplicated = self.unlikely_to_recur & (repeats > 1) & is_small_share(repeats, class_sizes)
-        return replace(self, duplicates=repeats * duplicated)
+        return TrainingSample(
+            self.batch.take(rows),
+            (self.weights * shares)[rows],
+            self.row_hashes[rows],
+            (self.observations * shares)[rows],
+            self.copies[rows],
+            self.left_out[rows],
+            self.never_by_chance[rows],
+            self.reviewed[rows],
+            self.splitter,
+        )

@@ -13,7 +13,7 @@ from pusu.kinds.features import FEATURES
 from pusu.stats.arrays import Floats, Ints, log
 from pusu.stats.softmax import LogLoss
 from pusu.stats.targets import Targets
-from pusu.training.clustering import design_effect
+from pusu.training.clustering import design_effect, kish_rows, winsorised
 from pusu.training.sample import TrainingSample
 
 MIN_TO_ESTIMATE = 20
@@ -44,12 +44,13 @@ class ValidationSet:
     groups: Ints | None  # Each row's group, if rows come in groups.
     singletons: float  # The share of the sample that is alone in its class, and so can't be validated.
     is_held_out: bool  # False if there was no row to spare.
+    can_estimate: bool  # Whether these rows are enough to say what accuracy to expect.
 
     @classmethod
     def of(cls, sample: TrainingSample, model_spec: ModelSpec, counts: Counts, more_terms: int = 0) -> "ValidationSet":
         """As many rows of the sample as time and memory allow."""
         classes, splitter = sample.classes(model_spec, counts), sample.splitter
-        held_out = np.where(sample.is_duplicated, sample.duplicates, sample.weights.clip(max=1))
+        held_out = sample.left_out
         singletons = counts.sizes[classes] <= held_out * (1 + 1e-9)
         # If every row is alone in its class, the rows are scored as they are, and label smoothing limits the weights.
         eligible, is_held_out = ~singletons | singletons.all(), not singletons.all()
@@ -74,23 +75,18 @@ class ValidationSet:
                 weights = sample.weights if counted is None else sample.weights * np.isin(own_fold, counted)
                 folds.append(Fold(span, batch, Targets(classes[own], held_out[own] * is_held_out), counted, weights))
 
-        # Duplicates, and the rows of one group, weigh in what is common but add less to how sure one can be.
-        weights = sample.weights[rows]
-        effective_rows = np.where(sample.is_duplicated[rows], 1, weights).sum()
+        # Copies, weights and the rows of one group say what is common, but add less to how sure one can be.
+        observations = sample.observations[rows]
+        weights = winsorised(sample.weights[rows], observations, classes[rows])
+        effective_rows = kish_rows(weights, observations)
         groups = splitter.keys(sample.batch)[rows] if splitter and splitter.by == "group" else None
         if groups is not None:
-            effective_rows /= design_effect(groups, classes[rows], weights)
+            effective_rows /= design_effect(groups, classes[rows], weights * effective_rows / weights.sum())
         weights = weights * min(effective_rows, MAX_WEIGHT) / weights.sum()
         loss = LogLoss(classes[rows], weights, log(counts.sizes / counts.sizes.sum()))
-        return cls(
-            rows, folds, loss, groups, float(sample.weights[singletons].sum() / sample.weights.sum()), is_held_out
-        )
-
-    @property
-    def can_estimate(self) -> bool:
-        """Whether these rows are enough to say what accuracy to expect."""
-        rows = self.loss.weights.sum() if self.groups is None else len(self.rows)
-        return bool(rows >= MIN_TO_ESTIMATE and self.is_held_out)
+        singleton_share = float(np.average(singletons, weights=sample.weights / sample.copies))
+        can_estimate = bool(observations.sum() >= MIN_TO_ESTIMATE and is_held_out)
+        return cls(rows, folds, loss, groups, singleton_share, is_held_out, can_estimate)
 
     def classifiers(self, model_spec: ModelSpec, counts: Counts) -> list[Classifier]:
         """For each fold, the model that scores it."""
