@@ -10,7 +10,6 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
 import pusu
-from pusu.display.blocks import as_text
 from pusu.explain import explain as explaining
 
 pytestmark = pytest.mark.filterwarnings("ignore::pusu.PusuWarning")
@@ -193,7 +192,7 @@ def test_words_are_marked_where_they_stand():
     model = pusu.train(rows, label="y", kinds={"text": "multinomial"}, textbook=True)
     explanation = model.explain({"text": "  Nice，很好 😀 room,\nbut DIRTY; nice"})
     assert "\n[+Nice]，[+很好] 😀 room, but [-DIRTY]; [+nice]\n" in str(explanation)
-    assert "\x1b" not in str(explanation) and "\x1b[1;33m[-DIRTY]" in as_text(explanation._blocks, colour=True)
+    assert "\x1b" not in str(explanation) and "\x1b[1;33m[-DIRTY]" in explanation._text(colour=True)
     assert re.findall("<mark[^>]*>([^<]*)", explanation._repr_html_()) == [
         "pos",
         "neg",

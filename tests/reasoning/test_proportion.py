@@ -96,7 +96,7 @@ def test_an_emptied_urn_is_known():
 def test_no_draws_leave_the_prior(prior, population):
     result = pusu.rate(0, 0, prior=prior, population=population)
     assert (result.mean, result.mode) == (0.5, None)
-    assert "none" in str(result) and "<table>" in result._repr_html_()
+    assert "none" in str(result) and "<table" in result._repr_html_()
 
 
 def test_the_most_trials_agree_with_the_normal_curve():

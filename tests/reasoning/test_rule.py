@@ -149,7 +149,7 @@ def test_a_list_of_likelihoods_is_refused_with_the_right_call():
 def test_names_stay_text_in_a_notebook_and_in_a_terminal():
     name = "<b>\x1b[2J\n"
     result = pusu.bayes({name: 1}, {name: 1})
-    assert "<table>" in result._repr_html_() and "<b>" not in result._repr_html_()
+    assert "<table" in result._repr_html_() and "<b>" not in result._repr_html_()
     assert str(result).count(r"<b>\x1b[2J\n") == 2
 
 

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from pusu.base.errors import PusuError, did_you_mean, listed, option
 from pusu.base.files import PathLike
 from pusu.base.lang_option import takes_lang
+from pusu.base.translation import current_language, tr
 from pusu.classifier import model_file
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
@@ -62,7 +64,7 @@ class Model:
         """Models come from `pusu.train`, `pusu.load` and `pusu.merge`."""
         if not isinstance(_classifier, Classifier):
             raise PusuError("a model comes from pusu.train(data, label=...) or pusu.load(path).")
-        self._classifier = _classifier
+        self._classifier, self._lang = _classifier, current_language()  # The language in which it prints.
 
     def __getstate__(self) -> bytes:
         """A pickle holds the model file, so that later releases can open it too."""
@@ -70,7 +72,7 @@ class Model:
         return file.getvalue()
 
     def __setstate__(self, state: bytes) -> None:
-        self._classifier = model_file.read(io.BytesIO(state), "the pickled model")
+        self._classifier, self._lang = model_file.read(io.BytesIO(state), tr("the pickled model")), current_language()
 
     @property
     def classes(self) -> list[Label]:
@@ -79,7 +81,7 @@ class Model:
     @cached_property
     def summary(self) -> Summary:
         """The rows, the classes, each column's kind and weight, and the accuracy to expect."""
-        return Summary.of(self._classifier)
+        return replace(Summary.of(self._classifier), _lang=self._lang)
 
     def __repr__(self) -> str:
         return f"<pusu.Model of {self.summary.heading()}>"
@@ -87,8 +89,8 @@ class Model:
     def __str__(self) -> str:
         return str(self.summary)
 
-    def _repr_html_(self) -> str | None:
-        return self.inspect()._repr_html_()
+    def _repr_html_(self) -> str:
+        return self.inspect(lang=self._lang)._repr_html_()
 
     def tag(self, name: object) -> "Model":
         """For a model of tags: the two-class model of one tag against the rest."""

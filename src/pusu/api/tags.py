@@ -1,6 +1,7 @@
 """A model whose label holds any number of tags."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack, cast
 
@@ -47,10 +48,10 @@ class TagModel(Model):
 
     @cached_property
     def summary(self) -> TagSummary:
-        return TagSummary.of_tags(self._tagger)
+        return replace(TagSummary.of_tags(self._tagger), _lang=self._lang)
 
-    def _repr_html_(self) -> str | None:
-        return None
+    def _repr_html_(self) -> str:
+        return self.summary._repr_html_()
 
     def tag(self, name: object) -> Model:
         """A model of two classes: this tag, and "not" this tag. It reads labels as tags, as this model does."""

@@ -1,20 +1,29 @@
-"""What a model is, in a few lines."""
+"""A model's summary, which `train` prints: its classes, its columns' weights and the accuracy to expect."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from pusu.base.formatting import amount, percent, printable, table
-from pusu.base.translation import tr, translatable
+from pusu.base.formatting import amount, percent, printable
+from pusu.base.translation import language, sentences, series, tr, translatable, trn
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
+from pusu.display.blocks import Block, Paragraph, Table, more
+from pusu.display.result import Result
 from pusu.stats.arrays import as_count
 
 MAX_LINES = 60
 MAX_PAIRS = 5
 MIN_SLOPE = 0.2
 NEGLIGIBLE = 0.005  # A weight that shows as 0.00.
+_METHODS = (
+    translatable("leave-one-out"),
+    translatable("cross-validation"),
+    translatable("cross-validation on new values of {column}"),
+    translatable("cross-validation on later values of {column}"),
+)
 _REASONS = {
     "identifier": translatable("left out: an identifier"),
     "empty": translatable("left out: empty"),
@@ -28,11 +37,11 @@ class Column:
     kind: str
     weight: float  # Summed over the column's terms. It is 1 in textbook mode.
     left_out: str | None = None  # Why, if its kind is "ignore".
-    slope: float = 0.0  # Of a number: the most by which one unit of its normal score moves two classes' log odds.
+    slope: float = 0.0  # For a number: how far one standard deviation of its normal score moves the log odds, at most.
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(Result):
     label: str
     textbook: bool
     rows: float
@@ -43,9 +52,7 @@ class Summary:
     expected_accuracy: float | None
     estimated_by: str | None
     accuracy_interval: tuple[float, float] | None = None  # 95%.
-    blanks: Mapping[str, float] = field(
-        default_factory=dict
-    )  # For each column whose blanks are evidence, their weight.
+    blanks: Mapping[str, float] = field(default_factory=dict)  # The weight of being blank, where that is evidence.
     rules: Mapping[str, float] = field(default_factory=dict)  # Each tree's weight, by its name and columns.
     meaning: Mapping[str, float] = field(default_factory=dict)  # For each column that an encoder reads, its weight.
 
@@ -91,42 +98,63 @@ class Summary:
             meaning,
         )
 
-    def __str__(self) -> str:
-        return "\n\n".join(self._parts())
-
     def heading(self) -> str:
-        shown = [f"{label} ({amount(rows)})" for label, rows in zip(self.classes[:6], self.class_rows, strict=False)]
-        more = f" and {len(self.classes) - 6:,} more" if len(self.classes) > 6 else ""
-        rows = f"{amount(self.rows)} row{'s' * (self.rows != 1)}"
-        return printable(f"{self.label}, from {rows}: {', '.join(shown)}{more}")
+        with language(self._lang):
+            sizes = zip(self.classes, map(amount, self.class_rows), strict=True)
+            classes = series((tr("{label} ({rows})", label=label, rows=rows) for label, rows in sizes), 6)
+            return printable(
+                trn(
+                    "{label}, from {rows} row: {classes}",
+                    "{label}, from {rows} rows: {classes}",
+                    self.rows,
+                    label=self.label,
+                    rows=amount(self.rows),
+                    classes=classes,
+                )
+            )
 
-    def _parts(self) -> Iterator[str]:
+    def _blocks(self) -> Iterator[Block]:
         yield self.heading()
+        yield self._weights()
+        yield Paragraph(self._expectation())
+
+    def _weights(self) -> Table:
         names = list(self.columns)
         if len(names) > MAX_LINES:
             names.sort(key=lambda name: (not self.columns[name].left_out, -self.columns[name].weight))
         lines = [(name, *_described(self.columns[name], self.blanks.get(name, 0.0))) for name in names[:MAX_LINES]]
-        lines += [(name, "meaning", f"{weight:.2f}", "") for name, weight in self.meaning.items()]
+        lines += [(name, tr("meaning"), f"{weight:.2f}", "") for name, weight in self.meaning.items()]
         pairs = sorted(self.pairs.items(), key=lambda pair: -pair[1])
-        lines += [(name, "pair", f"{weight:.2f}", "") for name, weight in pairs[:MAX_PAIRS]]
-        rest = {"lighter columns": len(names) - MAX_LINES, "more pairs": len(pairs) - MAX_PAIRS}
-        more = "".join(f"\nand {count:,} {what}" for what, count in rest.items() if count > 0)
+        lines += [(name, tr("pair"), f"{weight:.2f}", "") for name, weight in pairs[:MAX_PAIRS]]
         if self.rules:
-            trees = f"{len(self.rules)} small tree{'s' * (len(self.rules) > 1)}"
-            lines.append((trees, "rules", f"{sum(self.rules.values()):.2f}", ""))
-        yield table([("column", "kind", "weight", ""), *lines], "<<><") + more
-        yield self._expectation()
+            trees = trn("{count:,} small tree", "{count:,} small trees", len(self.rules))
+            lines.append((trees, tr("rules"), f"{sum(self.rules.values()):.2f}", ""))
+        hidden = [
+            more(len(names) - MAX_LINES, translatable("and {count:,} lighter columns")),
+            more(len(pairs) - MAX_PAIRS, translatable("and {count:,} more pairs")),
+        ]
+        return Table((tr("column"), tr("kind"), tr("weight"), ""), lines, "<<><", series(filter(None, hidden)))
 
-    def _expectation(self) -> str:
-        baseline = f"The largest class is {percent(max(self.class_rows) / self.rows)}."
+    def _expectation(self) -> list[str]:
+        """The lines on how well the model should do."""
+        baseline = tr("The largest class is {share}.", share=percent(max(self.class_rows) / self.rows))
         if self.expected_accuracy is None:
-            return f"The accuracy to expect is unknown: evaluate on rows that the model hasn't learned. {baseline}"
-        interval = " ({:.0%} to {:.0%})".format(*self.accuracy_interval) if self.accuracy_interval else ""
-        return (
-            f"Expect an accuracy of about {self.expected_accuracy:.0%}{interval}, by {self.estimated_by}. "
-            f"{baseline}\n"
-            "That assumes that new rows come from the same source as these."
-        )
+            unknown = tr("The accuracy to expect is unknown: evaluate on rows that the model hasn't learned.")
+            return [sentences(unknown, baseline)]
+        low, high = self.accuracy_interval or (None, None)
+        if self.accuracy_interval:
+            message = tr("Expect an accuracy of about {accuracy:.0%} ({low:.0%} to {high:.0%}), by {method}.")
+        else:
+            message = tr("Expect an accuracy of about {accuracy:.0%}, by {method}.")
+        expected = message.format(accuracy=self.expected_accuracy, low=low, high=high, method=self._method())
+        return [sentences(expected, baseline), tr("That assumes that new rows come from the same source as these.")]
+
+    def _method(self) -> str:
+        """A model stores its method in English."""
+        for method in _METHODS:
+            if found := re.fullmatch(method.format(column="(.*)"), str(self.estimated_by), re.DOTALL):
+                return tr(method, column="".join(found.groups()))
+        return tr(str(self.estimated_by))
 
 
 def why_left_out(reason: str) -> str:
@@ -135,7 +163,8 @@ def why_left_out(reason: str) -> str:
 
 def _described(column: Column, blank: float) -> tuple[str, str, str]:
     if column.left_out:
-        return column.kind, "", why_left_out(column.left_out)
+        return tr(column.kind), "", why_left_out(column.left_out)
     # The weight leaves the slope out, so a column that acts mostly through its slope would seem to be unused.
-    slope = [f"slope {column.slope:.2f}"] * (column.slope >= max(MIN_SLOPE, 5 * column.weight))
-    return column.kind, f"{column.weight:.2f}", ", ".join(slope + [f"blanks {blank:.2f}"] * (blank >= NEGLIGIBLE))
+    slope = [tr("slope {slope:.2f}", slope=column.slope)] * (column.slope >= max(MIN_SLOPE, 5 * column.weight))
+    blanks = [tr("blanks {weight:.2f}", weight=blank)] * (blank >= NEGLIGIBLE)
+    return tr(column.kind), f"{column.weight:.2f}", series(slope + blanks)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from pusu.base.translation import sentences, tr
 from pusu.classifier.spec import ALL_ROWS
 from pusu.classifier.summary import Summary
 from pusu.classifier.tags import Tagger
@@ -35,11 +36,10 @@ class TagSummary(Summary):
             expected_f1=estimate.accuracy if estimate else None,
         )
 
-    def _expectation(self) -> str:
-        size = f"There are {len(self.classes):,} tags, and a row has {sum(self.class_rows) / self.rows:.1f} on average."
+    def _expectation(self) -> list[str]:
+        message = tr("There are {tags:,} tags, and a row has {mean:.1f} on average.")
+        size = message.format(tags=len(self.classes), mean=sum(self.class_rows) / self.rows)
         if self.expected_f1 is None:
-            return f"{size} The F1 to expect is unknown: evaluate on rows that the model hasn't learned."
-        return (
-            f"{size} Expect a micro F1 of about {self.expected_f1:.2f}, by {self.estimated_by}.\n"
-            "That assumes that new rows come from the same source as these."
-        )
+            return [sentences(size, tr("The F1 to expect is unknown: evaluate on rows that the model hasn't learned."))]
+        expected = tr("Expect a micro F1 of about {f1:.2f}, by {method}.", f1=self.expected_f1, method=self._method())
+        return [sentences(size, expected), tr("That assumes that new rows come from the same source as these.")]

@@ -1,1 +1,1 @@
-"""Text, HTML and pictures that know no model."""
+"""Results as blocks, and their renderers for the terminal, for HTML and for pictures. Nothing here knows a model."""

@@ -1,53 +1,122 @@
-"""The blocks of an explanation, each rendered as terminal text and as HTML. Users' text is escaped in both."""
+"""The blocks that every result and page is made of. `terminal.py` and `html.py` render them.
 
-import re
-from collections.abc import Sequence
+Blocks hold plain text, already translated. The renderers escape it, so users' text needs no care here.
+"""
+
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pusu.base.formatting import printable, table
 from pusu.base.translation import tr
-from pusu.display.markup import BLUE, ORANGE, Html, filled, joined, listing, tag
 
-FOR, AGAINST = BLUE, ORANGE
-MAX_BAR_LENGTH = 16
-MIN_TERMINAL_STRENGTH = 0.25  # A terminal has no shades, so only stronger words are marked.
-MIN_HTML_STRENGTH = 0.05
-_ANSI_COLOURS = {"+": "\x1b[1;34m", "-": "\x1b[1;33m"}
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-
-@dataclass(frozen=True)
-class TableBlock:
-    rows: list[list[str]]
-    align: str  # `<` or `>` for each column.
-    header: bool = True
-    bars: Sequence[float] = ()  # From −1 to 1, one for each row.
-
-    def text(self, colour: bool) -> str:
-        lines = table(self.rows, self.align).split("\n")
-        for index, bar in enumerate(self.bars):
-            if length := round(abs(bar) * MAX_BAR_LENGTH):
-                lines[index] += "  " + _coloured(_sign(bar) * length, _sign(bar), colour)
-        return "\n".join(lines)
-
-    def html(self) -> Html:
-        rows = [list(map(_one_line, row)) for row in self.rows]
-        for row, bar in zip(rows, self.bars, strict=False):
-            row.append(_signed_bar(bar))
-        return listing(rows.pop(0) if self.header else (), rows, self.align + "=" * bool(self.bars))
+# Okabe and Ito's colour-blind-safe palette, without its yellow, which is too faint on white, and its black.
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+BLUE, ORANGE = PALETTE[:2]
+GREY, INK = "#66707a", "#1f2933"
 
 
 @dataclass(frozen=True)
-class ListBlock:
+class Bar:
+    """A table's cell that is a bar on a page, and is left out in a terminal."""
+
+    parts: Sequence[tuple[float, str]]  # Stacked: each is a share of the width and a colour.
+
+    @classmethod
+    def of(cls, share: float, colour: str = GREY) -> "Bar":
+        return cls([(share, colour)])
+
+
+@dataclass(frozen=True)
+class SignedBar:
+    """A table's cell that is a bar to the right or to the left. In a terminal it is a run of + or -."""
+
+    strength: float  # From −1 to 1.
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """A name with the colour that stands for it in charts and bars."""
+
+    text: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Shaded:
+    """A cell of a heat map. A terminal shows only its text."""
+
+    text: str
+    strength: float  # From 0 to 1.
+    colour: str
+    below: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A cell is a `Bar`, `SignedBar`, `Keyed` or `Shaded`, a list of names, or any other value, shown as text."""
+
+    header: Sequence[object]  # Empty for none.
+    rows: Sequence[Sequence[object]]
+    align: str = "<"  # `<` or `>` for each of the first columns. The others are right-aligned.
+    footer: str = ""  # Such as "and 12 more columns".
+    marked: Container[int] = ()  # The rows that a page shows in bold.
+    grouped: bool = False  # The first column names groups of rows, and each name is shown once.
+
+    @property
+    def sides(self) -> str:
+        return self.align.ljust(len(self.header or self.rows[0]), ">")
+
+    def starts_group(self, row: int) -> bool:
+        return row == 0 or self.rows[row][0] != self.rows[row - 1][0]
+
+
+def more(count: int, message: str) -> str:
+    """A table's footer, from a translatable message with a `count` of rows left out. Empty if none was."""
+    return tr(message, count=count) if count > 0 else ""
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """A plain string is a paragraph too. A terminal shows every style alike."""
+
+    lines: Sequence[str]
+    style: Literal["plain", "headline", "remark", "caution"] = "plain"
+
+
+def headline(text: str) -> Paragraph:
+    return Paragraph([text], "headline")
+
+
+def remark(text: str) -> Paragraph:
+    """Says how to read what stands near it."""
+    return Paragraph([text], "remark")
+
+
+def caution(text: str) -> Paragraph:
+    return Paragraph([text], "caution")
+
+
+@dataclass(frozen=True)
+class Bullets:
     heading: str
-    items: list[str]
+    items: Sequence[str]
+    style: Literal["plain", "caution"] = "plain"
 
-    def text(self, colour: bool) -> str:
-        return "\n  ".join(map(printable, [self.heading, *self.items]))
 
-    def html(self) -> Html:
-        return joined(tag("p", _one_line(self.heading)), tag("ul", *(tag("li", _one_line(i)) for i in self.items)))
+class Figure(NamedTuple):
+    name: str
+    value: str
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A result's main numbers."""
+
+    items: Sequence[Figure]
 
 
 class Span(NamedTuple):
@@ -59,68 +128,43 @@ class Span(NamedTuple):
 class Passage:
     """A text in which the words that favour each of two classes are highlighted."""
 
+    heading: Sequence[Span]
+    spans: Sequence[Span]
+
+
+@dataclass(frozen=True)
+class Legend:
+    keys: Sequence[Keyed]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Drawn by Matplotlib when it is rendered. A terminal leaves it out."""
+
+    description: str  # For a screen reader.
+    draw: Callable[["Axes"], None]
+    size: tuple[int, int] = (330, 220)  # In pixels: by default, as wide as a phone.
+    title: str = ""  # A picture that stands alone has a title, and its description under that.
+
+
+@dataclass(frozen=True)
+class Section:
     title: str
-    sides: tuple[str, str]
-    spans: list[Span]
-
-    def text(self, colour: bool) -> str:
-        parts = []
-        signs = [_sign(strength) if abs(strength) >= MIN_TERMINAL_STRENGTH else "" for _, strength in self.spans]
-        for index in range(1, len(signs) - 1):
-            if self.spans[index].text.isspace() and signs[index - 1] == signs[index + 1]:
-                signs[index] = signs[index - 1]
-        for sign, run in groupby(zip(signs, self.spans, strict=True), lambda pair: pair[0]):
-            words = printable(_one_line("".join(span.text for _, span in run)))
-            parts.append(_coloured(f"[{sign}{words}]", sign, colour) if sign else words)
-        one, other = (_coloured(f"[{s}{printable(side)}]", s, colour) for s, side in zip("+-", self.sides, strict=True))
-        heading = self._heading().format(title=printable(self.title), one=one, other=other)
-        return f"{heading}\n{''.join(parts)}"
-
-    def html(self) -> Html:
-        one, other = _highlighted(Span(self.sides[0], 1)), _highlighted(Span(self.sides[1], -1))
-        heading = tag("p", filled(self._heading(), title=_one_line(self.title), one=one, other=other))
-        return joined(heading, tag("blockquote", *map(_highlighted, self.spans)))
-
-    @staticmethod
-    def _heading() -> str:
-        return tr("{title}, with the words that favour {one} and {other}:")
+    blocks: Sequence["Block"]
+    anchor: str = ""  # Its id in a page, whatever the language.
 
 
-Block = str | TableBlock | ListBlock | Passage  # A string is a paragraph.
+@dataclass(frozen=True)
+class Cards:
+    """Sections that a page sets side by side, where there is room."""
+
+    sections: Sequence[Section]
+    size: Literal["narrow", "medium", "wide"] = "medium"
 
 
-def as_text(blocks: Sequence[Block], colour: bool = False) -> str:
-    return "\n\n".join(printable(block) if isinstance(block, str) else block.text(colour) for block in blocks)
+Block = str | Paragraph | Table | Bullets | Figures | Passage | Legend | Chart | Section | Cards
 
 
-def as_html(blocks: Sequence[Block]) -> Html:
-    """For a page or a notebook cell that has the style sheet."""
-    parts = (tag("p", _one_line(block)) if isinstance(block, str) else block.html() for block in blocks)
-    return tag("div", *parts, kind="explanation")
-
-
-def _sign(strength: float) -> str:
-    return "+" if strength > 0 else "-"
-
-
-def _coloured(text: str, sign: str, colour: bool) -> str:
-    return f"{_ANSI_COLOURS[sign]}{text}\x1b[0m" if colour else text
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"\s+", " ", text)
-
-
-def _signed_bar(strength: float) -> str:
-    """Extends right from the middle of its cell if positive, and left if negative."""
-    place = f"margin-left:{50 + 50 * min(strength, 0):.1f}%;width:{50 * abs(strength):.1f}%"
-    fill = tag("i", style=f"{place};background:{FOR if strength > 0 else AGAINST}")
-    return tag("div", fill, kind="bar signed") if strength else ""
-
-
-def _highlighted(span: Span) -> str:
-    """Words against are underlined too, for readers who can't tell the colours apart."""
-    if abs(span.strength) < MIN_HTML_STRENGTH:
-        return _one_line(span.text)
-    shade = f"{FOR if span.strength > 0 else AGAINST}{round(16 + 112 * abs(span.strength)):02x}"
-    return tag("mark", _one_line(span.text), kind="against" * (span.strength < 0), style=f"background:{shade}")
+def present(blocks: Iterable[Block | None]) -> list[Block]:
+    """Without those that are None or an empty string."""
+    return [block for block in blocks if block]

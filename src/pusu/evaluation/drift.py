@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from pusu.base.formatting import amount, percent, shortened, table
-from pusu.base.translation import current_language, language, sentences, tr, trn
+from pusu.base.formatting import amount, percent, shortened
+from pusu.base.translation import sentences, tr, translatable, trn
+from pusu.display.blocks import Block, Table, more
+from pusu.display.result import Result
 from pusu.kinds.reference import BinShares
 
 MAX_LINES = 30
@@ -24,16 +26,15 @@ class ColumnDrift:
 
 
 @dataclass(frozen=True)
-class Drift:
+class Drift(Result):
     rows: int
     no_evidence: int  # Rows whose posterior is the prior.
     drifted: list[str]
     columns: Mapping[str, ColumnDrift]  # Those that have drifted first, and then by PSI.
-    _lang: str = field(default_factory=current_language, repr=False, compare=False)
 
-    def __str__(self) -> str:
-        with language(self._lang):
-            return "\n\n".join([self._heading(), *self._details()])
+    def _blocks(self) -> Iterator[Block]:
+        yield self._heading()
+        yield self._table()
 
     def _heading(self) -> str:
         rows = trn("{rows} row", "{rows} rows", self.rows, rows=amount(self.rows))
@@ -55,8 +56,7 @@ class Drift:
         )
         return sentences(verdict, prior_only * bool(self.no_evidence))
 
-    def _lines(self) -> list[tuple[str, ...]]:
-        """The table as text, with its header."""
+    def _table(self) -> Table:
         weightless = tr("{change} (the column has no weight)")
         lines = [
             (
@@ -69,12 +69,6 @@ class Drift:
             )
             for name, column in list(self.columns.items())[:MAX_LINES]
         ]
-        return [
-            (tr("column"), "PSI", tr("unseen"), tr("blank"), tr("was blank"), tr("drift") * bool(self.drifted)),
-            *lines,
-        ]
-
-    def _details(self) -> Iterator[str]:
-        hidden = len(self.columns) - MAX_LINES
-        rest = tr("and {count:,} more columns", count=hidden)
-        yield table(self._lines(), "<>>>><") + f"\n{rest}" * (hidden > 0)
+        header = tr("column"), "PSI", tr("unseen"), tr("blank"), tr("was blank"), tr("drift") * bool(self.drifted)
+        hidden = more(len(self.columns) - MAX_LINES, translatable("and {count:,} more columns"))
+        return Table(header, lines, "<>>>><", hidden, marked=range(len(self.drifted)))

@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from pusu.base.formatting import amount, percent, printable, table
-from pusu.base.translation import current_language, language, tr, trn
+from pusu.base.formatting import amount, percent, shortened
+from pusu.base.translation import tr, trn
 from pusu.classifier.classes import Label
+from pusu.display.blocks import BLUE, ORANGE, Block, Figure, Figures, Paragraph, Shaded, Table
+from pusu.display.result import Result
 from pusu.evaluation.thresholds import OperatingPoint, ThresholdCurve, interval_text
 
 MAX_MATRIX_CLASSES = 12
 MAX_LINES = 30
+MAX_MISTAKES = 10
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class ClassScore:
     rows: float
     precision: float | None  # None if the class was never predicted.
     recall: float | None  # None if no row had it.
+    f1: float | None  # The harmonic mean of the two. None if both are.
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class CalibrationBin:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Result):
     rows: float
     accuracy: float | None  # Of the rows that got an answer.
     log_loss: float
@@ -47,8 +51,8 @@ class Evaluation:
     average_precision: float | None = None
     threshold: float | None = None  # Given or chosen. The predictions counted above use it.
     thresholds: tuple[OperatingPoint, ...] = ()
+    macro_f1: float | None = None  # The mean over the classes that occurred or were predicted.
     _curve: ThresholdCurve | None = field(default=None, repr=False, compare=False)
-    _lang: str = field(default_factory=current_language, repr=False, compare=False)
 
     def _with_curve(self, positive: Label, curve: ThresholdCurve) -> "Evaluation":
         points = curve.table(self.threshold)
@@ -61,57 +65,76 @@ class Evaluation:
         scores = [(label, score) for label, score in self.classes.items() if score.rows]
         return sorted(scores, key=lambda item: (item[1].recall, -item[1].rows))[:limit]
 
-    def __str__(self) -> str:
-        with language(self._lang):
-            return "\n\n".join(self._parts())
+    def _blocks(self) -> Iterator[Block]:
+        yield self._figures()
+        yield self._class_table(MAX_LINES)
+        yield self._confusion_matrix() if len(self.confusion) <= MAX_MATRIX_CLASSES else self._commonest_mistakes()
+        yield self._calibration_table()
+        if self.thresholds:
+            yield self._threshold_table()
+        if outcome := self._at_threshold():
+            yield Paragraph(outcome)
 
-    def _parts(self) -> Iterator[str]:
-        lines = [
-            (tr("Rows"), amount(self.rows), ""),
-            (tr("Accuracy"), percent(self.accuracy), tr("the largest class is {share}", share=percent(self.baseline))),
-            (tr("Log loss"), f"{self.log_loss:.3f}", ""),
-            ("AUC", "-" if self.auc is None else f"{self.auc:.3f}", ""),
-            (tr("Calibration error"), percent(self.ece), ""),
+    def _figures(self) -> Figures:
+        figures = [Figure(tr("Rows"), amount(self.rows))]
+        if self.answered < 1:
+            figures.append(Figure(tr("Answered"), percent(self.answered), tr("accuracy is of these rows")))
+        baseline = tr("the largest class is {share}", share=percent(self.baseline))
+        figures += [
+            Figure(tr("Accuracy"), percent(self.accuracy), baseline),
+            Figure(tr("Macro F1"), _decimal(self.macro_f1)),
+            Figure(tr("Log loss"), _decimal(self.log_loss)),
+            Figure("AUC", _decimal(self.auc)),
         ]
         if self._curve:
             share = percent(self._curve.positives / self.rows)
             remark = tr("{label} is {share} of the rows", label=self.positive, share=share)
-            lines.insert(4, (tr("Average precision"), f"{self.average_precision:.3f}", remark))
-        if self.answered < 1:
-            lines.insert(1, (tr("Answered"), percent(self.answered), tr("accuracy is of these rows")))
+            figures.append(Figure(tr("Average precision"), _decimal(self.average_precision), remark))
+        figures.append(Figure(tr("Calibration error"), percent(self.ece)))
         if self.cost is not None:
-            lines.append((tr("Cost per row"), f"{self.cost:.3g}", ""))
-        yield table(lines, "<><")
-        scores = self._hardest(MAX_LINES)
-        whole = len(self.classes) <= MAX_LINES
-        heading = tr("class") if whole else tr("the {count} hardest classes", count=len(scores))
-        yield table(
-            [(heading, tr("rows"), tr("precision"), tr("recall"))]
-            + [
-                (label, amount(score.rows), percent(score.precision), percent(score.recall))
-                for label, score in (self.classes.items() if whole else scores)
-            ]
-        )
-        yield self._matrix() if len(self.confusion) <= MAX_MATRIX_CLASSES else self._mistakes()
-        yield table(
-            [(tr("top probability"), tr("rows"), tr("mean"), tr("accuracy"))]
-            + [
-                (
-                    tr("{low:.0%} to {high:.0%}", low=b.low, high=b.high),
-                    amount(b.rows),
-                    percent(b.probability),
-                    percent(b.accuracy),
-                )
-                for b in reversed(self.calibration)
-            ]
-        )
-        if self.thresholds:
-            yield table(self._threshold_lines())
-        if outcome := self._at_threshold():
-            yield "\n".join(outcome)
+            figures.append(Figure(tr("Cost per row"), f"{self.cost:.3g}"))
+        return Figures(figures)
 
-    def _threshold_lines(self) -> list[tuple[str, ...]]:
-        """The table of thresholds as text, with its header."""
+    def _class_table(self, limit: int) -> Table:
+        whole = len(self.classes) <= limit
+        scores = list(self.classes.items()) if whole else self._hardest(limit)
+        heading = tr("class") if whole else tr("the {count} hardest classes", count=len(scores))
+        lines = [
+            (label, amount(score.rows), percent(score.precision), percent(score.recall), _decimal(score.f1))
+            for label, score in scores
+        ]
+        return Table((heading, tr("rows"), tr("precision"), tr("recall"), "F1"), lines)
+
+    def _confusion_matrix(self) -> Table:
+        def cells(true: Label, row: Mapping[Label, float]) -> Iterator[Shaded]:
+            for predicted, rows in row.items():
+                strength = (rows / (sum(row.values()) or 1)) ** 0.5
+                yield Shaded(amount(rows), strength, BLUE if true == predicted else ORANGE)
+
+        columns = (shortened(str(label)) for label in next(iter(self.confusion.values())))
+        lines = [(shortened(str(true)), *cells(true, row)) for true, row in self.confusion.items()]
+        return Table((tr("true \\ predicted"), *columns), lines)
+
+    def _commonest_mistakes(self) -> Block:
+        cells = [(t, p, rows) for t, row in self.confusion.items() for p, rows in row.items() if rows and t != p]
+        commonest = sorted(cells, key=lambda cell: -cell[2])[:MAX_MISTAKES]
+        lines = [(true, predicted, amount(rows)) for true, predicted, rows in commonest]
+        header = tr("commonest mistakes: true"), tr("predicted"), tr("rows")
+        return Table(header, lines, "<<") if lines else tr("No mistakes.")
+
+    def _calibration_table(self) -> Table:
+        span = tr("{low:.0%} to {high:.0%}")
+        lines = [
+            (
+                span.format(low=each.low, high=each.high),
+                amount(each.rows),
+                *map(percent, (each.probability, each.accuracy)),
+            )
+            for each in reversed(self.calibration)
+        ]
+        return Table((tr("top probability"), tr("rows"), tr("mean"), tr("accuracy")), lines)
+
+    def _threshold_table(self) -> Table:
         lines = [
             (
                 f"{each.threshold}",
@@ -121,7 +144,8 @@ class Evaluation:
             )
             for each in self.thresholds
         ]
-        return [(tr("threshold"), tr("flagged"), tr("precision"), tr("recall"), tr("lift"), ""), *lines]
+        header = tr("threshold"), tr("flagged"), tr("precision"), tr("recall"), tr("lift"), ""
+        return Table(header, lines, marked=[index for index, line in enumerate(lines) if line[-1]])
 
     def _at_threshold(self) -> list[str]:
         """Sentences on the threshold that was given or chosen."""
@@ -137,7 +161,7 @@ class Evaluation:
             rows=amount(flagged),
             hits=amount(hits),
             positives=amount(positives),
-            label=printable(str(self.positive)),
+            label=self.positive,
         )
         recall = interval_text(hits, positives)
         if not flagged:
@@ -145,17 +169,6 @@ class Evaluation:
         expected = tr("On new rows, expect a recall of {recall}, and a precision of {precision} (95% intervals).")
         return [outcome, expected.format(recall=recall, precision=interval_text(hits, flagged))]
 
-    def _matrix(self) -> str:
-        predicted = list(next(iter(self.confusion.values())))
-        lines = [(true, *map(amount, row.values())) for true, row in self.confusion.items()]
-        return table([(tr("true \\ predicted"), *predicted), *lines])
 
-    def _mistakes(self) -> str:
-        cells = [(t, p, rows) for t, row in self.confusion.items() for p, rows in row.items() if rows and t != p]
-        commonest = sorted(cells, key=lambda cell: -cell[2])[:10]
-        lines = [(true, predicted, amount(rows)) for true, predicted, rows in commonest]
-        return (
-            table([(tr("commonest mistakes: true"), tr("predicted"), tr("rows")), *lines], "<<")
-            if lines
-            else tr("No mistakes.")
-        )
+def _decimal(figure: float | None) -> str:
+    return "-" if figure is None else f"{figure:.3f}"

@@ -101,6 +101,7 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule) -> 
     say_if_learned(classifier, source, true, decision)
     answered, labels = predictions.total(), dict(zip(every.names, every.labels, strict=True))
     zeros = dict.fromkeys(range(len(classes)) if len(every) <= MAX_DENSE_CLASSES else (), 0)
+    f1 = {name: _share(2 * correct[name], true[name] + predictions[name]) for name in labels}
     evaluation = Evaluation(
         rows=as_count(rows),
         accuracy=_share(correct.total(), answered),
@@ -112,7 +113,10 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule) -> 
         cost=_share(cost, answered) if decision.cost else None,
         classes={
             label: ClassScore(
-                as_count(true[name]), _share(correct[name], predictions[name]), _share(correct[name], true[name])
+                as_count(true[name]),
+                _share(correct[name], predictions[name]),
+                _share(correct[name], true[name]),
+                f1[name],
             )
             for name, label in labels.items()
         },
@@ -131,6 +135,7 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule) -> 
             if size
         ),
         threshold=decision.threshold,
+        macro_f1=float(np.mean([each for each in f1.values() if each is not None])),
     )
     if (k := decision.positive) is None:
         return evaluation

@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from pusu.base.errors import PusuError, listed, option, warn
-from pusu.base.formatting import amount, percent, table
-from pusu.base.translation import current_language, language, tr
+from pusu.base.formatting import amount, percent
+from pusu.base.translation import tr
 from pusu.classifier.decisions import DecisionRule, lowest_flagged
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.classifier.spec import rest_of
 from pusu.classifier.tags import Tagger
 from pusu.data.source import Source
+from pusu.display.blocks import Block, Figure, Figures, Table
+from pusu.display.result import Result
 from pusu.evaluation.learned import say_if_learned
 from pusu.stats.arrays import Floats, as_count, ratio
 
@@ -31,7 +33,7 @@ class TagScore:
 
 
 @dataclass(frozen=True)
-class TagEvaluation:
+class TagEvaluation(Result):
     rows: float
     micro_f1: float
     macro_f1: float  # Over the tags that occurred or were predicted.
@@ -42,13 +44,8 @@ class TagEvaluation:
     ece: float  # Σ |predicted − true tags| over bins of probability, as a share of the predicted tags.
     threshold: float
     tags: Mapping[str, TagScore]
-    _lang: str = field(default_factory=current_language, repr=False, compare=False)
 
-    def __str__(self) -> str:
-        with language(self._lang):
-            return self._text()
-
-    def _text(self) -> str:
+    def _blocks(self) -> list[Block]:
         both = tr(
             "precision {precision}, recall {recall}", precision=percent(self.precision), recall=percent(self.recall)
         )
@@ -66,7 +63,7 @@ class TagEvaluation:
             scored = sorted(scored, key=lambda item: item[1].f1 or 0)[:MAX_LINES]
         lines = [(tag, amount(s.rows), percent(s.precision), percent(s.recall), f"{s.f1:.2f}") for tag, s in scored]
         header = heading, tr("rows"), tr("precision"), tr("recall"), "F1"
-        return f"{table(overall, '<><')}\n\n{table([header, *lines])}"
+        return [Figures([Figure(*each) for each in overall]), Table(header, lines)]
 
 
 class _Sums(NamedTuple):

@@ -4,7 +4,7 @@ import math
 
 from pusu.base.formatting import shortened
 from pusu.base.translation import tr
-from pusu.display.blocks import AGAINST, FOR
+from pusu.display.blocks import BLUE, ORANGE
 from pusu.display.pictures import INK, alt
 from pusu.explain.contributions import Contribution, Contributions, signed
 
@@ -31,7 +31,7 @@ def explanation_chart(contributions: Contributions, subtitle: str) -> alt.TopLev
     x = alt.X("end:Q", title=tr("log odds"), scale=scale, axis=alt.Axis(tickCount=6))
     # Names are drawn as marks, not as an axis: two of them may be the same once they are shortened.
     terms = alt.Chart(alt.InlineData(values=rows)).encode(alt.Y("line:O", axis=None))
-    colours = alt.Scale(domain=groups, range=[FOR, AGAINST, INK])
+    colours = alt.Scale(domain=groups, range=[BLUE, ORANGE, INK])
     numbers = terms.encode(x, text="log_odds:N")
     layers = [
         terms.mark_bar().encode(x, alt.Color("group:N", title=None, scale=colours)),

@@ -1,6 +1,7 @@
 """One class against the runner-up: what each term, and each word of a text, adds to the log odds."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from pusu.base.formatting import shortened
 from pusu.base.translation import tr
-from pusu.display.blocks import Span, TableBlock
+from pusu.display.blocks import SignedBar, Span, Table
 from pusu.kinds.descriptions import Phrases
 from pusu.stats.arrays import Floats, Ints
 
@@ -47,11 +48,14 @@ class Contributions:
     def heading(self) -> str:
         return tr("Evidence for {one} (+) and for {other} (-)", one=self.sides[0], other=self.sides[1])
 
-    def table(self) -> TableBlock:
-        rows = [[shortened(line.name, 160 if line.long else 64), signed(line.log_odds)] for line in self.lines]
+    def table(self) -> Table:
         bars = strengths(np.array([0 if line.summed else line.log_odds for line in self.lines])).tolist()
-        return TableBlock(
-            [[tr("term"), tr("log odds")], *rows, [tr("total"), signed(self.total)]], "<>", bars=[0, *bars, 0]
+        rows = [
+            (shortened(line.name, 160 if line.long else 64), signed(line.log_odds), SignedBar(bar))
+            for line, bar in zip(self.lines, bars, strict=True)
+        ]
+        return Table(
+            (tr("term"), tr("log odds"), ""), [*rows, (tr("total"), signed(self.total), "")], marked=[len(rows)]
         )
 
 
@@ -71,6 +75,13 @@ def signed(log_odds: float) -> str:
     if math.isnan(log_odds):
         return tr("undefined")
     return (f"{log_odds:+z.2f}" if abs(log_odds) < 1e6 else f"{log_odds:+.3g}").replace("inf", "∞")
+
+
+def passage_heading(column: str, sides: tuple[str, str]) -> list[Span]:
+    """It names each class as that class's words are highlighted."""
+    filled = {"{title}": Span(column), "{one}": Span(sides[0], 1), "{other}": Span(sides[1], -1)}
+    pieces = re.split(r"({\w+})", tr("{title}, with the words that favour {one} and {other}:"))
+    return [filled.get(piece, Span(piece)) for piece in pieces]
 
 
 def highlighted(text: str, phrases: Phrases, sides: tuple[int, int]) -> list[Span]:

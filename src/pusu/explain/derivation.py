@@ -14,7 +14,7 @@ from pusu.base.formatting import shortened
 from pusu.base.quantities import MAX_DIGITS, fraction, too_long
 from pusu.base.translation import tr
 from pusu.classifier.scoring import ScoredBatch
-from pusu.display.blocks import TableBlock
+from pusu.display.blocks import Table
 from pusu.explain.contributions import log_odds_between
 from pusu.kinds.descriptions import Factor, Power, Step, smoothed_share, without_row
 
@@ -56,7 +56,7 @@ class Derivation:
         posterior = [product / (evidence or 1) for product in joint]
         return None if any(map(too_long, posterior)) else Exact(joint, evidence, posterior)
 
-    def tables(self, classes: Sequence[int], sides: tuple[int, int]) -> Iterator[TableBlock]:
+    def tables(self, classes: Sequence[int], sides: tuple[int, int]) -> Iterator[Table]:
         """A product for each of some classes. Of many factors, it lists those with the largest log odds."""
         logs = np.array([factor.log_value for factor in self.factors])
         strength = np.where(np.isinf(logs[:, classes]).any(axis=1), np.inf, np.abs(log_odds_between(logs, sides)))
@@ -77,7 +77,7 @@ class Derivation:
                 rows.append([tr("{count:,} more factors", count=len(others)), _equal(values[-1])])
             product = " × ".join(values) if len(" × ".join(values)) <= LONGEST_PRODUCT else ""
             joint = written(self.exact and self.exact.joint[k], logs[:, k].sum())
-            yield TableBlock([*rows, [tr("joint"), _equal(product, joint)]], "<<", header=False)
+            yield Table((), [*rows, [tr("joint"), _equal(product, joint)]], "<<")
 
 
 def decimal(log_value: float) -> str:

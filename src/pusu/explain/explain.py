@@ -17,7 +17,7 @@ from pusu.classifier.reasons import NEGLIGIBLE, weighted_phrases
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.source import Source
 from pusu.display.blocks import Block, Passage
-from pusu.explain.contributions import Contribution, Contributions, highlighted, log_odds_between
+from pusu.explain.contributions import Contribution, Contributions, highlighted, log_odds_between, passage_heading
 from pusu.explain.derivation import Derivation
 from pusu.explain.explanation import Explanation, Term
 from pusu.explain.remarks import Remarks
@@ -76,7 +76,7 @@ def explain(scored: ScoredBatch) -> Explanation:
     parts = _parts(scored, texts | attributed, verdict.sides)
     contributions = _contributions(parts, verdict, named=len(classifier.columns) > 1)
 
-    blocks: list[Block] = [verdict.headline()]
+    blocks: list[Block] = []
     if derivation:
         blocks += [*derivation.tables(verdict.worked, verdict.sides), verdict.table(), verdict.formula()]
     else:
@@ -99,6 +99,7 @@ def explain(scored: ScoredBatch) -> Explanation:
         remarks.unseen,
         remarks.unusual,
         contributions,
+        verdict.headline(),
         blocks,
     )
 
@@ -180,7 +181,7 @@ def _passages(scored: ScoredBatch, texts: dict[Kind, Phrases], verdict: Verdict)
     shown = [words for words in texts if evidence[words] > NEGLIGIBLE and len(texts[words].places)]
     for words in sorted(shown, key=lambda words: -evidence[words])[:MAX_PASSAGES]:
         text = _as_typed(words, scored.batch.strings(words.spec.column)[0])
-        yield Passage(words.name, verdict.side_names, highlighted(text, texts[words], verdict.sides))
+        yield Passage(passage_heading(words.name, verdict.side_names), highlighted(text, texts[words], verdict.sides))
 
 
 def _as_typed(words: Kind, text: str) -> str:

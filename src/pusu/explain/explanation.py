@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pusu.base.files import PathLike
-from pusu.base.translation import current_language, language
+from pusu.base.translation import language
 from pusu.classifier.classes import Label
-from pusu.display.blocks import Block, as_html, as_text
-from pusu.display.markup import notebook_cell
+from pusu.display.blocks import Block, headline
+from pusu.display.result import Result
 from pusu.explain.contributions import Contributions
 
 
@@ -26,7 +26,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Result):
     """Why a row got its class. `print` it to see the working.
 
     The terms add up to the log posterior, but for a constant. In a textbook model they add up to the log joint.
@@ -44,20 +44,12 @@ class Explanation:
     missing: list[str]
     unseen: Mapping[str, list[str]]  # Each column's value, or words, that the model never saw.
     unusual: list[str]  # A sentence for each way in which the row is unlike those learned.
-    _contest: Contributions = field(repr=False, compare=False)  # The first release named this field so.
-    _blocks: list[Block] = field(repr=False, compare=False)
-    _lang: str = field(default_factory=current_language, repr=False, compare=False)
+    _contributions: Contributions = field(repr=False, compare=False)
+    _headline: str = field(repr=False, compare=False)
+    _working: list[Block] = field(repr=False, compare=False)
 
-    def __str__(self) -> str:
-        return self._text(colour=False)
-
-    def _text(self, colour: bool) -> str:
-        with language(self._lang):
-            return as_text(self._blocks, colour)
-
-    def _repr_html_(self) -> str:
-        with language(self._lang):
-            return notebook_cell(as_html(self._blocks))
+    def _blocks(self) -> list[Block]:
+        return [headline(self._headline), *self._working]
 
     def plot(self, path: PathLike) -> None:
         """Draws the evidence for and against to a .svg or .png file."""
@@ -65,4 +57,4 @@ class Explanation:
         from pusu.explain.chart import explanation_chart
 
         with language(self._lang):
-            save_picture(explanation_chart(self._contest, subtitle=as_text(self._blocks[:1])), path)
+            save_picture(explanation_chart(self._contributions, self._headline), path)

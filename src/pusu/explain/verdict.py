@@ -14,7 +14,7 @@ from pusu.base.translation import sentences, series, tr
 from pusu.classifier.decisions import normalised
 from pusu.classifier.reasons import runner_up
 from pusu.classifier.scoring import ScoredBatch
-from pusu.display.blocks import Block, ListBlock, TableBlock
+from pusu.display.blocks import Block, Bullets, Table
 from pusu.explain.derivation import Exact, written
 from pusu.explain.remarks import Remarks
 from pusu.stats.arrays import Floats
@@ -122,7 +122,7 @@ class Verdict:
             tr("It ties with {rival}, and comes first.", rival=self.names[rival]) if tie else "",
         )
 
-    def table(self) -> TableBlock:
+    def table(self) -> Table:
         ranked, exact = self.ranked, self.exact
         shown = len(ranked) if len(ranked) <= MAX_CLASSES + 1 else MAX_CLASSES
         groups = [[k] for k in ranked[:shown]] + [ranked[shown:]] * (shown < len(ranked))
@@ -151,7 +151,8 @@ class Verdict:
         if self.expected_cost is not None:
             costs = [f"{self.expected_cost[group[0]]:.4g}" if len(group) == 1 else "" for group in groups]
             columns.append([tr("expected cost"), *costs, ""])
-        return TableBlock([list(row) for row in zip(*columns, strict=True)], "<".ljust(len(columns), ">"))
+        header, *rows = zip(*columns, strict=True)
+        return Table(header, rows)
 
     def formula(self) -> str:
         if self.textbook:
@@ -182,4 +183,4 @@ def remarked(remarks: Remarks, texts: list[str]) -> Iterator[Block]:
     if remarks.unusual:
         more = len(remarks.unusual) - MAX_REMARKS
         signs = remarks.unusual[:MAX_REMARKS] + [_more(more)] * (more > 0)
-        yield ListBlock(tr("This row is unlike those learned, so doubt the answer:"), signs)
+        yield Bullets(tr("This row is unlike those learned, so doubt the answer:"), signs, "caution")

@@ -16,8 +16,9 @@ from pusu.base.errors import PusuError, option
 from pusu.base.formatting import percent
 from pusu.base.lang_option import takes_lang
 from pusu.base.quantities import Quantity, bounded, exactly, fraction, parse_count, too_long
-from pusu.base.translation import current_language, tr, trn
-from pusu.reasoning.working import Block, Working
+from pusu.base.translation import tr, trn
+from pusu.display.blocks import Block, Paragraph, Table
+from pusu.display.result import Result
 
 MAX_TRIALS = 10**12
 MAX_POPULATION = 1_000_000
@@ -28,7 +29,7 @@ TAILS = Fraction(1, 40), Fraction(39, 40)
 
 
 @dataclass(frozen=True)
-class Rate(Working):
+class Rate(Result):
     """What the draws say about the proportion of hits behind them. `print` it to see the working."""
 
     hits: int
@@ -41,7 +42,6 @@ class Rate(Working):
     next_hit: float | None  # The chance that the next draw is a hit. None once the whole population is drawn.
     posterior: dict[int, float] | None = field(repr=False)  # From each number of hits in the population, if finite.
     exact: dict[str, Any] = field(repr=False)  # The mean, mode, next_hit and posterior, written as "a/b".
-    _lang: str = field(default_factory=current_language, repr=False, compare=False)
 
     def _blocks(self) -> list[Block]:
         return [_heading(self), *_urn_table(self), _summary(self)]
@@ -205,7 +205,7 @@ def as_percent(result: Rate, share: float) -> str:
     return percent(share, min(max(2, -math.floor(math.log10(spread)) - 1), 13) if spread > 0 else 2, trim=True)
 
 
-def _heading(result: Rate) -> str:
+def _heading(result: Rate) -> Block:
     prior = "Beta({:.15g}, {:.15g})".format(*result.prior)
     draws, flat = describe_draws(result), result.prior == (1, 1)
     if result.population is not None:
@@ -216,7 +216,7 @@ def _heading(result: Rate) -> str:
     update = f"Beta({result.prior[0]:.15g} + {result.hits}, {result.prior[1]:.15g} + {result.trials - result.hits})"
     formula = tr("posterior = Beta(a + hits, b + misses)")
     posterior = "Beta({:.15g}, {:.15g})".format(*posterior_parameters(result))
-    return f"{heading.format(draws=draws, prior=prior)}\n{formula} = {update} = {posterior}"
+    return Paragraph([heading.format(draws=draws, prior=prior), f"{formula} = {update} = {posterior}"])
 
 
 def _urn_table(result: Rate) -> list[Block]:
@@ -235,7 +235,7 @@ def _urn_table(result: Rate) -> list[Block]:
         ]
         for count in possible
     ]
-    return [[[tr("hits in the urn"), tr("posterior"), ""], *rows]]
+    return [Table([tr("hits in the urn"), tr("posterior"), ""], rows)]
 
 
 def _summary(result: Rate) -> Block:
@@ -256,7 +256,7 @@ def _summary(result: Rate) -> Block:
         counts = _range(*(f"{round(end * size):,}" for end in result.interval))
         hits = [tr("hits in the urn"), f"{round(result.mean * size, 2):,.15g}", _modal_count(result, size), counts, ""]
         rows = [[*cells, count] for cells, count in zip(rows, hits, strict=True)]
-    return rows
+    return Table(rows[0], rows[1:])
 
 
 def _range(low: str, high: str) -> str:

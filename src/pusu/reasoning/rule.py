@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from typing import Any
@@ -11,8 +11,9 @@ from pusu.base.errors import PusuError, did_you_mean, listed
 from pusu.base.formatting import percent, printable
 from pusu.base.lang_option import takes_lang
 from pusu.base.quantities import Quantity, bounded, fraction, probability
-from pusu.base.translation import current_language, tr, trn
-from pusu.reasoning.working import Block, Working
+from pusu.base.translation import tr, trn
+from pusu.display.blocks import Block, Bullets, Table
+from pusu.display.result import Result
 
 Belief = dict[Any, Fraction]
 
@@ -21,7 +22,7 @@ POWERS_OF_TEN: list[int] = [10**exponent for exponent in range(3, 13)]
 
 
 @dataclass(frozen=True)
-class Inference(Working):
+class Inference(Result):
     """Each step of Bayes' rule, from hypothesis to fraction. `print` it to see the working."""
 
     prior: Belief
@@ -30,7 +31,6 @@ class Inference(Working):
     evidence: Fraction
     posterior: Belief
     exact: dict[str, Any]  # The joint, the evidence and the posterior, written as "a/b".
-    _lang: str = field(default_factory=current_language, repr=False, compare=False)
 
     def _blocks(self) -> list[Block]:
         formula = trn(
@@ -146,7 +146,7 @@ def _table(steps: Inference) -> Block:
         for hypothesis, p in steps.posterior.items()
     ]
     evidence = [tr("evidence"), "", *[""] * len(likelihoods), fraction(steps.evidence), "", ""]
-    return [[tr("hypothesis"), *columns, ""], *rows, evidence]
+    return Table([tr("hypothesis"), *columns, ""], [*rows, evidence])
 
 
 def _natural_frequencies(steps: Inference) -> list[Block]:
@@ -179,7 +179,7 @@ def _natural_frequencies(steps: Inference) -> list[Block]:
                 matching=matching,
             )
         )
-    return ["\n  ".join(lines)]
+    return [Bullets(lines[0], lines[1:])]
 
 
 def _round_total(shares: list[Fraction], negligible: Fraction) -> int:

@@ -14,7 +14,7 @@ MAX_BINS = 11  # The deciles, and the bin for unseen values.
 
 
 def drift_section(drift: Drift) -> Section:
-    header, *lines = drift._lines()
+    header, lines = drift._table().header, drift._table().rows
     rows = (
         (tag("b", name(column)) if change else name(column), *figures, tag("b", tr("yes")) if change else "")
         for column, *figures, change in lines

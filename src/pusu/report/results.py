@@ -17,7 +17,6 @@ from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule, posterior_of
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.source import Source
-from pusu.display.blocks import as_html
 from pusu.display.markup import (
     BLUE,
     ORANGE,
@@ -198,4 +197,4 @@ def _explained(classifier: Classifier, mistakes: list[Mistake]) -> Iterator[Html
         message = tr("Predicted {predicted} ({confidence}), but it is {true}")
         mistake = filled(message, predicted=predicted_class, confidence=confidence, true=true)
         summary = tag("summary", mistake, " ", tag("small", _place(scored.batch.place(0))))
-        yield tag("details", summary, as_html(explain(scored)._blocks), open="open" * (place == 0))
+        yield tag("details", summary, Html(explain(scored)._repr_html_()), open="open" * (place == 0))

@@ -27,7 +27,7 @@ def thresholds(evaluation: Evaluation) -> Iterator[Section]:
     )
     dot = tr("The dot is the threshold in use.") * (evaluation.threshold is not None)
     lead = note(paragraph(filled(flagged, label=positive), dot))
-    header, *lines = evaluation._threshold_lines()
+    header, lines = evaluation._threshold_table().header, evaluation._threshold_table().rows
     rows = ([tag("b", cell) if line[-1] else cell for cell in line[:-1]] for line in lines)
     table = tag("div", listing(header[:-1], rows, "<>>>>", ruled=True), kind="prose")
     chosen = tag("p", sentences(*evaluation._at_threshold()))
