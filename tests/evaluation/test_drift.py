@@ -11,7 +11,7 @@ from scipy import stats
 
 import pusu
 from pusu.data import limits
-from pusu.stats.two_sample import g_statistic, log_p_bound
+from pusu.stats.contingency import g_statistic, log_p_bound
 
 
 def warnings_of(call, *arguments, **options):

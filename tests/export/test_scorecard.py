@@ -22,7 +22,7 @@ def applies(column, text, row):
 
 def added_up(card, row):
     total = card["points"][0]
-    for column, text, _, _, points in card[1:].rows():
+    for column, text, points in card[1:].select("column", "range or value", "points").rows():
         parts = [part.split(": ") for part in text.split(" and ")] if " × " in column else [(column, text)]
         total += points * all(applies(*part, row) for part in parts)
     return total
@@ -34,14 +34,17 @@ def card_of(model, *data, **options):
 
 
 def test_a_card_worked_by_hand():
-    """Red multiplies the odds against fraud by (12/16) / (1/4) = 3, and blue by 1/3. The prior odds are 4."""
+    """Red multiplies the odds against fraud by (12/16) / (1/4) = 3, and blue by 1/3. The prior odds are 4.
+
+    So the weights of evidence are ±ln 3, and the information value is (3/4 − 1/4) · ln 3, twice.
+    """
     rows = [("red", "ok")] * 12 + [("blue", "ok")] * 4 + [("red", "fraud")] + [("blue", "fraud")] * 3
-    model = pusu.train(pl.DataFrame(rows, ["colour", "y"], orient="row"), label="y", textbook=True, smoothing=0)
+    model = pusu.train(pl.DataFrame(rows * 10, ["colour", "y"], orient="row"), label="y", textbook=True, smoothing=0)
     card, said = card_of(model, base_points=500, base_odds=2, double_odds=40)
     assert card.rows() == [
-        ("(base)", "(every row)", 20, 0.2, 540),
-        ("colour", "blue", 7, 0.4286, -63),
-        ("colour", "red", 13, 0.0769, 63),
+        ("(base)", "(every row)", 200, 0.2, 540, None, None),
+        ("colour", "blue", 70, 0.4286, -63, -1.0986, 1.0986),
+        ("colour", "red", 130, 0.0769, 63, 1.0986, 1.0986),
     ]
     assert 'Predict "fraud" at 460 or below' in said
     card, said = card_of(model, positive="ok", prior="balanced", threshold="2/3", base_odds=1)
@@ -98,7 +101,7 @@ def test_the_command_writes_a_table_in_which_text_stays_text(command):
     pusu.train(rows, label="y").save("m.pusu")
     done = command("export", "m.pusu", "--to", "points")
     card = pl.read_csv(io.BytesIO(done.stdout))
-    assert card.columns == ["column", "range or value", "rows", "rate", "points"]
+    assert card.columns == ["column", "range or value", "rows", "rate", "points", "woe", "iv"]
     assert card.row(1)[:4] == ("'=x", "'=1+1", 40, 0.25) and card["points"][1] == pytest.approx(
         20 * math.log2(3), abs=6
     )

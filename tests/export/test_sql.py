@@ -10,8 +10,7 @@ import pytest
 import sqlglot
 
 import pusu
-from pusu.export import sql
-from pusu.kinds import rules
+from pusu.export.sql import statement, terms
 from pusu.kinds.registry import KINDS
 
 TEXTS = ["text", "multinomial", "bernoulli"]
@@ -53,9 +52,9 @@ def test_every_kind_of_table_column(engine, every_kind, table):
     assert_agrees(engine, every_kind, frame)
 
 
-@pytest.mark.parametrize("depth", [2, rules.MAX_SQL_DEPTH])
+@pytest.mark.parametrize("depth", [2, terms.MAX_CASE_DEPTH])
 def test_blanks_combinations_and_rules(engine, loans, depth, monkeypatch):
-    monkeypatch.setattr(rules, "MAX_SQL_DEPTH", depth)
+    monkeypatch.setattr(terms, "MAX_CASE_DEPTH", depth)
     model, frame = loans
     assert {"blank", "combination", "rules"} <= {spec.kind for spec in model._classifier.spec.features}
     assert_agrees(engine, model, frame.with_columns(pl.col("job").replace({"self": "unseen", "Office": "OFFICE"})))
@@ -205,6 +204,14 @@ def test_many_columns_and_many_classes(engine):
     assert_agrees(engine, pusu.train(many, label="y", textbook=True), many[::30])
 
 
+@pytest.mark.parametrize("textbook", [False, True])
+def test_a_new_kind_needs_no_sql_of_its_own(engine, textbook, monkeypatch):
+    monkeypatch.setitem(KINDS, "parity", run_path(str(TESTS / "kinds" / "toy.py"))["Parity"])
+    rows = [{"n": n, "y": (n % 2 == 0) ^ (n % 7 == 0)} for n in range(100)]
+    model = pusu.train(rows, label="y", kinds={"n": "parity"}, textbook=textbook)
+    assert_agrees(engine, model, pl.DataFrame({"n": [0.0, 1, 2, -1, -2, 0.5, 1.5, -0.5, 1e9 + 1, None]}))
+
+
 def test_a_model_of_the_first_release(engine):
     folder = TESTS / "released" / "4c6c772"
     for name in "default", "textbook":
@@ -252,10 +259,7 @@ def test_refusals(command, tuned, monkeypatch):
     assert "63 bytes" in refusal(small, "--keep", "k" * 64)
     assert "limit for postgres is 1,600" in refusal(small, *(f"--keep=k{n}" for n in range(1_600)))
     assert "NUL" in refusal(by_value(["a\0b", "c"]))
-    monkeypatch.setitem(KINDS, "parity", run_path(str(TESTS / "kinds" / "toy.py"))["Parity"])
-    toy = pusu.train([{"n": n, "y": n % 2} for n in range(20)], label="y", kinds={"n": "parity"})
-    assert '"n" (parity) can\'t be exported as SQL' in refusal(toy)
-    monkeypatch.setattr(sql, "MAX_BYTES", 100)
+    monkeypatch.setattr(statement, "MAX_BYTES", 100)
     assert "over the limit" in refusal(small)
 
 

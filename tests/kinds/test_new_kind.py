@@ -49,6 +49,9 @@ def test_every_command(command, mode):
     assert command("drift", "a", "even.csv", "--json", code=1).json["drifted"] == ["house"]
     drawn = pl.read_csv(io.BytesIO(command("sample", "a", "-n", 2_000, "--seed", 0).stdout))
     assert ((drawn["house"] == 0) == (drawn["side"] == "left")).mean() == pytest.approx(0.9, abs=0.04)
+    card = pl.read_csv(io.BytesIO(command("export", "a", "--to", "points", "--positive", "right").stdout))
+    points = dict(card.filter(pl.col("column") == "house").select("range or value", "points").rows())
+    assert points["even"] > 40 and points["odd"] < -40
 
     command("learn", "a", "b.csv", "-o", "both")
     command("train", "b.csv", "--like", "a", "-o", "b")

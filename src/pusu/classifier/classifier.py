@@ -14,8 +14,8 @@ from pusu.classifier.spec import ALL_ROWS, ModelSpec
 from pusu.classifier.weights import Weights
 from pusu.data.batch import Batch
 from pusu.kinds.features import FEATURES
-from pusu.kinds.kind import Feature, FeatureSpec, Kind
-from pusu.stats.arrays import Floats, log, ratio
+from pusu.kinds.kind import Context, Feature, FeatureSpec, Kind
+from pusu.stats.arrays import Floats, Ints, log, ratio
 from pusu.stats.score_table import ScoreTable
 from pusu.stats.targets import Targets
 
@@ -78,11 +78,11 @@ class Classifier:
     def features(self) -> list[Feature]:
         if self.spec.has_all_tags:
             raise one_tag_at_a_time("this")
+        columns: dict[str, Kind] = {}
+        context = Context(self.classes.names, self.counts.sizes, self.spec.mode, columns)
         parts = zip(self.spec.features, self.counts.tables, strict=True)
-        features = [FEATURES[spec.kind](spec, tables, self.counts.sizes, self.spec.mode) for spec, tables in parts]
-        columns = {each.spec.column: cast(Kind, each) for each in features if self.spec.in_joint(each.spec)}
-        for feature in features:
-            feature.link(columns)
+        features = [FEATURES[spec.kind](spec, tables, context) for spec, tables in parts]
+        columns |= {each.spec.column: cast(Kind, each) for each in features if self.spec.in_joint(each.spec)}
         return features
 
     @cached
@@ -107,6 +107,10 @@ class Classifier:
     def intercept(self) -> Floats:
         return self.weights.within(self.classes)[1] if self.weights else np.zeros(len(self.classes))
 
+    def intercept_share(self, feature: Feature) -> Floats:
+        """The part of the intercept that a column adds to the scores of the rows in which it has a known value."""
+        return self.intercept / max(len(self.columns), 1) * self.spec.in_joint(feature.spec)
+
     def by_feature(self, terms: Floats) -> list[Floats]:
         """Splits an array that has a line for each term."""
         return np.split(terms, np.cumsum([len(FEATURES[spec.kind].weight_priors) for spec in self.spec.features])[:-1])
@@ -118,11 +122,32 @@ class Classifier:
                 self.scores(chunk.slice(slice(0, 1)))
             yield chunk
 
+    @property
+    def prior_pseudocount(self) -> float:
+        """What is added to each class's count, for the prior."""
+        return self.spec.mode.smoothing * self.spec.mode.smooth_prior
+
     def log_prior(self, loo: Targets | None = None, prior: Floats | None = None) -> Floats:
         if prior is not None:
             return log(prior)
-        sizes = loo.subtract_from(self.counts.sizes) if loo else self.counts.sizes
+        sizes = (loo.subtract_from(self.counts.sizes) if loo else self.counts.sizes) + self.prior_pseudocount
         return log(ratio(sizes, sizes.sum(axis=-1, keepdims=True), 1.0))
+
+    @cached
+    def weights_of(self) -> dict[Feature, Floats]:
+        """Each feature that is scored, and its weights as terms × classes. In textbook mode they are all 1."""
+        if self.weights is None:
+            return dict.fromkeys(self.columns, np.ones((1, len(self.classes))))
+        return dict(zip(self.features, self.term_weights, strict=True))
+
+    def cell_scores(self, feature: Feature, cells: Ints | None = None) -> Floats:
+        """What some cells of a feature's table, or all of them, add to the scores, as cells × classes."""
+        cells = np.arange(feature.cells.size) if cells is None else cells
+        if not feature.has_evidence:
+            return np.zeros((len(cells), len(self.classes)))
+        if self.weights is None:
+            return cast(Kind, feature).log_likelihood_at(cells)
+        return np.einsum("tmk,tk->mk", feature.terms_at(cells), self.weights_of[feature])
 
     def evidence(self, batch: Batch, loo: Targets | None = None) -> Iterator[tuple[Feature, ScoreTable]]:
         """What each feature adds to the scores."""

@@ -17,7 +17,7 @@ import numpy as np
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.data.batch import Batch
-from pusu.kinds.category import ValueIndex
+from pusu.kinds.cells import ValueIndex
 from pusu.kinds.descriptions import as_written, bin_names
 from pusu.stats.arrays import Floats, ratio
 

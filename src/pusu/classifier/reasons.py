@@ -1,6 +1,7 @@
 """For many rows at once: the cells and words that most favour each row's class over the runner-up."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,15 +10,60 @@ from pusu.base.jit import kernel, twin_of
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.scoring import ScoredBatch
 from pusu.data.batch import Batch
+from pusu.kinds.cells import Ranges
 from pusu.kinds.chunks import chunks
-from pusu.kinds.descriptions import Phrases
+from pusu.kinds.descriptions import Phrases, span, without_row
 from pusu.kinds.kind import Feature, Kind
 from pusu.kinds.text.margins import Margins, has_margins, margins
 from pusu.stats.arrays import Floats, Ints
+from pusu.stats.grid import quantile_cuts
 from pusu.stats.targets import Targets
 
 NEGLIGIBLE = 1e-9  # Nats. Anything smaller is rounding error.
 PHRASE_SCORES = 1 << 21  # A text has about a token for each byte, and each token a score for each class.
+SIMILAR_RANGES, MIN_SIMILAR_ROWS = 10, 30  # A number is compared with those in its decile, or in a wider range.
+EDGE_SLACK = 0.02  # The share of a column's distinct numbers that rounding may move across the end of such a range.
+
+
+class SimilarRows(NamedTuple):
+    """The learned rows that are like one row in one feature."""
+
+    name: str  # What they have in common, such as "45 to <60".
+    counts: Floats  # In each class.
+    totals: Floats  # All the learned rows, in each class.
+    expected: bool = False  # Whether the counts are those that a fitted distribution expects.
+
+
+def similar_rows(feature: Feature, batch: Batch, loo: Targets | None = None) -> SimilarRows | None:
+    """For a batch of one row. None if the feature is no table, or if the row is in none of its cells."""
+    cells = feature.cells
+    if not cells.size or (cell := feature.find(batch, loo))[0] < 0:
+        return None
+    if isinstance(cells, Ranges) and cells.ordered:
+        name, counts = _similar_numbers(feature, cells, float(cells.variable.read(batch)[0]))
+    else:
+        name, counts = cells.names[cell[0]], feature.counts_at(cell)[0]
+    expected = isinstance(cells, Ranges) and cells.learned is None and cells.variable.formula is None
+    return SimilarRows(name, without_row(counts, loo), without_row(feature.sizes, loo), expected)
+
+
+def _similar_numbers(feature: Feature, cells: Ranges, number: float) -> tuple[str, Floats]:
+    rows, cuts = feature.cell_rows, list(range(cells.size - 1))
+    if not cells.given:
+        ends, cuts, start = np.cumsum(rows), [], 0.0
+        for cut in quantile_cuts(rows, int(np.clip(rows.sum() // MIN_SIMILAR_ROWS, 2, SIMILAR_RANGES))):
+            if min(ends[cut] - start, ends[-1] - ends[cut]) >= min(MIN_SIMILAR_ROWS, ends[-1] / 4):
+                cuts.append(cut)
+                start = ends[cut]
+    edges = cells.round_edges(np.array(cuts, int), EDGE_SLACK)
+    place = int(np.searchsorted(edges, number, "right"))
+    low, high = [-np.inf, *edges, np.inf][place : place + 2]
+    name = span(*(cells.variable.written(end) if np.isfinite(end) else None for end in (low, high)))
+    if cells.learned is not None and not cells.given:
+        inside = cells.learned[(cells.learned >= low) & (cells.learned < high)]
+        if len(inside) == 1 and np.isclose(inside[0], number, rtol=1e-9, atol=0):
+            name = cells.variable.written(number)
+    return name, feature.counts_between(edges)[place]
 
 
 def weighted_phrases(classifier: Classifier, text: Kind, batch: Batch, loo: Targets | None) -> Phrases:
@@ -25,7 +71,7 @@ def weighted_phrases(classifier: Classifier, text: Kind, batch: Batch, loo: Targ
     phrases = text.phrases(batch, loo, textbook=classifier.weights is None)
     if classifier.weights is None:
         return phrases
-    weights = classifier.term_weights[classifier.features.index(text)][0]
+    weights = classifier.weights_of[text][0]
     return phrases._replace(table=(phrases.table - phrases.table.mean(axis=1, keepdims=True)) * weights)
 
 
@@ -58,11 +104,11 @@ def strongest_reasons(
                 features.append(feature)
 
     spellings, first = [pl.Series(dtype=pl.String)], len(features)
-    for words, span, phrases in _margins(scored, sides):
-        _keep_strongest(phrases.rows, phrases.log_odds, first, 1, log_odds[span], numbers[span])
-        is_new = numbers[span] >= first
-        names = phrases.names(numbers[span][is_new] - first)
-        numbers[span][is_new] = first + np.arange(len(names))
+    for words, part, phrases in _margins(scored, sides):
+        _keep_strongest(phrases.rows, phrases.log_odds, first, 1, log_odds[part], numbers[part])
+        is_new = numbers[part] >= first
+        names = phrases.names(numbers[part][is_new] - first)
+        numbers[part][is_new] = first + np.arange(len(names))
         spellings.append(names if len(classifier.columns) == 1 else f"{words.name}: " + names)
         first += len(names)
 
@@ -74,12 +120,12 @@ def _margins(scored: ScoredBatch, sides: Ints) -> Iterator[tuple[Kind, slice, Ma
     classifier, batch, loo = scored.classifier, scored.batch, scored.loo
     for words in (column for column in classifier.columns if column.is_text):
         if loo is None and has_margins(words, batch, classifier.weights is None):
-            weights = classifier.term_weights[classifier.features.index(words)][0] if classifier.weights else None
+            weights = classifier.weights_of[words][0] if classifier.weights else None
             yield words, slice(0, batch.rows), margins(words, batch, sides, weights)
             continue
-        for span in chunks(batch, [words.spec.column], text_bytes=PHRASE_SCORES // len(classifier.classes)):
-            rows, names, _, _, table, _ = weighted_phrases(classifier, words, batch.slice(span), loo and loo[span])
-            yield words, span, Margins(rows, _differences(table, np.arange(len(rows)), sides[span][rows]), names.gather)
+        for part in chunks(batch, [words.spec.column], text_bytes=PHRASE_SCORES // len(classifier.classes)):
+            rows, names, _, _, table, _ = weighted_phrases(classifier, words, batch.slice(part), loo and loo[part])
+            yield words, part, Margins(rows, _differences(table, np.arange(len(rows)), sides[part][rows]), names.gather)
 
 
 def _differences(table: Floats, lines: Ints, sides: Ints) -> Floats:

@@ -39,9 +39,7 @@ class ModelSpec:
     @classmethod
     def of(cls, schema: Schema, mode: Mode, weight_scale: float) -> "ModelSpec":
         features = tuple(
-            KINDS[kind].configured(spec, schema.sample)
-            for column, kind in schema.kinds.items()
-            for spec in KINDS[kind].specs(kind, column)
+            spec for column, kind in schema.kinds.items() for spec in KINDS[kind].specs(kind, column, schema.sample)
         )
         columns = schema.kinds, schema.ignored_columns, schema.parsing
         return cls(schema.label, schema.row_weight, weight_scale, *columns, mode, features, schema.tags)

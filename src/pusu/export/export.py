@@ -5,7 +5,8 @@ from typing import Any, TypedDict, cast
 
 import polars as pl
 
-from pusu.base.errors import PusuError, option
+from pusu.base.errors import PusuError, listed, option
+from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule
 from pusu.data.source import Source
@@ -39,13 +40,18 @@ def export(classifier: Classifier, to: str, source: Source | None, options: Expo
     for form, name in ((form, name) for form, names in _FORMS.items() for name in names if name in given):
         raise PusuError(f"{'data' if name == 'data' else option(name)} is for {option('to', form)} only.")
     decision = DecisionRule.deployed(classifier.counts, cast(DecisionOptions, given))
+    if columns := list(dict.fromkeys(each.spec.column for each in classifier.weights_of if not each.is_table)):
+        message = tr("{columns} can't be exported as {form}. Train with {ignore}, or use `pusu serve`.")
+        named = listed(f'"{column}" ({classifier.spec.kinds[column]})' for column in columns)
+        ignore = option("kinds", dict.fromkeys(columns[:12], "ignore"))
+        raise PusuError(message.format(columns=named, form="SQL" if to == "sql" else tr("points"), ignore=ignore))
     return _sql(classifier, decision, **own) if to == "sql" else _points(classifier, decision, **own)
 
 
 def _sql(
     classifier: Classifier, rule: DecisionRule, dialect: str = "", table: str = "", keep: Sequence[str] = ()
 ) -> str:
-    from pusu.export.sql import to_sql
+    from pusu.export.sql.statement import to_sql
 
     if not dialect or not table:
         raise PusuError(

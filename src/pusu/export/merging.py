@@ -1,17 +1,21 @@
-"""Makes a table of points small enough to read: fewer ranges, with round numbers for their ends."""
+"""Makes a table of points short enough to read, and plain enough to defend: fewer ranges, and no chance zigzags."""
 
-import math
+import re
+from itertools import pairwise
 
 import numpy as np
 
-from pusu.kinds.date import DAY
-from pusu.kinds.lookup import Scale
 from pusu.stats.arrays import Floats, Ints
+from pusu.stats.contingency import g_statistic
 
-ROUNDING_SHARE = 0.005  # Of a column's distinct numbers. Rounding an edge may move so many across it.
+MIN_LINE_ROWS = 30  # A line with fewer rows gets no points.
+# Standard errors by which the rate must change along each rise and each fall of a column that has both. The ranges
+# were chosen from hundreds of possible ones, so the usual 2 would let chance through in most columns.
+MIN_TURN_ERRORS = 4.0
+_HIGH_CODE = re.compile(r"9+[6-9]")
 
 
-def merges(points: Floats, shares: Floats, ordered: bool) -> list[tuple[Ints, float]]:
+def ward_steps(points: Floats, shares: Floats, ordered: bool) -> list[tuple[Ints, float]]:
     """Groups a table's lines by Ward's method: again and again, merge the two groups that add the least squared error.
 
     `shares` are the cells' shares of all rows. If the lines are `ordered`, only neighbours merge. For each step, the
@@ -32,32 +36,64 @@ def merges(points: Floats, shares: Floats, ordered: bool) -> list[tuple[Ints, fl
     return [*steps, (groups, np.inf)]
 
 
-def round_edges(scale: Scale, chosen: Ints) -> Floats:
-    """For each chosen edge, the roundest number that divides the learned numbers in nearly the same way."""
-    assert scale.edges is not None
-    edges = scale.edges[chosen]
-    if scale.learned is not None and len(scale.learned) > 1:
-        learned, slack = scale.learned, int(ROUNDING_SHARE * len(scale.learned))
-        above = np.searchsorted(learned, edges).clip(1, len(learned) - 1)
-        lows, highs = learned[(above - 1 - slack).clip(min=0)], learned[(above + slack).clip(max=len(learned) - 1)]
-    else:
-        gaps = np.diff(scale.edges, prepend=-np.inf, append=np.inf)
-        room = np.minimum(gaps[:-1], gaps[1:])[chosen] / 4 if len(scale.edges) > 1 else np.abs(edges) / 100
-        lows, highs = edges - room, edges + room
-    middles = edges[:-1] / 2 + edges[1:] / 2  # So that the edges stay in order.
-    lows, highs = np.maximum(lows, np.append(-np.inf, middles)), np.minimum(highs, np.append(middles, np.inf))
-    return np.array([_roundest(*each, scale.unit) for each in zip(edges, lows, highs, strict=True)])
+def supported_groups(points: Floats, counts: Floats, *, only_small: bool = False) -> Ints:
+    """For lines in order, with their rows as lines × (positive, negative): the group that each is merged into.
+
+    Every group has enough rows. Unless `only_small`, neighbours also differ in their points, and both the points and
+    the rate turn only where the rows clearly do.
+    """
+    starts, rows = list(range(len(points))), counts.sum(axis=1) + 1e-12
+    while len(starts) > 1:
+        merged, sizes = np.add.reduceat(counts, starts), np.add.reduceat(rows, starts)
+        means = np.add.reduceat(points * rows, starts) / sizes
+        steps = np.abs(np.diff(means))
+        if sizes.min() < MIN_LINE_ROWS:
+            small = int(sizes.argmin())
+            first = small - int(small == len(steps) or (small > 0 and steps[small - 1] <= steps[small]))
+            run: tuple[int, int] | None = first, first + 1
+        elif only_small:
+            break
+        elif len(alike := np.flatnonzero(np.diff(means.round()) == 0)):
+            run = int(alike[0]), int(alike[0]) + 1
+        else:
+            run = _weakest_run(means, merged) or _weakest_run(merged[:, 1] / sizes, merged)
+        if run is None:
+            break
+        del starts[run[0] + 1 : run[1] + 1]
+    return np.searchsorted(starts, np.arange(len(points)), "right") - 1
 
 
-def _roundest(edge: float, low: float, high: float, unit: str) -> float:
-    """Above `low`, and at most `high`. Learned numbers are stored to about 11 digits."""
-    noise = 3e-11 * max(abs(low), abs(high))
-    if not noise:
-        return edge
-    first = math.ceil(math.log10(max(abs(low), abs(high))))
-    steps = [DAY, 3600, 60, 1] if unit == "date" else [10.0**power for power in range(first, first - 11, -1)]
-    for step in (step * DAY if unit == "days" else step for step in steps):
-        for candidate in round(edge / step) * step, math.floor((high + noise) / step) * step:
-            if low + noise < candidate <= high + noise:
-                return float(f"{candidate:.12g}")
-    return edge
+def _weakest_run(heights: Floats, counts: Floats) -> tuple[int, int] | None:
+    """Two neighbours to merge, in the rise or fall that the rows support least. None if they support every one."""
+    turns = np.flatnonzero(np.diff(np.diff(heights) > 0)) + 1
+    if not len(turns):
+        return None
+    safe = counts[:, 1] / counts.sum(axis=1)
+
+    def errors(first: int, last: int) -> float:
+        agrees = (heights[last] - heights[first]) * (safe[last] - safe[first]) > 0
+        return float(np.sqrt(g_statistic(counts[first], counts[last]))) * (1 if agrees else -1)
+
+    first, last = min(pairwise([0, *turns.tolist(), len(heights) - 1]), key=lambda run: errors(*run))
+    if errors(first, last) >= MIN_TURN_ERRORS:
+        return None
+    # The end that is a turn goes first, so that the rest of a long, gentle slope keeps its lines.
+    return (last - 1, last) if first == 0 else (first, first + 1)
+
+
+def special_codes(learned: Floats) -> tuple[Floats, Floats]:
+    """Among a column's sorted numbers, those at the bottom and at the top that stand for something like "unknown".
+
+    They are a few negative whole numbers in a column that has no others, and such as 98 or 9999 far above the rest.
+    """
+    numbers = np.array([float(f"{number:.10g}") for number in (*learned[:11], *learned[-11:])])
+    bottom, top = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
+    low = bottom[bottom < 0]
+    few = len(low) <= 3 or (len(low) <= 10 and low[-1] <= -5)
+    if not (few and (low % 1 == 0).all() and len(learned) - len(low) > max(len(low), 2)):
+        low = low[:0]
+    first = len(top)
+    while first and _HIGH_CODE.fullmatch(f"{top[first - 1]:.10g}"):
+        first -= 1
+    is_far = 0 < first < len(top) and len(learned) > len(low) + len(top) - first and top[first] > 1.2 * top[first - 1]
+    return low, top[first:] if is_far else top[:0]

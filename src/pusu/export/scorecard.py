@@ -4,6 +4,7 @@ The odds are those against the positive class, so as in credit scoring a higher 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from numbers import Real
 from typing import NamedTuple
@@ -13,12 +14,14 @@ import polars as pl
 
 from pusu.base.errors import PusuError, listed, note, option, warn
 from pusu.base.formatting import percent, printable
+from pusu.base.translation import sentences, tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.source import Source
 from pusu.export.characteristic import Characteristic, Term
-from pusu.export.terms import exported_terms
+from pusu.export.merging import MIN_LINE_ROWS
+from pusu.kinds.cells import FILLED
 from pusu.stats.arrays import Floats, as_count
 
 HIGHEST_PENALTY = 1e30
@@ -54,64 +57,92 @@ class Scorecard:
         self.error = math.sqrt(sum(variance for _, variance in errors))  # If the terms' errors are independent.
 
     def table(self) -> pl.DataFrame:
-        lines = [("(base)", "(every row)", self.classifier.counts.sizes, self.base)]
-        order = {name: place for place, name in enumerate(self.classifier.spec.kinds)}
+        sizes, spec = self.classifier.counts.sizes[[self.positive, 1 - self.positive]], self.classifier.spec
+        order, by_heading = (
+            {name: place for place, name in enumerate(spec.kinds)},
+            defaultdict[str, list[tuple[str, Floats, int]]](list),
+        )
         for each in sorted(self.kept, key=lambda each: order.get(each.term.heading, len(order))):
-            lines += [(each.term.heading, *line) for line in each.lines()]
-        columns, values, counts, points = zip(*lines, strict=True)
-        rows = [as_count(round(each.sum(), 1)) for each in counts]
-        rates = [round(each[self.positive] / each.sum(), 4) if each.sum() > 1e-6 else None for each in counts]
-        table = {"column": columns, "range or value": values, "rows": rows, "rate": rates, "points": points}
-        return pl.DataFrame(table, strict=False)
+            by_heading[each.term.heading] += each.lines()
+
+        def figures(counts: Floats, points: int) -> tuple[float, float | None, int]:
+            rows = float(counts.sum())
+            return as_count(round(rows, 1)), round(counts[0] / rows, 4) if rows > 1e-6 else None, points
+
+        rows: list[tuple[object, ...]] = [(tr("(base)"), tr("(every row)"), *figures(sizes, self.base), None, None)]
+        for heading, lines in by_heading.items():
+            weights, value = weights_of_evidence(np.array([counts for _, counts, _ in lines]), sizes)
+            for (label, counts, points), weight in zip(lines, weights.round(4).tolist(), strict=True):
+                rows.append((heading, label, *figures(counts, points), weight + 0.0, round(value, 4)))
+        names = "column", "range or value", "rows", "rate", "points", "woe", "iv"
+        table = pl.DataFrame(dict(zip(names, zip(*rows, strict=True), strict=True)), strict=False)
+        return table.cast({"woe": pl.Float64, "iv": pl.Float64})
 
     def describe(self, source: Source | None) -> None:
         """Says how to read the card, and what was lost in making it short."""
         scaling, labels, threshold = self.scaling, self.classifier.classes.labels, self.decision.threshold or 0.5
-        positive = printable(f'"{labels[self.positive]}"')
         cutoff = math.floor(scaling.score(math.log((1 - threshold) / threshold)))
-        note(
-            f"add up the base and each line that applies. {scaling.base_points:g} points are odds of "
-            f"{scaling.base_odds:g} to 1 against {positive}, and every {scaling.double_odds:g} more double them. "
-            f"Predict {positive} at {cutoff} or below, where it has a probability of {percent(threshold, trim=True)} "
-            f"or more. The rate is the share of {positive} in a line's rows."
+        reading = tr(
+            "add up the base and each line that applies. {points:g} points are odds of {odds:g} to 1 against "
+            '"{label}", and every {double:g} more double them. Predict "{label}" at {cutoff} or below, where it has a '
+            'probability of {threshold} or more. The rate is the share of "{label}" in a line\'s rows, woe is the '
+            "line's weight of evidence, and iv is its column's information value. "
+            "A line of under {rows} rows gets no points.",
+            points=scaling.base_points,
+            odds=scaling.base_odds,
+            double=scaling.double_odds,
+            label=printable(str(labels[self.positive])),
+            cutoff=cutoff,
+            threshold=percent(threshold, trim=True),
+            rows=MIN_LINE_ROWS,
         )
-        cost = "merging ranges and rounding"
-        if left_out := sorted(self.left_out, key=lambda term: -term.variance):
-            names = listed((printable(term.name) for term in left_out), 3)
-            cost += f", and leaving out {len(left_out)} of {len(self.kept) + len(left_out)} terms ({names}),"
-        cost += " moves a score by "
+        note(reading)
         if source is None:
-            cost += f"about {self.error:.1f} points (root mean square). Give labelled rows, to measure it."
+            cost = tr(
+                "merging, rounding and leaving out weak terms moves a score by about {error:.1f} points "
+                "(root mean square). Give labelled rows, to measure it.",
+                error=self.error,
+            )
         else:
-            cost += self._measured(source, cutoff, threshold)
-        note(f"{cost} {option('max_lines')} sets the card's length.")
+            cost = self._measured(source, cutoff, threshold)
+        note(sentences(cost, self._left_out(), tr("{option} sets the card's length.", option=option("max_lines"))))
         if not self.kept:
-            warn(f"the card has only its base line, so all rows score alike. Try a higher {option('max_lines')}.")
+            message = tr(
+                "the card has only its base line, so all rows score alike. Train on more rows, or raise {option}."
+            )
+            warn(message.format(option=option("max_lines")))
+
+    def _left_out(self) -> str:
+        """Names only what has no line at all: a column may keep its line for blanks, or its place in a pair."""
+        used = {column for each in self.kept for column in each.term.feature.spec.columns}
+        dropped = [term.feature.spec for term in sorted(self.left_out, key=lambda term: -term.variance)]
+        columns = dict.fromkeys(spec.column for spec in dropped if len(spec.columns) == 1 and spec.column not in used)
+        joint = sum(len(spec.columns) > 1 for spec in dropped)
+        return sentences(
+            tr("Columns with no line: {columns}.", columns=listed(map(printable, columns), 5)) * bool(columns),
+            trn("{count:,} pair or rule has no line.", "{count:,} pairs and rules have no line.", joint) * bool(joint),
+        )
 
     def _log_odds(self, scores: Floats) -> Floats:
         return scores[..., 1 - self.positive] - scores[..., self.positive]
 
     def _terms(self) -> Iterator[Term]:
         """Each feature's points for each cell. What a column says by being filled goes into its values' points."""
-        terms, filled = [], {}
-        for feature, weights, intercept in exported_terms(self.classifier, "lookup", "points"):
-            if (lookup := feature.lookup()) is None:
-                continue
-            if not np.isfinite(lookup.terms).all():
-                raise PusuError(
-                    f'"{feature.name}" has a count of 0, which would be infinitely many points. '
-                    f"Train with {option('smoothing')} above 0."
+        classifier, points, filled = self.classifier, {}, {}
+        for feature in (feature for feature in classifier.weights_of if feature.has_evidence):
+            scores = classifier.cell_scores(feature) + classifier.intercept_share(feature)
+            if not np.isfinite(scores).all():
+                message = tr(
+                    '"{column}" has a count of 0, which would be infinitely many points. Train with {option} above 0.'
                 )
-            log_odds = self._log_odds(np.einsum("tmk,tk->mk", lookup.terms, weights) + intercept)
-            points = self.scaling.factor * log_odds * lookup.has_evidence
+                raise PusuError(message.format(column=feature.name, option=option("smoothing")))
+            points[feature] = own = self.scaling.factor * self._log_odds(scores)
             if feature.term_kind == "blank":
-                filled[feature.spec.column], points[0] = points[0], 0.0
-            terms.append((feature, lookup, points))
-        learned = {feature.name: lookup.scales[0].learned for feature, lookup, _ in terms}
-        for feature, lookup, points in terms:
-            scales = [scale._replace(learned=learned.get(scale.name)) for scale in lookup.scales]
-            own = filled.get(feature.spec.column, 0.0) * self.classifier.spec.in_joint(feature.spec)
-            yield Term(feature, lookup._replace(scales=scales), points + own)
+                filled[feature.spec.column], own[FILLED] = own[FILLED], 0.0
+        for feature in classifier.weights_of:
+            offset = filled.get(feature.spec.column, 0.0) * classifier.spec.in_joint(feature.spec)
+            if len(feature.cells.order) and (feature in points or offset):
+                yield Term(feature, points.get(feature, np.zeros(feature.cells.size)) + offset, self.positive)
 
     def _measured(self, source: Source, cutoff: int, threshold: float) -> str:
         labelled, scaling = source.has(self.classifier.spec.label), self.scaling
@@ -123,12 +154,16 @@ class Scorecard:
 
         batches = list(answer(self.classifier, source, self.decision, compare, labelled=labelled))
         if not batches:
-            raise PusuError(f"{source.name} has no rows on which to measure the scorecard.")
+            raise PusuError(tr("{file} has no rows on which to measure the scorecard.", file=source.name))
         card, exact, classes = np.concatenate(batches, axis=1)
         same = (card <= cutoff) == (exact <= scaling.score(math.log((1 - threshold) / threshold)))
-        text = (
-            f"{np.sqrt(np.mean((card - exact) ** 2)):.1f} points (root mean square) on the {len(card):,} rows of "
-            f"{source.name}. The card decides as the model does for {percent(same.mean())} of them."
+        text = tr(
+            "merging, rounding and leaving out weak terms moves a score by {error:.1f} points (root mean square) on "
+            "the {rows:,} rows of {file}. The card decides as the model does for {share} of them.",
+            error=np.sqrt(np.mean((card - exact) ** 2)),
+            rows=len(card),
+            file=source.name,
+            share=percent(same.mean()),
         )
         if not {0, 1} <= set(np.unique(classes).tolist()):
             return text
@@ -137,18 +172,29 @@ class Scorecard:
         )
         signs = np.where(classes == self.positive, 1, -1) / scaling.factor
         losses = (np.logaddexp(0, signs * (scores - scaling.score(0)))[classes >= 0].mean() for scores in (card, exact))
-        figures = " Its AUC is {:.4f}, and the model's {:.4f}. Its log loss is {:.4f}, and the model's {:.4f}."
-        return text + figures.format(*areas, *losses)
+        figures = tr("Its AUC is {0:.4f}, and the model's {1:.4f}. Its log loss is {2:.4f}, and the model's {3:.4f}.")
+        return sentences(text, figures.format(*areas, *losses))
+
+
+def weights_of_evidence(counts: Floats, totals: Floats) -> tuple[Floats, float]:
+    """Each line's ln(share of the negative rows / share of the positive rows), and the lines' information value.
+
+    `counts` is lines × (positive, negative). Rows that are on no line count in the information value as one more. A
+    line that lacks a class gets half a row of each.
+    """
+    every = np.vstack([counts, (totals - counts.sum(axis=0)).clip(min=0)])
+    padded = (every + 0.5 * (every < 1e-6).any(axis=1, keepdims=True)) / totals
+    weights = np.log(padded[:, 1] / padded[:, 0]) * (every.sum(axis=1) > 1e-6)
+    return weights[:-1], float(np.diff(every / totals)[:, 0] @ weights)
 
 
 def _shortened(terms: list[Term], penalty: float, max_lines: int) -> list[Characteristic]:
     """Minimises the mean squared error plus a penalty for each line, and raises the penalty until the card fits."""
-    max_groups = max(max_lines // 10, 4)
+    max_groups = max(max_lines // 10, min(max_lines // max(len(terms), 1), 10), 4)
     # A tree's lines can't be merged. One that never fits would raise the penalty until no other term was left.
-    shortest = [Characteristic(term, HIGHEST_PENALTY, max_groups).listed.sum() for term in terms]
-    terms = [term for term, lines in zip(terms, shortest, strict=True) if lines < max_lines]
+    terms = [term for term in terms if term.characteristic(HIGHEST_PENALTY, max_groups).listed.sum() < max_lines]
     while True:
-        candidates = (Characteristic(term, penalty, max_groups) for term in terms)
+        candidates = (term.characteristic(penalty, max_groups) for term in terms)
         kept = [
             each
             for each in candidates
@@ -167,20 +213,25 @@ def _auc(positives: Floats, negatives: Floats) -> float:
 
 
 def _check(classifier: Classifier, decision: DecisionRule, scaling: Scaling, max_lines: int) -> None:
-    exported_terms(classifier, "lookup", "points")  # Refuses text first, as SQL is no way out for that.
     if len(classifier.classes) != 2:
-        raise PusuError(
-            f"a scorecard is for two classes, and this model has {len(classifier.classes):,}. "
-            f"Train on a label with two, or use {option('to', 'sql')}."
+        message = tr(
+            "a scorecard is for two classes, and this model has {count:,}. Train on a label with two, or use {sql}."
         )
+        raise PusuError(message.format(count=len(classifier.classes), sql=option("to", "sql")))
+    names = {"threshold": option("threshold"), "prior": option("prior")}
     if decision.cost or decision.min_probability:
-        name = "cost" if decision.cost else "min_probability"
-        raise PusuError(f"a scorecard has one cut-off, so it takes {option('threshold')} and not {option(name)}.")
+        other = option("cost" if decision.cost else "min_probability")
+        raise PusuError(
+            tr("a scorecard has one cut-off, so it takes {threshold} and not {other}.", other=other, **names)
+        )
     if decision.threshold in (0, 1) or (decision.prior is not None and not decision.prior.all()):
-        raise PusuError(f"a {option('prior')} or {option('threshold')} of 0 or 1 would be infinitely many points.")
+        raise PusuError(tr("a {prior} or {threshold} of 0 or 1 would be infinitely many points.", **names))
     for name, value in scaling._asdict().items():
         lowest = -1e9 if name == "base_points" else 0
         if not isinstance(value, Real) or not lowest < float(value) < 1e9:
-            raise PusuError(f"{option(name)} takes a number between {lowest:,.0f} and 1,000,000,000, not {value!r}.")
+            message = tr("{option} takes a number between {lowest:,.0f} and 1,000,000,000, not {value!r}.")
+            raise PusuError(message.format(option=option(name), lowest=lowest, value=value))
     if not isinstance(max_lines, int) or max_lines < 3:
-        raise PusuError(f"{option('max_lines')} takes a whole number from 3 up, not {max_lines!r}.")
+        raise PusuError(
+            tr("{option} takes a whole number from 3 up, not {value!r}.", option=option("max_lines"), value=max_lines)
+        )

@@ -1,4 +1,4 @@
-"""The evidence of one column alone, found by scoring synthetic rows in which the other columns are missing."""
+"""The evidence of one feature alone, read from its table."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,8 +14,7 @@ from pusu.data.column import Column, frozen
 from pusu.data.io.frames import Frame
 from pusu.data.parse.settings import ParseSettings
 from pusu.data.table import Places
-from pusu.kinds.date import DAY
-from pusu.kinds.descriptions import Points, as_written
+from pusu.kinds.descriptions import DAY, Points, as_written
 from pusu.kinds.kind import Feature, Kind
 from pusu.stats.arrays import Floats, log, ratio
 
@@ -29,7 +28,8 @@ class Profile:
     evidence: Floats  # Points × classes, less each point's highest.
 
     @classmethod
-    def of(cls, feature: Feature, points: Points, evidence: Floats) -> "Profile":
+    def of(cls, classifier: Classifier, feature: Feature, points: Points) -> "Profile":
+        evidence = classifier.cell_scores(feature, points.indices).clip(min=-1e300)
         return cls(feature, points, (evidence - evidence.max(axis=1, keepdims=True)).clip(min=-4 * MAX_LOG_ODDS))
 
     @property
@@ -81,29 +81,21 @@ class Profile:
 
 
 def profiles(classifier: Classifier) -> Iterator[Profile]:
-    """Of every feature that has points. One batch serves all, as each feature reads only its own column."""
-    cells: dict[str, pl.Series] = {}
-    placed: dict[Feature, tuple[int, Points]] = {}
-    for feature in classifier.features:
-        if (points := feature.points()) and points.rows.any():
-            earlier = cells.get(feature.spec.column, points.cells.clear())  # A date has several features.
-            placed[feature], cells[feature.spec.column] = (len(earlier), points), pl.concat([earlier, points.cells])
-    if not cells:
-        return
-    for feature, lookup in classifier.evidence(synthetic_batch(classifier, cells)):
-        if feature in placed:
-            start, points = placed.pop(feature)
-            evidence = lookup._replace(cells=lookup.cells[start : start + len(points.cells)]).dense().clip(min=-1e300)
-            yield Profile.of(feature, points, evidence)
+    """For each column that is a table, and each part of a date."""
+    for feature in classifier.weights_of:
+        if feature.term_kind == "column" and (points := cast(Kind, feature).points()) and points.rows.any():
+            yield Profile.of(classifier, feature, points)
 
 
 def condition_profiles(classifier: Classifier, term_kind: str) -> Iterator[Profile]:
-    """Of the features whose cells are conditions on a row, and not values: "blank" or "rule"."""
-    for feature, weights in zip(classifier.features, classifier.term_weights, strict=False):
-        if feature.term_kind == term_kind and (conditions := feature.conditions()):
-            names, rows, terms = conditions
-            points = Points(pl.Series(), rows, names=names, totals=feature.sizes)
-            yield Profile.of(feature, points, np.einsum("tmk,tk->mk", terms, weights))
+    """For the features whose cells are conditions on a row, and not values: "blank" or "rule"."""
+    for feature in classifier.weights_of:
+        if feature.term_kind == term_kind and feature.has_evidence:
+            cells, names = feature.cells.order, feature.cells.names
+            if len(cells := cells[feature.cell_rows[cells] > 0]):
+                named = [names[cell] for cell in cells]
+                points = Points(cells, pl.Series(), feature.counts_at(cells), names=named, totals=feature.sizes)
+                yield Profile.of(classifier, feature, points)
 
 
 def synthetic_batch(classifier: Classifier, cells: Mapping[str, pl.Series]) -> Batch:

@@ -1,7 +1,7 @@
 """A column of dates is four features: the trend over time, the month, the weekday and the hour."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, cast
+from functools import partial
+from typing import ClassVar, cast
 
 import numpy as np
 import polars as pl
@@ -9,17 +9,12 @@ import polars as pl
 from pusu.base.translation import cached_per_language, tr, translatable
 from pusu.data.batch import Batch, Categories
 from pusu.kinds.category import Category
-from pusu.kinds.descriptions import Points, as_dates, as_written, part_name
-from pusu.kinds.kind import FeatureSpec, Kind
+from pusu.kinds.cells import Variable
+from pusu.kinds.descriptions import DAY, Points, as_written, part_name
+from pusu.kinds.kind import FeatureSpec
 from pusu.kinds.number import Number
-from pusu.kinds.reference import Histogram, Observations, Reference, Sample
+from pusu.kinds.reference import Histogram, Observations, Reference, Sample, usual_range
 from pusu.stats.arrays import Ints
-
-if TYPE_CHECKING:
-    from pusu.kinds.sql.builder import SqlBuilder
-    from pusu.kinds.sql.query import Sql
-
-DAY = 86_400
 
 
 class Date(Number):
@@ -28,13 +23,13 @@ class Date(Number):
     input_type = "date"
 
     @classmethod
-    def specs(cls, kind: str, column: str) -> list[FeatureSpec]:
+    def specs(cls, kind: str, column: str, sample: Batch) -> list[FeatureSpec]:
         return [FeatureSpec(part, (column,)) for part in (kind, "month", "weekday", "hour")]
 
     @cached_per_language
     def reference(self) -> Reference:
         """New rows are later than those learned, and may all be of one hour or month. Only an early date is unseen."""
-        low = self._usual_range()[0]
+        low = usual_range(self.bins.learned)[0]
 
         def observe(sample: Sample) -> Observations:
             early = self.read(self.spec.column, sample.batch)[sample.rows] < low
@@ -55,12 +50,8 @@ class DatePart(Category):
 
     is_part = True
     names: ClassVar[list[str]]
-    unit: ClassVar[str]  # The SQL function that gives the index into `names`.
+    unit: ClassVar[str]
     max_spacing: ClassVar[int]  # Days. Dates that are all further apart, such as monthly ones, don't show this part.
-    dates: Date | None = None
-
-    def link(self, columns: Mapping[str, Kind]) -> None:
-        self.dates = cast(Date, columns[self.spec.column])
 
     @property
     def name(self) -> str:
@@ -78,27 +69,12 @@ class DatePart(Category):
         return Categories(np.where(np.isnan(seconds), -1, codes).astype(np.int32), cls.names)
 
     @classmethod
-    def sql_read(cls, column: str, sql: "SqlBuilder") -> "Sql":
-        index = sql.define(f"{column} {cls.unit} index", sql.call(cls.unit, sql.timestamp(column)))
-        names = ((sql.of("{} = {}", index, code), sql.of("{}", name)) for code, name in enumerate(cls.names))
-        return sql.define(f"{column} {cls.unit}", sql.case(names, sql.null))
-
-    def _listed_order(self) -> list[int]:
-        return sorted(range(len(self.values)), key=lambda index: self.names.index(self.values[index]))
-
-    def values_as_written(self, batch: Batch, rows: Ints) -> pl.Series:
-        codes, names = self.read(self.spec.column, batch)
-        return pl.Series([*map(tr, names), None]).gather(codes[rows])
+    def variable(cls, column: str) -> Variable:
+        return Variable((column,), "date", partial(cls.read, column), part=cls.unit, cycle=cls.names)
 
     def points(self) -> Points | None:
-        if self.dates and np.diff(self.dates.bins.learned).min(initial=np.inf) >= self.max_spacing * DAY:
-            return None
-        if not (points := super().points()) or not points.names:
-            return None
-        seconds = np.arange(400) * (DAY + 3600)  # Steps of 25 hours cover every month, weekday and hour.
-        examples = dict(zip((self.periods(seconds) % len(self.names)).tolist(), seconds, strict=True))
-        cells = as_dates(np.array([examples[self.names.index(name)] for name in points.names]))
-        return points._replace(cells=cells, names=list(map(tr, points.names)), cycle=list(map(tr, self.names)))
+        dates = cast(Date, self.context.columns[self.spec.column]).bins.learned
+        return None if np.diff(dates).min(initial=np.inf) >= self.max_spacing * DAY else super().points()
 
 
 class Month(DatePart):

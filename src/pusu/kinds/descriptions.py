@@ -1,7 +1,8 @@
-"""What a kind gives to `explain` and `inspect`: a derivation's factors, a text's phrases, and points to look at."""
+"""What a kind gives to `explain` and `inspect`: a derivation's factors, a text's phrases, and names for ranges."""
 
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from pusu.base.translation import tr
 from pusu.stats.arrays import Bools, Floats, Ints
 from pusu.stats.targets import Targets
 
+DAY = 86_400  # Seconds.
 Power = tuple[Fraction, int]
 
 
@@ -42,9 +44,10 @@ class Phrases(NamedTuple):
 
 
 class Points(NamedTuple):
-    """The cells at which a feature is looked at."""
+    """The cells of a feature that `inspect` and the report show."""
 
-    cells: pl.Series  # As they would stand in a table.
+    indices: Ints  # In the feature's table.
+    cells: pl.Series  # A value for each, as it would stand in a table.
     rows: Floats  # Points × classes: the learned rows at each or, for a fitted distribution, the expected rows.
     numbers: Floats | None = None  # Rising, if the points have an order.
     starts: Floats | None = None  # The lowest number that each point stands for.
@@ -56,19 +59,14 @@ class Points(NamedTuple):
     cycle: list[str] | None = None  # The names in their natural order, such as the months.
 
     def cells_at(self, numbers: Floats) -> pl.Series:
-        return as_dates(numbers) if self.dated else pl.Series(numbers, dtype=pl.Float64)
+        return as_column(numbers, self.dated)
 
 
-class Conditions(NamedTuple):
-    """The cells of a feature that tests a row, such as a rule."""
-
-    names: list[str]
-    rows: Floats  # Conditions × classes: the learned rows that meet each.
-    terms: Floats  # Terms × conditions × classes.
-
-
-def as_dates(seconds: Floats) -> pl.Series:
-    return pl.Series(np.round(seconds * 1000.0).astype(np.int64)).cast(pl.Datetime("ms"))
+def as_column(numbers: Floats, dated: bool) -> pl.Series:
+    """Numbers, or seconds since 1970, as they would stand in a table."""
+    if dated:
+        return pl.Series(np.round(numbers * 1000.0).astype(np.int64)).cast(pl.Datetime("ms"))
+    return pl.Series(numbers, dtype=pl.Float64)
 
 
 def as_written(number: float, input_type: str = "number") -> str:
@@ -94,6 +92,10 @@ def span(low: str | None, high: str | None) -> str:
 
 def bin_names(cuts: Sequence[str]) -> list[str]:
     return [span(*ends) for ends in pairwise([None, *cuts, None])] if cuts else [tr("(any)")]
+
+
+def all_of(conditions: Sequence[str]) -> str:
+    return reduce(lambda one, two: tr("{condition} and {next}", condition=one, next=two), conditions or [""])
 
 
 def part_name(column: str, part: str) -> str:

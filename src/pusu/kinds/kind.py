@@ -1,37 +1,42 @@
-"""The interface between a kind of column and all other code.
+"""What a trained feature is: a table from cells to terms, which is worked out from counts.
 
-A `Feature` is anything that is counted and adds terms to the scores. A `Kind` is the feature of one column, which also
-has a likelihood. Wherever a method takes `loo`, the targets of rows that were learned, it reads each row from the
-counts without that row: leave-one-out.
+A `Feature` is anything that is counted and adds terms to the scores. It says how a row finds its cell and what the
+cells are called (`cells_of`) and, unless the log lift will do, how counts become terms (`terms_at`). Counting, scoring,
+explanations, `inspect`, drift, SQL and the scorecard all follow from those. Text and vectors are no tables, so they
+write their own `count` and `terms`. A `Kind` is the feature of one column, which also has a likelihood.
+
+Wherever a method takes `loo`, the targets of rows that were learned, it reads each row from the counts without that
+row: leave-one-out.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from fractions import Fraction
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from pusu.base.cached import cached
 from pusu.base.formatting import shortened
-from pusu.base.translation import cached_per_language
+from pusu.base.translation import cached_per_language, tr
 from pusu.data.batch import Batch
-from pusu.kinds.descriptions import Conditions, Factor, Phrases, Points, Step
-from pusu.kinds.lookup import Lookup
-from pusu.kinds.reference import Histogram, Observations, Reference, Sample
-from pusu.stats.arrays import Bools, Floats, Ints, log
-from pusu.stats.count_table import Tables
+from pusu.kinds.cells import Cells, Ranges, Values, Variable
+from pusu.kinds.descriptions import Factor, Phrases, Points, Step, smoothed_share
+from pusu.kinds.reference import Histogram, Reference
+from pusu.stats.arrays import Bools, Floats, Ints, draw_indices, log, ratio
+from pusu.stats.count_table import CLASS_BITS, Tables
+from pusu.stats.density import Distribution
 from pusu.stats.grid import keys_of
 from pusu.stats.score_table import ScoreTable
+from pusu.stats.smoothing import log_lift
 from pusu.stats.softmax import LogLoss
 from pusu.stats.targets import Targets
 from pusu.stats.vocabulary import keys_of_strings
 
-if TYPE_CHECKING:
-    from pusu.kinds.sql.builder import SqlBuilder
-    from pusu.kinds.sql.query import Sql
-
+MAX_TABLE_SIZE = 1 << 16  # Cells × classes. Of a larger table, only the cells of each batch are worked out.
+MAX_POINTS = 256
 Settings = Mapping[str, Any]
 
 
@@ -60,13 +65,15 @@ class Mode:
     textbook: bool = False
     smoothing: float = 1.0
     variance: str = "population"
+    smooth_prior: bool = False  # Whether the smoothing is added to each class's count too.
 
     def to_json(self) -> dict[str, Any]:
-        return {"textbook": self.textbook, "smoothing": self.smoothing, "variance": self.variance}
+        stored = {"textbook": self.textbook, "smoothing": self.smoothing, "variance": self.variance}
+        return stored | {"smooth_prior": self.smooth_prior}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Mode":
-        return cls(stored["textbook"], stored["smoothing"], stored["variance"])
+        return cls(stored["textbook"], stored["smoothing"], stored["variance"], bool(stored.get("smooth_prior")))
 
 
 class WeightPrior(NamedTuple):
@@ -83,41 +90,99 @@ class WeightPrior(NamedTuple):
     slope: bool = False
 
 
-class Feature(ABC):
+class Context(NamedTuple):
+    """What a feature may need to know of the model that it is part of."""
+
+    class_names: Sequence[str]
+    sizes: Floats  # The rows in each class.
+    mode: Mode
+    columns: Mapping[str, "Kind"]
+
+
+class Feature:
     """One feature's counts, ready to be scored."""
 
-    weight_priors: ClassVar[tuple[WeightPrior, ...]] = (WeightPrior(),)  # One for each term.
+    weight_priors: tuple[WeightPrior, ...] = (WeightPrior(),)  # One for each term.
     default_settings: ClassVar[Settings] = {}  # For when `fitted` has nothing to go by.
     term_kind: ClassVar[str] = "column"  # What an explanation calls its term.
+    is_table: ClassVar[bool] = True
     is_text: ClassVar[bool] = False  # Then the work follows a cell's length, and it has `phrases` and `top_words`.
 
-    def __init__(self, spec: FeatureSpec, tables: Tables, sizes: Floats, mode: Mode) -> None:
-        self.spec, self.tables, self.mode = spec, tables, mode
-        self.sizes = sizes  # The rows in each class.
-        self.classes = len(sizes)
-
-    def link(self, columns: Mapping[str, "Kind"]) -> None:  # noqa: B027
-        """Called once with the model's columns, for a feature that needs to consult one."""
+    def __init__(self, spec: FeatureSpec, tables: Tables, context: Context) -> None:
+        self.spec, self.tables, self.context = spec, tables, context
+        self.sizes, self.mode, self.classes = context.sizes, context.mode, len(context.sizes)
+        self._whole_tables: dict[str, Floats] = {}
 
     @property
     def name(self) -> str:
-        return self.spec.column
+        return self.cells.variable.name if self.cells.size else self.spec.column
 
-    # Counting and scoring
-
-    @classmethod
-    def configured(cls, spec: FeatureSpec, sample: Batch) -> FeatureSpec:
-        """The spec with any settings that `count` needs, chosen on the training sample."""
-        return spec
+    # What a feature says for itself
 
     @classmethod
-    @abstractmethod
+    def cells_of(cls, spec: FeatureSpec) -> Cells:
+        """A feature whose cells depend on its counts, as a category's do, defines `count` and `cells` instead."""
+        return Cells()
+
+    def terms_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
+        """What the default mode's weights multiply, as terms × cells × classes. With `loo`, there is a cell a row."""
+        return log_lift(*self.held_out_counts(cells, loo))[None]
+
+    # Counts
+
+    @classmethod
     def count(cls, spec: FeatureSpec, batch: Batch, targets: Targets) -> Tables:
         """Count tables for some labelled rows, with the same names whatever the rows."""
+        cells = cls.cells_of(spec)
+        return {"cells": targets.count_codes(cells.find(batch), np.arange(cells.size) << CLASS_BITS)}
 
-    @abstractmethod
+    @cached
+    def cells(self) -> Cells:
+        return self.cells_of(self.spec)
+
+    @cached
+    def counts(self) -> Floats:
+        """The learned rows, as cells × classes. That can be large, so prefer `counts_at`."""
+        return self.tables["cells"].dense(self.cells.size, self.classes)
+
+    def counts_at(self, cells: Ints) -> Floats:
+        return self.counts[cells]
+
+    def counts_between(self, edges: Floats) -> Floats:
+        """For a feature of `Ranges`: the learned rows in other ranges, whose edges are at or near some of its own."""
+        assert isinstance(self.cells, Ranges)
+        firsts = np.abs(edges[:, None] - self.cells.edges).argmin(axis=1) + 1 if len(edges) else np.empty(0, int)
+        return np.add.reduceat(self.counts, np.append(0, firsts))
+
+    @cached
+    def cell_rows(self) -> Floats:
+        """The learned rows in each cell."""
+        return self.counts.sum(axis=1)
+
+    @cached
+    def totals(self) -> Floats:
+        """The learned rows of each class that are in any cell."""
+        return self.counts.sum(axis=0)
+
+    def held_out_counts(self, cells: Ints, loo: Targets | None) -> tuple[Floats, Floats]:
+        """The counts at some cells, and the totals, each without its own row."""
+        counts = self.counts_at(cells)
+        return (loo.subtract_from(counts), loo.subtract_from(self.totals)) if loo else (counts, self.totals)
+
+    # Scores
+
+    @cached
+    def has_evidence(self) -> bool:
+        """A constant column has none, so it adds nothing to the scale of the intercept either."""
+        return self.cells.size > 1 or (self.mode.textbook and bool(self.totals.any()))
+
+    def find(self, batch: Batch, loo: Targets | None = None) -> Ints:
+        """Each row's cell, or −1."""
+        return self.cells.find(batch)
+
     def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
-        """What the default mode's weights multiply. The table is terms × cells × classes."""
+        cells = self.find(batch, loo)
+        return self._look_up(self.terms_at, cells if self.has_evidence else np.full_like(cells, -1), loo)
 
     def fitted(self, parts: Sequence["HeldOutRows"], loss: LogLoss) -> tuple[Settings, list[ScoreTable]]:
         """Chooses the feature's settings on held-out rows, and gives each part's terms under them.
@@ -125,6 +190,16 @@ class Feature(ABC):
         `loss` is for the rows of all parts, end to end. For leave-one-out there is one part, whose feature is this one.
         """
         return self.spec.settings, [part.feature.terms(part.batch, part.loo) for part in parts]
+
+    def _look_up(self, values_at: Callable[..., Floats], cells: Ints, loo: Targets | None) -> ScoreTable:
+        if loo:
+            return ScoreTable.by_row(values_at(cells, loo), cells >= 0)
+        if self.cells.size * self.classes > MAX_TABLE_SIZE:
+            distinct, indices = np.unique(cells, return_inverse=True)
+            return ScoreTable(np.where(cells >= 0, indices, -1).astype(np.int32), values_at(distinct))
+        if values_at.__name__ not in self._whole_tables:
+            self._whole_tables[values_at.__name__] = values_at(np.arange(self.cells.size))
+        return ScoreTable(cells, self._whole_tables[values_at.__name__])
 
     # Forgetting, merging and loading
 
@@ -140,48 +215,24 @@ class Feature(ABC):
 
     @classmethod
     def required_to_merge(cls, spec: FeatureSpec) -> str | None:
-        """Its counted settings in words, if models that differ in them can't be merged."""
+        """Its settings in words, if models that differ in them can't be merged."""
         return None
 
     @classmethod
     def is_valid(cls, spec: FeatureSpec, tables: Tables) -> bool:
         """Whether stored settings and tables are safe to use. Kernels check no bounds."""
-        return not any(table.signed or table.dropped is not None for table in tables.values())
+        in_range = "cells" not in tables or tables["cells"].has_keys_below(cls.cells_of(spec).size)
+        return in_range and not any(table.signed or table.dropped is not None for table in tables.values())
 
-    # Explaining and inspecting
+    # Explanations
 
     def values_as_written(self, batch: Batch, rows: Ints) -> pl.Series:
         """What the feature reads in some rows, to show beside its name. Null shows the name alone."""
-        return batch.strings(self.spec.column, rows)
+        return self.cells.written(batch, rows) if self.cells.size else pl.Series([None] * len(rows), dtype=pl.String)
 
     def attributions(self, batch: Batch, loo: Targets | None, weights: Floats) -> Phrases | None:
         """For one row of a text that is read as a whole: how its term, under these weights, divides among its words."""
         return None
-
-    def points(self) -> Points | None:
-        """The cells at which `inspect` and the report show what was learned. None if there are none."""
-        return None
-
-    def conditions(self) -> Conditions | None:
-        """For `inspect`, if the feature's cells are conditions that a row meets, and not values."""
-        return None
-
-    def axis(self) -> Settings | None:
-        """How to bin the column for pairs: `edges` or `values`, for the result of `read`. None keeps it out of them."""
-        return None
-
-    # Exporting. A model is refused if one of its features leaves the method undefined.
-
-    def sql_scores(self, sql: "SqlBuilder", weights: Floats, intercept: Floats) -> list["Sql"]:
-        """For each class, what the feature adds to its score: the weighted terms and, with evidence, `intercept`.
-
-        In textbook mode the one term is the log likelihood. An amount that is the same for all classes may be left out.
-        """
-        raise NotImplementedError
-
-    def lookup(self) -> Lookup | None:
-        """The terms as a table, for a scorecard. None if nothing was learned."""
-        raise NotImplementedError
 
 
 class HeldOutRows(NamedTuple):
@@ -197,14 +248,16 @@ class Kind(Feature):
     """A feature of one column. Its likelihood is a factor of the joint, P(row, class)."""
 
     input_type: ClassVar[Literal["category", "number", "date", "text", "vector"]]  # How the column's cells are parsed.
-    filled_table: ClassVar[str]  # The name of the table that counts each row with a value once.
-    is_part: ClassVar[bool] = False  # Of another kind, such as a date's month. Users can't ask for it.
-    needs_spaces: ClassVar[bool] = False  # Between the words of a text.
+    filled_table: ClassVar[str] = "cells"  # The name of the table that counts each row with a value once.
+    is_part: ClassVar[bool] = False  # Whether it is part of another kind, as a date's month is. Users can't ask for it.
+    needs_spaces: ClassVar[bool] = False  # Whether it needs spaces between the words of a text.
 
     @classmethod
-    def specs(cls, kind: str, column: str) -> list[FeatureSpec]:
-        """The features that a column of this kind gives. The first one stands for it in the joint."""
+    def specs(cls, kind: str, column: str, sample: Batch) -> list[FeatureSpec]:
+        """The features that a column gives, with any settings that `count` needs. The first stands in the joint."""
         return [FeatureSpec(kind, (column,))]
+
+    # Reading the column
 
     @classmethod
     def read(cls, column: str, batch: Batch) -> Any:
@@ -212,13 +265,8 @@ class Kind(Feature):
         return {"category": batch.categories, "number": batch.numbers, "date": batch.dates}[cls.input_type](column)
 
     @classmethod
-    def sql_read(cls, column: str, sql: "SqlBuilder") -> "Sql":
-        """The same in SQL, with NULL for a missing cell."""
-        return {"category": sql.category, "number": sql.number, "date": sql.date}[cls.input_type](column)
-
-    def sql_recognises(self, sql: "SqlBuilder") -> "Sql":
-        """The condition that a cell is filled, and that `recognises` holds."""
-        return sql.of("{} IS NOT NULL", self.sql_read(self.spec.column, sql))
+    def variable(cls, column: str) -> Variable:
+        return Variable((column,), cls.input_type, partial(cls.read, column))
 
     @classmethod
     def missing(cls, column: str, batch: Batch) -> Bools:
@@ -233,80 +281,117 @@ class Kind(Feature):
             return np.append(keys_of_strings(cells.values), 0)[cells.codes]
         return keys_of(np.nan_to_num(cells, nan=np.inf))
 
-    def recognises(self, batch: Batch) -> Bools:
-        """False where a cell may be one that the model never saw. Such a cell is no evidence, even by being filled."""
-        return np.ones(batch.rows, bool)
+    # The likelihood
 
-    @abstractmethod
+    @cached
+    def distribution(self) -> Distribution | None:
+        """The curve that gives a number's likelihood. Without one, the likelihood is a share of the counts."""
+        return None
+
     def log_likelihood(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
         """ln P(cell | class)."""
+        return self._look_up(self.log_likelihood_at, self.find(batch, loo), loo)
 
-    @abstractmethod
+    def log_likelihood_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
+        """The log of (count + α) / (class total + α · cells), or of a uniform share where that is 0/0.
+
+        A `distribution` is read at the centre of each cell instead.
+        """
+        if self.distribution is not None and isinstance(self.cells, Ranges):
+            return self.distribution.log_at(self.cells.centres[cells])
+        (counts, totals), smoothing, size = self.held_out_counts(cells, loo), self.mode.smoothing, self.cells.size
+        return log(ratio(counts + smoothing, totals + smoothing * size, 1 / max(size, 1)))
+
+    def lift_of(self, log_likelihood: Floats) -> Floats:
+        """ln P(cell | class) / P(cell), as 1 × cells × classes: the term of a kind that has only a likelihood."""
+        table = log_likelihood - log_likelihood.max(axis=1, keepdims=True)
+        return (table - log(np.exp(table) @ (self.sizes / self.sizes.sum()))[:, None])[None]
+
     def draw(self, classes: Ints, random: "np.random.Generator") -> pl.Series:
-        """A cell for each of these classes, drawn from the likelihood."""
-
-    @abstractmethod
-    def points(self) -> Points | None: ...
+        """A value for each of these classes, drawn from the likelihood."""
+        if not self.cells.size:
+            return self.cells.examples.clear(len(classes))
+        likelihood = np.exp(self.log_likelihood_at(np.arange(self.cells.size)))
+        return self.cells.examples.gather(draw_indices(likelihood, classes, random))
 
     @property
     def draws_per_cell(self) -> float:
         """About how many random numbers `draw` needs for a cell, which bounds the memory of a chunk."""
         return 1.0
 
-    def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
-        """By default one term, the log lift: ln P(cell | class) / P(cell)."""
-        cells, table = self.log_likelihood(batch, loo)
-        return ScoreTable(cells, self.log_lift(table))
-
-    def log_lift(self, log_likelihood: Floats) -> Floats:
-        """From cells × classes, to 1 × cells × classes."""
-        table = log_likelihood - log_likelihood.max(axis=1, keepdims=True)
-        return (table - log(np.exp(table) @ (self.sizes / self.sizes.sum()))[:, None])[None]
-
-    @classmethod
-    def forgetting_fault(cls, counted: Tables, forgotten: Tables, rows_left: Floats) -> tuple[int, str] | None:
-        """Empty cells have no count of their own: theirs is the class's rows less its filled cells."""
-        before, gone = (tables[cls.filled_table].class_totals(len(rows_left)) for tables in (counted, forgotten))
-        for k in np.flatnonzero(before - gone > rows_left + 1e-9 * before + 1e-6):
-            return int(k), "the count of empty cells in {column} for the class {label} would go below 0"
-        return None
-
-    # Drift
+    # What was learned
 
     @cached
     def filled_rows(self) -> Floats:
         """Each class's rows that have a value. Its other rows are blank."""
         return self.tables[self.filled_table].class_totals(self.classes)
 
+    @classmethod
+    def forgetting_fault(cls, counted: Tables, forgotten: Tables, rows_left: Floats) -> tuple[int, str] | None:
+        """Empty cells have no count of their own: theirs is the class's rows less its filled cells."""
+        before, gone = (tables[cls.filled_table].class_totals(len(rows_left)) for tables in (counted, forgotten))
+        for k in np.flatnonzero(before - gone > rows_left + 1e-9 * before + 1e-6):
+            return int(k), tr("the count of empty cells in {column} for the class {label} would go below 0")
+        return None
+
     @cached_per_language
     def reference(self) -> Reference:
-        """What new values are tested against. By default, the histogram of the keys of `filled_table`."""
-        return Histogram.of_keys(self.tables[self.filled_table], self.filled_rows.sum(), self.observe)
+        """What new values are tested against, for drift."""
+        return Histogram.of_cells(self.cells, self.cell_rows)
 
-    def observe(self, sample: Sample) -> Observations:
-        """For `reference`: each value's index among the keys. By default the rows are counted, as if to learn them."""
-        targets = Targets(np.zeros(len(sample.rows), np.int64), sample.weights)
-        new = self.count(self.spec, sample.batch.take(sample.rows), targets)[self.filled_table]
-        keys = self.tables[self.filled_table].keys
-        indices = np.where(np.isin(new.keys, keys), np.searchsorted(keys, new.keys), -1)
-        return Observations(indices, new.key_totals, sample.weights)
+    def points(self) -> Points | None:
+        """The cells that `inspect` and the report show: every range, or the commonest values."""
+        cells = self.cells
+        if not cells.size:
+            return None
+        if isinstance(cells, Ranges) and cells.ordered:
+            dated, distinct = self.input_type == "date", None if cells.learned is None else len(cells.learned)
+            return Points(
+                cells.order,
+                cells.examples,
+                self.counts,
+                cells.centres,
+                cells.starts,
+                None,
+                cells.discrete,
+                dated,
+                distinct,
+            )
+        shown, numbers = np.argsort(-self.cell_rows, kind="stable")[:MAX_POINTS], None
+        if isinstance(cells, Values) and 2 < cells.size <= MAX_POINTS and cells.numbers is not None:
+            shown = cells.order
+            numbers = cells.numbers[shown]
+        every_name, cycle = cells.names, list(map(tr, cells.variable.cycle)) or None
+        names, rows = [every_name[cell] for cell in shown], self.counts_at(shown)
+        examples = cells.examples.gather(shown)
+        return Points(shown, examples, rows, numbers, numbers, names, True, False, cells.size, self.totals, cycle)
 
     # The rest is for explanations, and takes a batch of one row that has a value.
 
     def factors(self, batch: Batch, loo: Targets | None, log_likelihood: Floats, *, alone: bool) -> Iterable[Factor]:
         """The likelihood as a textbook derivation shows it. `alone` says that the model has no other column."""
-        return [Factor("P" + self.event(batch), log_likelihood, lambda k: Step(""))]
+        counts, totals = (each.ravel() for each in self.held_out_counts(self.find(batch, loo), loo))
+
+        def step(k: int) -> Step:
+            if totals[k] or self.mode.smoothing:
+                return smoothed_share(counts[k], totals[k], self.mode.smoothing, self.cells.size)
+            return Step(tr("no values in this class, so all alike"), [(Fraction(1, self.cells.size), 1)])
+
+        return [Factor("P" + self.event(batch), log_likelihood, step)]
 
     def event(self, batch: Batch) -> str:
         return f"({shortened(self.name)}={shortened(self.cell(batch))}"
 
     def cell(self, batch: Batch) -> str:
-        """The first row's, as it was written."""
+        """The first row's value, as it was written."""
         return (batch.cell(self.spec.column, 0) or "").strip()
 
     def unseen(self, batch: Batch, loo: Targets | None) -> list[str]:
         """The value, or the words, that the model never saw."""
-        return []
+        if not isinstance(self.cells, Values) or self.find(batch, loo)[0] >= 0:
+            return []
+        codes, values = self.read(self.spec.column, batch)
+        return [values[codes[0]]]
 
     def unusual(self, batch: Batch, loo: Targets | None) -> str | None:
         """A sentence, if the cell is unlike those learned."""

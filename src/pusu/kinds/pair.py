@@ -1,36 +1,24 @@
 """The interaction of two columns: what they say about the class together, beyond what each says alone."""
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
+from pusu.base.cached import cached
 from pusu.base.jit import inline, kernel, twin_of
-from pusu.data.batch import Batch
-from pusu.kinds.axis import MAX_BINS, Axis
-from pusu.kinds.kind import Feature, FeatureSpec, Mode, WeightPrior
-from pusu.kinds.lookup import Lookup
+from pusu.kinds.axis import Axis
+from pusu.kinds.cells import Cells, Crossed, Ranges
+from pusu.kinds.kind import Feature, FeatureSpec, WeightPrior
 from pusu.stats.arrays import Floats, Ints, ratio
-from pusu.stats.count_table import CLASS_BITS, ROUNDING, Tables
-from pusu.stats.score_table import ScoreTable
+from pusu.stats.count_table import ROUNDING, Tables
 from pusu.stats.targets import Targets, subtract_counts
-
-if TYPE_CHECKING:
-    from pusu.kinds.sql.builder import SqlBuilder
-    from pusu.kinds.sql.query import Sql
-
-
-def cells_of(first: Ints, second: Ints, width: int) -> Ints:
-    """Each row's cell in a table whose second axis has `width` bins, or −1."""
-    missing = (first | second) >> 31  # −1 where either bin is, else 0. Faster than np.where.
-    return (first * np.int32(width) + second) | missing
 
 
 class Interaction:
     """ln (observed + 1) / (expected + 1) for each cell and class; `expected` assumes independence in the class."""
 
-    def __init__(self, counts: Floats, axes: tuple[Axis, Axis], blur: float) -> None:
+    def __init__(self, counts: Floats, axes: Sequence[Axis | Cells], blur: float) -> None:
         """`counts` is first axis × second axis × classes. A number's bins are smoothed by blur^(distance²)."""
         smooth_first, smooth_second = (_smoothing_matrix(axis.size, blur * axis.ordered) for axis in axes)
         self.totals = counts.sum(axis=(0, 1))
@@ -99,35 +87,39 @@ class Pair(Feature):
     weight_priors = (WeightPrior("zero", 5.0),)
     term_kind = "pair"
 
-    def __init__(self, spec: FeatureSpec, tables: Tables, sizes: Floats, mode: Mode) -> None:
-        super().__init__(spec, tables, sizes, mode)
-        self.axes = one, two = self._axes(spec)
-        cells = tables["cells"]
-        counts = cells.grouped(cells.keys >> CLASS_BITS, one.size * two.size, self.classes)
-        self.counts = counts.reshape(one.size, two.size, self.classes)
-        self.interaction = Interaction(self.counts, self.axes, spec.settings["blur"])
-
-    @property
-    def name(self) -> str:
-        return f"{self.axes[0].name} × {self.axes[1].name}"
-
     @staticmethod
     def spec_of(axes: tuple[Axis, Axis], blur: float) -> FeatureSpec:
         one, two = axes
         return FeatureSpec("pair", (one.column, two.column), {"axes": [one.setting, two.setting], "blur": blur})
 
-    @classmethod
-    def count(cls, spec: FeatureSpec, batch: Batch, targets: Targets) -> Tables:
-        axes = one, two = cls._axes(spec)
-        return {"cells": targets.count_codes(cls._cells(axes, batch), np.arange(one.size * two.size) << CLASS_BITS)}
+    @property
+    def name(self) -> str:
+        return " × ".join(side.variable.name for side in self.cells.sides)
 
-    def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
-        cells = self._cells(self.axes, batch)
-        if loo is None:
-            return ScoreTable(cells, self.interaction.table[None])
-        table = self.interaction.table.take(cells, axis=0)
-        table[np.arange(len(cells)), loo.classes] = self.interaction.loo_terms(cells, loo)
-        return ScoreTable.by_row(table[None], cells >= 0)
+    @classmethod
+    def cells_of(cls, spec: FeatureSpec) -> Crossed:
+        return Crossed(*(axis.cells for axis in map(Axis, spec.columns, spec.settings["axes"])))
+
+    @cached
+    def cells(self) -> Crossed:
+        """A side that is a number gets its column's learned numbers, by which its edges are rounded for showing."""
+        cells = self.cells_of(self.spec)
+        for side, name in zip(cells.sides, self.spec.columns, strict=True):
+            own = self.context.columns[name].cells if name in self.context.columns else None
+            if isinstance(side, Ranges) and isinstance(own, Ranges):
+                side.learned, side.given = own.learned, own.given
+        return cells
+
+    @cached
+    def _interaction(self) -> Interaction:
+        one, two = sides = self.cells.sides
+        return Interaction(self.counts.reshape(one.size, two.size, self.classes), sides, self.spec.settings["blur"])
+
+    def terms_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
+        table = self._interaction.table.take(cells, axis=0)
+        if loo:
+            table[np.arange(len(cells)), loo.classes] = self._interaction.loo_terms(cells, loo)
+        return table[None]
 
     @classmethod
     def counted_settings(cls, spec: FeatureSpec) -> object:
@@ -135,30 +127,4 @@ class Pair(Feature):
 
     @classmethod
     def is_valid(cls, spec: FeatureSpec, tables: Tables) -> bool:
-        in_range = tables["cells"].has_keys_below(MAX_BINS**2)
-        return in_range and all(map(Axis.is_valid, spec.settings["axes"])) and super().is_valid(spec, tables)
-
-    def values_as_written(self, batch: Batch, rows: Ints) -> pl.Series:
-        first, second = (batch.strings(column, rows) for column in self.spec.columns)
-        return first + ", " + second
-
-    def lookup(self) -> Lookup:
-        counts = self.counts.reshape(-1, self.classes)
-        return Lookup([axis.scale for axis in self.axes], self.interaction.table[None], counts)
-
-    def sql_scores(self, sql: "SqlBuilder", weights: Floats, intercept: Floats) -> list["Sql"]:
-        one, two = self.axes
-        starts = range(0, one.size * two.size, two.size)
-        return [
-            one.sql_lookup(sql, [two.sql_lookup(sql, scores[start : start + two.size]) for start in starts])
-            for scores in sql.scores(self.interaction.table[None], weights, intercept)
-        ]
-
-    @staticmethod
-    def _axes(spec: FeatureSpec) -> tuple[Axis, Axis]:
-        one, two = map(Axis, spec.columns, spec.settings["axes"])
-        return one, two
-
-    @staticmethod
-    def _cells(axes: tuple[Axis, Axis], batch: Batch) -> Ints:
-        return cells_of(axes[0].bins(batch), axes[1].bins(batch), axes[1].size)
+        return all(map(Axis.is_valid, spec.settings["axes"])) and super().is_valid(spec, tables)

@@ -16,11 +16,15 @@ from pusu.base.cached import cached
 from pusu.base.formatting import percent, shortened
 from pusu.base.translation import tr
 from pusu.data.batch import Batch
+from pusu.kinds.cells import Cells, Ranges
+from pusu.kinds.descriptions import bin_names, rounded_cuts
 from pusu.stats.arrays import Floats, Ints
-from pusu.stats.count_table import CountTable
-from pusu.stats.two_sample import g_statistic, log_p_bound, psi
+from pusu.stats.contingency import g_statistic, log_p_bound, psi
+from pusu.stats.grid import quantile_cuts
 
 MIN_PSI = 0.1  # The usual limit of a stable population. A normal distribution reaches it by moving 0.32 deviations.
+RANGE_BINS = 10
+RANGE_MARGIN = 0.1  # A share of the learned range. New rows often lie just outside it, and are not unusual.
 MAX_KEY_BINS = 100
 BINS_PER_OBSERVATION = 16
 FEW_KEYS = 20
@@ -79,11 +83,42 @@ class Histogram(Reference):
     per_row: float = 1.0  # How many of them a learned row has, on average.
 
     @classmethod
+    def of_cells(cls, cells: Cells, rows: Floats) -> "Histogram":
+        """From a feature's cells, and the learned rows in each."""
+        if isinstance(cells, Ranges) and cells.learned is not None:
+            return cls._of_deciles(cells, rows, *usual_range(cells.learned))
+
+        def observe(sample: Sample) -> Observations:
+            return Observations(cells.find(sample.batch, sample.rows), sample.weights, sample.weights)
+
+        return cls.of_keys(rows, lambda some: list(map(cells.names.__getitem__, some)), rows.sum(), observe)
+
+    @classmethod
+    def _of_deciles(cls, cells: Ranges, rows: Floats, low: float, high: float) -> "Histogram":
+        """A number below `low` or above `high` is unseen."""
+        cuts = np.array(quantile_cuts(rows, RANGE_BINS), int)
+
+        def observe(sample: Sample) -> Observations:
+            numbers = cells.variable.read(sample.batch)[sample.rows]
+            bins = np.where(
+                (numbers < low) | (numbers > high), -1, np.searchsorted(cells.edges[cuts], numbers, "right")
+            )
+            return Observations(bins, sample.weights, sample.weights)
+
+        starts = rounded_cuts(cells.starts[cuts + 1])
+        names = [*bin_names(starts), tr("out of range")]
+        return cls(names, np.append(np.add.reduceat(rows, np.append(0, cuts + 1)), 0.0), observe, starts)
+
+    @classmethod
     def of_keys(
-        cls, table: CountTable, rows: float, observe: Callable[[Sample], Observations], unit: str = "values"
+        cls,
+        totals: Floats,
+        spelled: Callable[[Ints], list[str]],
+        rows: float,
+        observe: Callable[[Sample], Observations],
+        unit: str = "values",
     ) -> "Histogram":
         """A bin for each common key and one for the rare. The Good–Turing estimate of the unseen is those seen once."""
-        totals = table.key_totals
         common = np.flatnonzero(totals >= (MIN_KEY_COUNT if len(totals) > FEW_KEYS else 2))
         common = common[np.argsort(-totals[common], kind="stable")[:MAX_KEY_BINS]]
         bins = np.append(np.full(len(totals), len(common), np.int16), np.int16(-1))
@@ -94,7 +129,7 @@ class Histogram(Reference):
             observed = observe(sample)
             return observed._replace(indices=bins[observed.indices])
 
-        names = [f'"{shortened(name)}"' for name in table.spelled_at(common)]
+        names = [f'"{shortened(name)}"' for name in spelled(common)]
         per_row = learned.sum() / rows if learned.any() else 1.0  # A text is one observation, however many its words.
         return cls([*names, tr("rare"), tr("never seen")], learned / per_row, binned, unit=unit, per_row=per_row)
 
@@ -181,6 +216,13 @@ class MeanAndDeviation(Reference):
             message = tr("{share} of the values are over {limit:g} standard deviations from the mean")
             shift = message.format(share=percent(far, 0), limit=MAX_DEVIATIONS)
         return Comparison(distance, far, shift, [])
+
+
+def usual_range(learned: Floats) -> tuple[float, float]:
+    """The range of a column's sorted numbers, with a margin."""
+    lowest, highest = learned[[0, -1]].tolist()
+    margin = RANGE_MARGIN * (highest - lowest) + 1e-9 * abs(highest)
+    return lowest - margin, highest + margin
 
 
 def critical_g(alpha: float) -> float:

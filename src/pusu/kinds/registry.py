@@ -3,10 +3,9 @@
 from pusu.base.translation import translatable
 from pusu.kinds.category import Category
 from pusu.kinds.date import Date, Hour, Month, Weekday
-from pusu.kinds.gaussian import Gaussian
 from pusu.kinds.kind import Kind
 from pusu.kinds.number import Number
-from pusu.kinds.poisson import Poisson
+from pusu.kinds.parametric import Gaussian, Poisson
 from pusu.kinds.text.bernoulli import Bernoulli
 from pusu.kinds.text.meaning import Meaning
 from pusu.kinds.text.multinomial import Multinomial

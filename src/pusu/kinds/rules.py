@@ -1,38 +1,28 @@
 """Rules over several columns: the nodes of a small decision tree, whose splits are fixed and whose rows are counted."""
 
-from collections.abc import Iterator
-from functools import reduce
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
 from pusu.base.cached import cached
-from pusu.base.errors import warn
 from pusu.base.jit import kernel, twin_of
 from pusu.base.translation import cached_per_language, series, tr
 from pusu.data.batch import Batch
 from pusu.kinds.axis import Axis
-from pusu.kinds.descriptions import Conditions, as_written
-from pusu.kinds.kind import Feature, FeatureSpec, Mode, WeightPrior
-from pusu.kinds.lookup import Lookup, Scale
+from pusu.kinds.cells import ALL_ROWS, Cells
+from pusu.kinds.descriptions import all_of, as_written
+from pusu.kinds.kind import Feature, FeatureSpec, WeightPrior
 from pusu.stats.arrays import Bools, Floats, Ints, ratio
 from pusu.stats.count_table import CLASS_BITS, Tables
-from pusu.stats.score_table import ScoreTable
 from pusu.stats.targets import Targets, subtract_counts
 
-if TYPE_CHECKING:
-    from pusu.kinds.sql.builder import SqlBuilder
-    from pusu.kinds.sql.query import Sql
-
 MAX_NODES = 1024
-MAX_SQL_DEPTH = 6  # Of nested CASEs. SQLite's parser overflows at about 15.
 
 
-class Tree:
+class Tree(Cells):
     """Node 0 is the root. Each other node is stored as [its parent, an axis, the bins of that axis that lead to it].
 
     Bin `axis.size` is a blank cell. A row stops at a leaf, or earlier if its value leads to neither child.
+    That node is its cell, if the way there has conditions on two columns or more.
     """
 
     def __init__(self, spec: FeatureSpec) -> None:
@@ -40,9 +30,32 @@ class Tree:
         self.nodes: list[tuple[int, int, list[int]]] = spec.settings["nodes"]
         self.size = len(self.nodes) + 1
 
+    def find(self, batch: Batch, rows: Ints | slice = ALL_ROWS) -> Ints:
+        return self.cell_of_node.take(self.route(self.bins(batch))[rows])
+
     @cached
-    def leaves(self) -> Bools:
-        return ~np.isin(np.arange(self.size), [parent for parent, _, _ in self.nodes])
+    def cell_of_node(self) -> Ints:
+        return np.array([node if len(each) > 1 else -1 for node, each in enumerate(self.conditions)], np.int32)
+
+    @cached_per_language
+    def names(self) -> list[str]:
+        """Each node's rule, such as "age ≥ 40 and plan is basic or blank"."""
+        return self.rules(in_full=False)
+
+    def rules(self, *, in_full: bool) -> list[str]:
+        """`in_full` lists every value that meets a condition, however many there are."""
+        return [
+            all_of([_described(self.axes[axis], bins, in_full) for axis, bins in each.items()])
+            for each in self.conditions
+        ]
+
+    @property
+    def order(self) -> Ints:
+        """The leaves."""
+        return np.setdiff1d(self.cell_of_node, [-1, *(parent for parent, _, _ in self.nodes)])
+
+    def written(self, batch: Batch, rows: Ints) -> pl.Series:
+        return pl.Series(self.names).gather(self.route(self.bins(batch))[rows])
 
     def bins(self, batch: Batch) -> Ints:
         """Axes × rows."""
@@ -101,30 +114,13 @@ class Rules(Feature):
     weight_priors = (WeightPrior("zero", 5.0),)
     term_kind = "rule"
 
-    def __init__(self, spec: FeatureSpec, tables: Tables, sizes: Floats, mode: Mode) -> None:
-        super().__init__(spec, tables, sizes, mode)
-        self.tree = tree = Tree(spec)
-        self.counts = tables["cells"].grouped(tables["cells"].keys >> CLASS_BITS, tree.size, self.classes)
-        for node in range(tree.size - 1, 0, -1):  # A row meets the rule of every node above the one that it stops at.
-            self.counts[tree.nodes[node - 1][0]] += self.counts[node]
-        # Nodes × conditions × classes: the rows that meet each condition alone. Unused places hold all rows.
-        self._marginals = np.tile(self.counts[0], (tree.size, max(map(len, tree.conditions)), 1))
-        by_axis: list[list[tuple[int, int, Bools]]] = [[] for _ in tree.axes]
-        for node, conditions in enumerate(tree.conditions):
-            for place, (index, allowed) in enumerate(conditions.items()):
-                by_axis[index].append((node, place, allowed))
-        for index, (axis, uses) in enumerate(zip(tree.axes, by_axis, strict=True)):
-            table, (nodes, places, masks) = tables[f"axis {index}"], map(np.array, zip(*uses, strict=True))
-            self._marginals[nodes, places] = masks @ table.grouped(
-                table.keys >> CLASS_BITS, axis.size + 1, self.classes
-            )
-        self.table = _log_ratio(self.counts, self._marginals.transpose(1, 0, 2), self.counts[0])
-        # For each node, its line of the table, or −1 if it is no evidence.
-        self.lines = np.array([node if len(each) > 1 else -1 for node, each in enumerate(tree.conditions)], np.int32)
-
     @property
     def name(self) -> str:
         return tr("rule {number}", number=self.spec.settings["number"])
+
+    @classmethod
+    def cells_of(cls, spec: FeatureSpec) -> Tree:
+        return Tree(spec)
 
     @classmethod
     def count(cls, spec: FeatureSpec, batch: Batch, targets: Targets) -> Tables:
@@ -134,14 +130,48 @@ class Rules(Feature):
             tables[f"axis {index}"] = targets.count_codes(bins[index], np.arange(axis.size + 1) << CLASS_BITS)
         return tables
 
-    def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
-        nodes = self.tree.route(self.tree.bins(batch))
-        if loo is None:
-            return ScoreTable(self.lines[nodes], self.table[None])
-        table, own = self.table.take(nodes, axis=0), loo.classes
-        counts = self.counts[nodes, own], self._marginals[nodes, :, own].T, self.counts[0, own]
-        table[np.arange(len(nodes)), own] = _log_ratio(*(subtract_counts(each, loo.weights) for each in counts))
-        return ScoreTable.by_row(table[None], self.lines[nodes] >= 0)
+    @cached
+    def cells(self) -> Tree:
+        return Tree(self.spec)
+
+    @cached
+    def counts(self) -> Floats:
+        """A row meets the rule of every node above the one that it stops at, and counts in each."""
+        tree = self.cells
+        counts = self.tables["cells"].dense(tree.size, self.classes)
+        for node in range(tree.size - 1, 0, -1):
+            counts[tree.nodes[node - 1][0]] += counts[node]
+        return counts
+
+    @cached
+    def totals(self) -> Floats:
+        return self.counts[0]
+
+    @cached
+    def _marginals(self) -> Floats:
+        """Nodes × conditions × classes: the rows that meet each condition alone. Unused places hold all rows."""
+        tree = self.cells
+        marginals = np.tile(self.totals, (tree.size, max(map(len, tree.conditions)), 1))
+        by_axis: list[list[tuple[int, int, Bools]]] = [[] for _ in tree.axes]
+        for node, conditions in enumerate(tree.conditions):
+            for place, (index, allowed) in enumerate(conditions.items()):
+                by_axis[index].append((node, place, allowed))
+        for index, (axis, uses) in enumerate(zip(tree.axes, by_axis, strict=True)):
+            nodes, places, masks = map(np.array, zip(*uses, strict=True))
+            marginals[nodes, places] = masks @ self.tables[f"axis {index}"].dense(axis.size + 1, self.classes)
+        return marginals
+
+    @cached
+    def _table(self) -> Floats:
+        return _log_ratio(self.counts, self._marginals.transpose(1, 0, 2), self.totals)
+
+    def terms_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
+        table = self._table.take(cells, axis=0)
+        if loo:
+            own = loo.classes
+            counts = self.counts[cells, own], self._marginals[cells, :, own].T, self.totals[own]
+            table[np.arange(len(cells)), own] = _log_ratio(*(subtract_counts(each, loo.weights) for each in counts))
+        return table[None]
 
     @classmethod
     def counted_settings(cls, spec: FeatureSpec) -> object:
@@ -159,82 +189,28 @@ class Rules(Feature):
         in_range = (tables[name].has_keys_below(size) for name, size in sizes.items())
         return all(nodes) and all(in_range) and super().is_valid(spec, tables)
 
-    @cached_per_language
-    def descriptions(self) -> list[str]:
-        """Each node's rule, such as "age ≥ 40 and plan is basic or blank"."""
-        return self._descriptions(in_full=False)
-
-    def _descriptions(self, *, in_full: bool) -> list[str]:
-        """`in_full` lists every value that meets a condition, however many there are."""
-        axes, conditions = self.tree.axes, self.tree.conditions
-        return [_all_of([_described(axes[axis], bins, in_full) for axis, bins in each.items()]) for each in conditions]
-
-    def values_as_written(self, batch: Batch, rows: Ints) -> pl.Series:
-        return pl.Series(self.descriptions).gather(self.tree.route(self.tree.bins(batch))[rows])
-
-    def conditions(self) -> Conditions | None:
-        nodes = np.flatnonzero(self.tree.leaves & (self.lines >= 0) & self.counts.any(axis=1))
-        names = [self.descriptions[node] for node in nodes]
-        return Conditions(names, self.counts[nodes], self.table[None, nodes]) if names else None
-
-    def lookup(self) -> Lookup:
-        """Of the leaves. A row that stops above them, at a value on neither side of a split, is left out."""
-        tree, leaves = self.tree, self.tree.leaves
-        names = self._descriptions(in_full=True)
-        scale = Scale(self.name, lambda batch: tree.route(tree.bins(batch)), names=names, are_values=False)
-        return Lookup([scale], self._node_terms * leaves[:, None], self.counts * leaves[:, None])
-
-    def sql_scores(self, sql: "SqlBuilder", weights: Floats, intercept: Floats) -> list["Sql"]:
-        for name in (each.name for each in self.tree.axes if not each.ordered and each.names != each.setting["values"]):
-            warn(f'a forgotten value of "{name}" is stored as a hash, so rules in the query take it as unseen.')
-        children: list[list[tuple[Sql, int]]] = [[] for _ in range(self.tree.size)]
-        for node, (parent, axis, bins) in enumerate(self.tree.nodes, 1):
-            children[parent].append((self.tree.axes[axis].sql_is_in(sql, bins), node))
-
-        def paths(node: int, above: list["Sql"]) -> Iterator[tuple["Sql", int]]:
-            """Each node below this one, after its own children, with the conditions on the way to it."""
-            for condition, child in children[node]:
-                path = [*above, sql.of("({})", condition)]
-                yield from paths(child, path)
-                yield sql.joined(" AND ", path), child
-
-        def below(node: int, scores: list["Sql"], depth: int = 1) -> "Sql":
-            if depth == MAX_SQL_DEPTH:
-                return sql.case([(condition, scores[child]) for condition, child in paths(node, [])], scores[node])
-            return sql.case([(test, below(child, scores, depth + 1)) for test, child in children[node]], scores[node])
-
-        return [below(0, scores) for scores in sql.scores(self._node_terms, weights, intercept)]
-
-    @property
-    def _node_terms(self) -> Floats:
-        return np.where(self.lines[:, None] >= 0, self.table, 0.0)[None]
-
 
 def _log_ratio(observed: Floats, marginals: Floats, totals: Floats) -> Floats:
     expected = totals * ratio(marginals, totals).prod(axis=0)
     return np.log((observed + 1) / (expected + 1))
 
 
-def _all_of(conditions: list[str]) -> str:
-    return reduce(lambda one, two: tr("{condition} and {next}", condition=one, next=two), conditions or [""])
-
-
 def _described(axis: Axis, allowed: Bools, in_full: bool) -> str:
-    bins, blank = np.flatnonzero(allowed[:-1]).tolist(), bool(allowed[-1])
+    name, bins, blank = axis.cells.variable.name, np.flatnonzero(allowed[:-1]).tolist(), bool(allowed[-1])
     if len(bins) in (0, axis.size):
-        return (tr("{column} is not blank") if bins else tr("{column} is blank")).format(column=axis.name)
+        return (tr("{column} is not blank") if bins else tr("{column} is blank")).format(column=name)
     if axis.ordered:
         edges = [as_written(edge, axis.kind.input_type) for edge in axis.setting["edges"]]
         low, high = edges[bins[0] - 1] if bins[0] else None, edges[bins[-1]] if bins[-1] < len(edges) else None
-        text = f"{low} ≤ {axis.name} < {high}" if low and high else f"{axis.name} {f'≥ {low}' if low else f'< {high}'}"
+        text = f"{low} ≤ {name} < {high}" if low and high else f"{name} {f'≥ {low}' if low else f'< {high}'}"
         return tr("({condition} or blank)", condition=text) if blank else text
     negated = 2 * len(bins) > axis.size and not in_full
-    names = [name for name, meets in zip(axis.names, allowed, strict=False) if meets != negated]
+    names = [value for value, meets in zip(axis.cells.names, allowed, strict=False) if meets != negated]
     names += [tr("blank")] * (blank and not negated)
     if len(names) == 1:
         message = tr("{column} is not {value}") if negated else tr("{column} is {value}")
-        text = message.format(column=axis.name, value=names[0])
+        text = message.format(column=name, value=names[0])
     else:
         message = tr("{column} is not one of {values}") if negated else tr("{column} is one of {values}")
-        text = message.format(column=axis.name, values=f"{{{series(names, len(names) if in_full else 6)}}}")
+        text = message.format(column=name, values=f"{{{series(names, len(names) if in_full else 6)}}}")
     return tr("{condition} (or is blank)", condition=text) if blank and negated else text

@@ -25,9 +25,8 @@ from pusu.stats.targets import Targets
 MAX_DIMENSIONS = 3_072  # A model holds half the square of this in counts, and takes the cube in time to load.
 # Each ridge gives one term. They are pseudo-rows for each dimension: from nearly the sample covariance to nearly none.
 RIDGES = np.array([0.3, 3.0, 30.0])
-TERM_SCALE = (
-    0.1  # A Gaussian in many dimensions is far too sure. This brings a typical weight near 1, its prior's centre.
-)
+# A Gaussian in many dimensions is far too sure. This brings a typical weight near 1, its prior's centre.
+TERM_SCALE = 0.1
 LIKELIHOOD_RIDGE = 1.0  # Pseudo-rows, for the joint.
 OUTLIER = 3.0  # Standard deviations from the nearest class's mean, as a root mean square over the dimensions.
 DRIFT_COMPONENTS = 8
@@ -37,16 +36,19 @@ class Vector(Kind):
     weight_priors = (WeightPrior("own"),) * len(RIDGES)
     input_type: ClassVar[Literal["vector", "text"]] = "vector"
     filled_table = "rows"
+    is_table = False
 
     @classmethod
-    def configured(cls, spec: FeatureSpec, sample: Batch) -> FeatureSpec:
-        size = sample.vectors(spec.column).values.shape[1]
+    def specs(cls, kind: str, column: str, sample: Batch) -> list[FeatureSpec]:
+        size = sample.vectors(column).values.shape[1]
         if not 0 < size <= MAX_DIMENSIONS:
-            raise PusuError(
-                f'"{spec.column}" has vectors of {size:,} numbers, and the kind vector takes 1 to {MAX_DIMENSIONS:,}. '
-                f"Change their size, or use {option('kinds', {spec.column: 'ignore'})}."
+            message = tr(
+                '"{column}" has vectors of {size:,} numbers, and the kind vector takes 1 to {limit:,}. '
+                "Change their size, or use {ignore}."
             )
-        return FeatureSpec(spec.kind, spec.columns, {"dimensions": size})
+            ignore = option("kinds", {column: "ignore"})
+            raise PusuError(message.format(column=column, size=size, limit=MAX_DIMENSIONS, ignore=ignore))
+        return [FeatureSpec(kind, (column,), {"dimensions": size})]
 
     @classmethod
     def vectors(cls, spec: FeatureSpec, batch: Batch) -> Vectors:
@@ -109,23 +111,20 @@ class Vector(Kind):
     def reference(self) -> Reference:
         return PrincipalComponents(self, *self.gaussian.principal_components(DRIFT_COMPONENTS))
 
-    def points(self) -> None:
-        return None
-
     @classmethod
     def counted_settings(cls, spec: FeatureSpec) -> object:
         return spec.settings["dimensions"]
 
     @classmethod
     def required_to_merge(cls, spec: FeatureSpec) -> str | None:
-        return f"vectors of {spec.settings['dimensions']:,} numbers"
+        return tr("vectors of {size:,} numbers", size=spec.settings["dimensions"])
 
     @classmethod
     def forgetting_fault(cls, counted: Tables, forgotten: Tables, rows_left: Floats) -> tuple[int, str] | None:
         if fault := super().forgetting_fault(counted, forgotten, rows_left):
             return fault
         if len(forgotten["rows"].cells) and not is_possible(counted, forgotten, len(rows_left)):
-            return 0, "the vectors of {column} are not those it counted"
+            return 0, tr("the vectors of {column} are not those it counted")
         return None
 
     @classmethod
@@ -135,9 +134,6 @@ class Vector(Kind):
             return False
         scales = np.array(spec.settings.get("scales", [1.0] * size), float)
         return scales.shape == (size,) and bool((scales > 0).all()) and valid_tables(tables, size)
-
-    def values_as_written(self, batch: Batch, rows: Ints) -> pl.Series:
-        return pl.Series([None] * len(rows), dtype=pl.String)
 
     def factors(self, batch: Batch, loo: Targets | None, log_likelihood: Floats, *, alone: bool) -> list[Factor]:
         working = tr("Normal(the class's mean, the shared covariance), in {size:,} dimensions", size=self.gaussian.size)

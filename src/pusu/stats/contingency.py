@@ -1,4 +1,6 @@
-"""The G statistic of contingency tables."""
+"""The G statistic of contingency tables, and how far apart two histograms are. Bins are along the last axis."""
+
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,3 +18,20 @@ def g_of_independence(tables: ArrayLike) -> Floats:
     expected = columns / rows.sum(axis=-2, keepdims=True) * rows
     g: Floats = np.maximum(2 * (observed * np.log(observed / expected)).sum(axis=(-2, -1)), 0.0)
     return g
+
+
+def psi(one: Floats, two: Floats) -> Floats:
+    """The population stability index, Σ (p − q) ln(p / q). Half a row of the smaller sample keeps the log finite."""
+    sizes = one.sum(axis=-1, keepdims=True), two.sum(axis=-1, keepdims=True)
+    p, q, pseudocount = one / sizes[0], two / sizes[1], 0.5 / np.minimum(*sizes)
+    return ((p - q) * np.log((p + pseudocount) / (q + pseudocount))).sum(axis=-1)
+
+
+def g_statistic(one: Floats, two: Floats) -> Floats:
+    """Of the likelihood-ratio test of homogeneity."""
+    return g_of_independence(np.stack([one, two], axis=-2))
+
+
+def log_p_bound(g: float, degrees: int) -> float:
+    """The log of the Chernoff bound on P(χ² ≥ g). The χ² tail itself is too small where cells have few rows."""
+    return (degrees * math.log(g / degrees) + degrees - g) / 2 if g > degrees > 0 else 0.0

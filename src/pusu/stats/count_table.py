@@ -85,6 +85,10 @@ class CountTable:
         places = np.repeat(groups, np.diff(self.starts)) * classes + self.classes
         return np.bincount(places, self.counts, size * classes).astype(float).reshape(size, classes)
 
+    def dense(self, size: int, classes: int) -> Floats:
+        """For a table whose keys are indices below `size`: the counts, with a row for each index."""
+        return self.grouped(self.keys >> CLASS_BITS, size, classes)
+
     def has_keys_below(self, size: int) -> bool:
         """For a table whose keys are indices: whether all are from 0 to `size` − 1."""
         return all(0 <= int(cell) >> CLASS_BITS < size for cell in (*self.cells[:1], *self.cells[-1:]))

@@ -1,4 +1,7 @@
-"""The likelihood of a number in each class: an adaptive Gaussian kernel density estimate over the bins."""
+"""The likelihood of a number in each class: a normal or Poisson distribution, or a kernel density estimate."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,8 +44,27 @@ def _normal_log_pdfs_in_numpy(
     table[:] = normal_log_pdf(np.where(np.isnan(numbers), 0.0, numbers)[:, None], centres, deviations)
 
 
+class Normal(NamedTuple):
+    mean: Floats
+    deviation: Floats
+
+    def log_at(self, numbers: Floats) -> Floats:
+        """The log density, numbers × classes."""
+        return normal_log_pdf(numbers[:, None], self.mean, self.deviation)
+
+
+class PoissonRates(NamedTuple):
+    rates: Floats
+
+    def log_at(self, numbers: Floats) -> Floats:
+        """x ln λ − λ − ln x!, numbers × classes."""
+        distinct, indices = np.unique(numbers, return_inverse=True)
+        events, log_factorials = numbers[:, None], np.array([math.lgamma(count + 1) for count in distinct.tolist()])
+        return events * np.where(events > 0, log(self.rates), 0.0) - self.rates - log_factorials[indices, None]
+
+
 class Density:
-    """One kernel per bin, narrower where rows are dense. A pseudo-row with a wide kernel keeps the density above 0."""
+    """A Gaussian kernel for each bin, narrower where rows are dense. A wide one for a pseudo-row keeps it above 0."""
 
     def __init__(self, bins: Bins) -> None:
         self.bins, centres = bins, bins.centres
@@ -87,3 +109,6 @@ class Density:
             np.append(self.bandwidths, self.wide_kernel[1]),
         )
         return random.normal(centres[kernels], bandwidths[kernels]).clip(*self.bins.learned[[0, -1]])
+
+
+Distribution = Normal | PoissonRates | Density

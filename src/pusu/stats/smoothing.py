@@ -1,4 +1,4 @@
-"""Smoothing a histogram with a Gaussian kernel over ranks, whose peak is 1."""
+"""Smoothing counts: with pseudocounts, and with a Gaussian kernel over ranks whose peak is 1."""
 
 from collections.abc import Iterator
 from math import factorial
@@ -7,8 +7,23 @@ import numpy as np
 
 from pusu.stats.arrays import Floats
 
+CLASS_PSEUDOCOUNT = 1.0
 BANDWIDTHS = (*(0.5**halvings for halvings in range(1, 9)), 0.0)  # In ranks, which go from 0 to 1.
 _SERIES = 1 / np.array([factorial(power) for power in range(18)], float)  # Of exp(x), to rounding, for |x| ≤ 1.
+
+
+def log_lift(seen: Floats, totals: Floats) -> Floats:
+    """ln P(cell | class) / P(cell), for cells × classes of counts, given each class's total.
+
+    The lift is the observed count over the count expected if the cell and the class were independent. Both get a
+    pseudocount of P(class), which shrinks a rare cell toward 0, plus `CLASS_PSEUDOCOUNT` · P(cell), which does the same
+    for a rare class.
+    """
+    ones = np.ones((seen.shape[-1], 1))
+    all_rows = np.maximum(totals @ ones, 1e-300)
+    prior, in_cell = totals / all_rows, seen @ ones
+    pseudocount = prior + (CLASS_PSEUDOCOUNT * in_cell / all_rows + 1e-300)
+    return np.log((seen + pseudocount) / (prior * in_cell + pseudocount))
 
 
 def smoothed(ranks: Floats, counts: Floats, bandwidth: float) -> Floats:

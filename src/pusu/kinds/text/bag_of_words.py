@@ -13,7 +13,7 @@ from pusu.base.formatting import shortened
 from pusu.base.translation import cached_per_language, tr
 from pusu.data.batch import Batch
 from pusu.kinds.descriptions import Factor, Phrases, smoothed_share, without_row
-from pusu.kinds.kind import FeatureSpec, Kind, Mode, WeightPrior
+from pusu.kinds.kind import Context, FeatureSpec, Kind, WeightPrior
 from pusu.kinds.reference import Histogram, Observations, Reference, Sample
 from pusu.kinds.text.postings import find, own_counts, owners_of, postings_of, postings_of_matrix, sum_by_text
 from pusu.kinds.text.tokens import MULTIPLIER, Tokens
@@ -29,14 +29,15 @@ Log = Callable[[Any], Floats]
 class BagOfWords(Kind):
     weight_priors = (WeightPrior("own"),)
     is_text = needs_spaces = True
+    is_table = False
     input_type = "text"
     filled_table = "texts"
     cut = Tokens.words
     counts_repeats = True
 
-    def __init__(self, spec: FeatureSpec, tables: Tables, sizes: Floats, mode: Mode) -> None:
-        super().__init__(spec, tables, sizes, mode)
-        self.counts = tables["words"]
+    def __init__(self, spec: FeatureSpec, tables: Tables, context: Context) -> None:
+        super().__init__(spec, tables, context)
+        self.word_counts = tables["words"]
         self.texts = tables["texts"].class_totals(self.classes)
         self._values: dict[Log, Floats] = {}
         self.fixed_vocabulary = "vocabulary" in spec.settings  # A matrix has a word for each column.
@@ -44,7 +45,7 @@ class BagOfWords(Kind):
     @property
     def size(self) -> int:
         """The size of the vocabulary."""
-        return int(self.spec.settings["vocabulary"]) if self.fixed_vocabulary else len(self.counts.keys)
+        return int(self.spec.settings["vocabulary"]) if self.fixed_vocabulary else len(self.word_counts.keys)
 
     @classmethod
     def count(cls, spec: FeatureSpec, batch: Batch, targets: Targets) -> Tables:
@@ -66,7 +67,7 @@ class BagOfWords(Kind):
 
     @cached
     def totals(self) -> Floats:
-        return self.counts.class_totals(self.classes)
+        return self.word_counts.class_totals(self.classes)
 
     @abstractmethod
     def likelihood(self, seen: Floats, totals: Floats, texts: Floats, size: Any) -> Floats:
@@ -85,31 +86,30 @@ class BagOfWords(Kind):
         no_texts = (texts == 0) & texts.any(axis=-1, keepdims=True)  # A class with no texts, while others have some.
         return ScoreTable(cells, np.where((zeros > 1e-9) | no_texts, -np.inf, table))
 
-    def recognises(self, batch: Batch) -> Bools:
-        """To find out would mean tokenising again, so only a blank text is evidence by itself."""
-        return np.zeros(batch.rows, bool)
-
-    def points(self) -> None:
-        return None
+    def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
+        cells, table = self.log_likelihood(batch, loo)
+        return ScoreTable(cells, self.lift_of(table))
 
     @property
     def draws_per_cell(self) -> float:
         return 1 + float(ratio(self.totals, self.texts).max())
 
     def top_words(self, top: int) -> pl.DataFrame:
-        words = top_tokens(self.counts, 1.0, self.texts, top)
-        return words.with_columns(word=self.counts.spelled().gather(words["index"]))
+        words = top_tokens(self.word_counts, 1.0, self.texts, top)
+        return words.with_columns(word=self.word_counts.spelled().gather(words["index"]))
 
     @cached_per_language
     def reference(self) -> Reference:
-        return Histogram.of_keys(self.counts, self.texts.sum(), self.observe, "words")
+        return Histogram.of_keys(
+            self.word_counts.key_totals, self.word_counts.spelled_at, self.texts.sum(), self._observe, "words"
+        )
 
-    def observe(self, sample: Sample) -> Observations:
+    def _observe(self, sample: Sample) -> Observations:
         texts = len(sample.rows)
         postings, _ = self.postings(self.spec.column, sample.batch.take(sample.rows), np.arange(texts))
         amounts = self.amounts(postings) * sample.weights[postings.classes]
         return Observations(
-            find(postings, self.counts), postings.by_key(amounts), postings.class_totals(texts, amounts)
+            find(postings, self.word_counts), postings.by_key(amounts), postings.class_totals(texts, amounts)
         )
 
     def unseen(self, batch: Batch, loo: Targets | None) -> list[str]:
@@ -127,8 +127,10 @@ class BagOfWords(Kind):
         """A factor for each known word, in the text's order, and then any for the words that it lacks."""
         phrases, alpha = self.phrases(batch, loo, textbook=True), self.mode.smoothing
         # Counted alone, the text has its words in the order of its phrases.
-        found = find(self.count(self.spec, batch, Targets(np.zeros(1, np.int64), np.ones(1)))["words"], self.counts)
-        seen = self.counts.matrix(found, self.classes)
+        found = find(
+            self.count(self.spec, batch, Targets(np.zeros(1, np.int64), np.ones(1)))["words"], self.word_counts
+        )
+        seen = self.word_counts.matrix(found, self.classes)
         if loo:
             seen = loo[np.zeros(len(seen), np.int64)].subtract_from(seen, phrases.times)
         size = self.size - int(((found >= 0) & ~phrases.known).sum())
@@ -157,7 +159,9 @@ class BagOfWords(Kind):
         """A Bernoulli likelihood's factors for absent words are not included."""
         postings, tokens = self.postings(self.spec.column, batch, np.arange(batch.rows))
         rows, amounts = postings.classes.astype(np.int64), self.amounts(postings)
-        seen = self.counts.matrix(np.repeat(find(postings, self.counts), np.diff(postings.starts)), self.classes)
+        seen = self.word_counts.matrix(
+            np.repeat(find(postings, self.word_counts), np.diff(postings.starts)), self.classes
+        )
         totals, texts, size = self.totals, self.texts, np.asarray(self.size)
         if loo:
             own = LeftOut.of(postings, amounts, self, loo, ~self.missing(self.spec.column, batch))
@@ -175,7 +179,7 @@ class BagOfWords(Kind):
 
     def _sum_by_text(self, postings: CountTable, values: Floats, rows: int) -> tuple[Floats, Floats]:
         amounts = self.amounts(postings)
-        table, known = sum_by_text(postings, amounts, self.counts, values, (rows, self.classes))
+        table, known = sum_by_text(postings, amounts, self.word_counts, values, (rows, self.classes))
         return table, postings.class_totals(rows, amounts) if self.fixed_vocabulary else known
 
     @classmethod
@@ -206,7 +210,7 @@ class BagOfWords(Kind):
 
     def _joined(self, rows: Ints, words: Ints, size: int) -> pl.Series:
         """Texts, from the row and the index of each of their words."""
-        drawn = pl.DataFrame({"row": rows, "word": self.counts.spelled().gather(words)})
+        drawn = pl.DataFrame({"row": rows, "word": self.word_counts.spelled().gather(words)})
         texts = drawn.group_by("row").agg(pl.col("word").str.join(" ")).sort("row")
         return pl.Series([None] * size, dtype=pl.String).scatter(texts["row"], texts["word"])
 
@@ -223,7 +227,7 @@ class LeftOut(NamedTuple):
 
     @classmethod
     def of(cls, postings: CountTable, amounts: Floats, words: BagOfWords, loo: Targets, present: Bools) -> "LeftOut":
-        targets, rows, counts = Targets(loo.classes, loo.weights * present), len(present), words.counts
+        targets, rows, counts = Targets(loo.classes, loo.weights * present), len(present), words.word_counts
         own = targets[postings.classes]
         counted, in_all = own_counts(postings, counts, targets.classes)
         left = subtract_counts(counted, own.weights * amounts)

@@ -29,7 +29,7 @@ class Bernoulli(BagOfWords):
         alpha, rows, texts, size = self.mode.smoothing, len(present), self.texts, self.size
         unseen_odds = log(alpha) - log(texts + alpha)
         if log not in self._values:
-            counts, classes = self.counts.counts, self.counts.classes
+            counts, classes = self.word_counts.counts, self.word_counts.classes
             odds = log(counts + alpha) - log(subtract_counts(texts[classes], counts) + alpha) - unseen_odds[classes]
             self._values[log] = np.append(odds, self._all_absent(texts, log))
         odds, absent = np.split(self._values[log], [-self.classes])
@@ -41,10 +41,10 @@ class Bernoulli(BagOfWords):
         return ScoreTable.by_row(table, present & (size > 0))
 
     def _all_absent(self, texts: Floats, log: Log) -> Floats:
-        alpha, classes = self.mode.smoothing, self.counts.classes
-        seen = log(subtract_counts(texts[classes], self.counts.counts) + alpha) - log(texts + alpha)[classes]
+        alpha, classes = self.mode.smoothing, self.word_counts.classes
+        seen = log(subtract_counts(texts[classes], self.word_counts.counts) + alpha) - log(texts + alpha)[classes]
         unseen = log(texts + alpha) - log(texts + 2 * alpha)
-        return self.counts.class_totals(self.classes, seen) + self.size * unseen
+        return self.word_counts.class_totals(self.classes, seen) + self.size * unseen
 
     def _own_class(self, postings: CountTable, own: LeftOut, log: Log) -> Floats:
         """The log likelihood in a left-out text's own class, where one text fewer changes p for every word."""
@@ -55,17 +55,19 @@ class Bernoulli(BagOfWords):
                 classes[weights == weight]
             ]
         texts = subtract_counts(self.texts[classes], weights)[postings.cells & CLASS_MASK]
-        known = np.repeat(find(postings, self.counts) >= 0, np.diff(postings.starts)) | self.fixed_vocabulary
+        known = np.repeat(find(postings, self.word_counts) >= 0, np.diff(postings.starts)) | self.fixed_vocabulary
         present = np.where(own.lost, log(texts + 2 * alpha), log(own.left + alpha))
         return sums + postings.class_totals(
             len(sums), known * (present - log(subtract_counts(texts, own.counted) + alpha))
         )
 
     def draw(self, classes: Ints, random: "np.random.Generator") -> pl.Series:
-        rows, words, size = [np.empty(0, int)], [np.empty(0, int)], len(self.counts.keys)
+        rows, words, size = [np.empty(0, int)], [np.empty(0, int)], len(self.word_counts.keys)
         for k in np.unique(classes):
             members = np.flatnonzero(classes == k)
-            probabilities = self.likelihood(self.counts.at(self.counts.keys | k), self.totals[k], self.texts[k], size)
+            probabilities = self.likelihood(
+                self.word_counts.at(self.word_counts.keys | k), self.totals[k], self.texts[k], size
+            )
             # P(Poisson(−ln(1 − p)) ≥ 1) = p, and this takes time in proportion to the words drawn, not the vocabulary.
             hits = np.repeat(
                 np.arange(size), random.poisson(-np.log1p(-probabilities.clip(max=1 - 1e-9)) * len(members))
@@ -79,7 +81,7 @@ class Bernoulli(BagOfWords):
         """Π P(no word | class) over the other words, of which most have a count of 0 in any one class."""
         if not lacking:
             return []
-        counts, alpha = self.counts, self.mode.smoothing
+        counts, alpha = self.word_counts, self.mode.smoothing
         other = ~np.isin(counts.cells & KEY_MASK, counts.keys[present])
         classes, seen = counts.classes[other], counts.counts[other]
         never = lacking - np.bincount(classes, minlength=self.classes)

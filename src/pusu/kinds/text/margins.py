@@ -43,7 +43,7 @@ def _of_words(words: BagOfWords, batch: Batch, sides: Ints) -> Margins:
     assert tokens
     rows = postings.classes.astype(np.int64)
     for side in sides.T.copy():
-        seen, in_all = own_counts(postings, words.counts, side)
+        seen, in_all = own_counts(postings, words.word_counts, side)
         logs.append(log(words.likelihood(seen, words.totals[side][rows], words.texts[side][rows], words.size)))
     with np.errstate(invalid="ignore"):
         log_odds = np.where(in_all > 0, words.amounts(postings) * (logs[0] - logs[1]), 0.0)

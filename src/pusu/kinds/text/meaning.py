@@ -99,7 +99,7 @@ class Meaning(Vector):
             own = self.count(self.spec, batch, loo)
             with suppress(NegativeCount):
                 tables = {name: table - own[name] for name, table in self.tables.items()}
-                gaussian = Meaning(self.spec, tables, self.sizes, self.mode).gaussian
+                gaussian = Meaning(self.spec, tables, self.context).gaussian
         offsets, shares = _recorded_encoder(self.spec.settings).by_token(text)
         slopes = np.einsum("tkd,tk->kd", gaussian.gradients(shares.sum(axis=0), self.ridges), weights * TERM_SCALE)
         words: list[tuple[int, int, Floats]] = []

@@ -20,7 +20,7 @@ class Multinomial(BagOfWords):
         """Σ ln((count + α) / (total + α · vocabulary)). Cells hold ln(count + α) − ln α, which stays sparse."""
         alpha, rows, times = self.mode.smoothing, len(present), postings.counts
         if log not in self._values:
-            self._values[log] = log(self.counts.counts + alpha) - log(alpha)
+            self._values[log] = log(self.word_counts.counts + alpha) - log(alpha)
         table, known = self._sum_by_text(postings, self._values[log], rows)
         denominator = self.totals + alpha * self.size
         if own:
@@ -37,10 +37,14 @@ class Multinomial(BagOfWords):
         """A text's length is Poisson, with its class's mean length."""
         lengths = random.poisson(ratio(self.totals, self.texts)[classes])
         rows = np.repeat(np.arange(len(classes)), lengths)
-        owners, size, order = classes[rows], len(self.counts.keys), np.argsort(self.counts.classes, kind="stable")
+        owners, size, order = (
+            classes[rows],
+            len(self.word_counts.keys),
+            np.argsort(self.word_counts.classes, kind="stable"),
+        )
         places = random.random(len(rows)) * (self.totals + self.mode.smoothing * size)[owners]
-        cumulative, class_starts = np.cumsum(self.counts.counts[order]), np.cumsum(self.totals) - self.totals
+        cumulative, class_starts = np.cumsum(self.word_counts.counts[order]), np.cumsum(self.totals) - self.totals
         cells = order[np.searchsorted(cumulative, class_starts[owners] + places, side="right").clip(max=len(order) - 1)]
-        counted = np.searchsorted(self.counts.starts, cells, side="right") - 1
+        counted = np.searchsorted(self.word_counts.starts, cells, side="right") - 1
         words = np.where(places < self.totals[owners], counted, random.integers(max(size, 1), size=len(rows)))
         return self._joined(rows, words, len(classes))

@@ -81,7 +81,7 @@ class Text(Multinomial):
     @cached
     def values(self) -> list[Floats]:
         """For each table, what each cell adds to a text's score, before length normalisation."""
-        large = len(self.counts.cells) > 10_000
+        large = len(self.word_counts.cells) > 10_000
         return parallel_map(lambda i: self.presences[i].values(self.weights[i]), range(len(TABLES)), worthwhile=large)
 
     def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
@@ -148,8 +148,8 @@ class Text(Multinomial):
 
     def spelled_pairs(self, keys: Ints) -> pl.Series:
         """The spellings of some keys of the table "pairs". Where units share half a key, the commonest is meant."""
-        halves, order = self.counts.keys & HALF, np.argsort(self.counts.key_totals, kind="stable")
-        units = pl.DataFrame({"half": halves[order], "unit": self.counts.spelled().gather(order)})
+        halves, order = self.word_counts.keys & HALF, np.argsort(self.word_counts.key_totals, kind="stable")
+        units = pl.DataFrame({"half": halves[order], "unit": self.word_counts.spelled().gather(order)})
         units = units.filter(pl.col("half") != 0).unique("half", keep="last")
         first, second = (
             pl.Series(half).replace_strict(units["half"], units["unit"], default=None, return_dtype=pl.String)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.base.jit import kernel, twin_of
-from pusu.kinds.combination import combine
+from pusu.kinds.cells import apply_formula
+from pusu.kinds.combination import formula_of
 from pusu.kinds.kind import FeatureSpec
 from pusu.stats.arrays import Floats, Ints
 from pusu.stats.grid import Locator, quantile_edges
@@ -72,7 +73,7 @@ def add_combinations(search: Search) -> None:
 
 
 def _values(candidate: Candidate, numbers: dict[str, Floats]) -> Floats:
-    return combine([numbers[column] for column in candidate.columns], candidate.coefficients)
+    return apply_formula(formula_of(candidate.coefficients), [numbers[column] for column in candidate.columns])
 
 
 def _candidates(one: str, two: str, numbers: dict[str, Floats]) -> Iterator[Candidate]:

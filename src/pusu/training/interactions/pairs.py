@@ -6,7 +6,8 @@ import numpy as np
 
 from pusu.base.parallel import parallel_map
 from pusu.kinds.axis import Axis
-from pusu.kinds.pair import Interaction, Pair, cells_of
+from pusu.kinds.cells import crossed_cells
+from pusu.kinds.pair import Interaction, Pair
 from pusu.stats.arrays import Floats
 from pusu.stats.targets import Targets
 from pusu.training.interactions.search import Search
@@ -61,12 +62,14 @@ class _PairTerms:
         classes = search.sample.classes(search.model.spec, search.model.counts)
         self.targets = [Targets(classes, fold.sample_weights) for fold in self.folds]
         self.true_cells = [fold.loo.classes * fold.batch.rows + np.arange(fold.batch.rows) for fold in self.folds]
-        self.bins = {axis: (bins := axis.bins(search.sample.batch), bins[search.validation.rows]) for axis in axes}
+        self.bins = {
+            axis: (bins := axis.cells.find(search.sample.batch), bins[search.validation.rows]) for axis in axes
+        }
 
     def term(self, pair: Axes, blur: float) -> Floats:
         """Classes × rows."""
         one, two = pair
-        counted, tested = (cells_of(a, b, two.size) for a, b in zip(self.bins[one], self.bins[two], strict=True))
+        counted, tested = (crossed_cells(a, b, two.size) for a, b in zip(self.bins[one], self.bins[two], strict=True))
         parts = []
         for fold, targets, true_cells in zip(self.folds, self.targets, self.true_cells, strict=True):
             counts = targets.table(counted, one.size * two.size, self.classes)

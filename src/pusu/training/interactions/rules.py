@@ -8,7 +8,7 @@ import numpy as np
 
 from pusu.base.parallel import parallel_map
 from pusu.kinds.axis import Axis
-from pusu.kinds.date import DAY
+from pusu.kinds.descriptions import DAY
 from pusu.kinds.kind import FeatureSpec
 from pusu.stats.arrays import Bools, Floats, Ints
 from pusu.stats.grid import quantile_edges

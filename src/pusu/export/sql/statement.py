@@ -3,16 +3,14 @@
 import csv
 from collections.abc import Sequence
 
-import numpy as np
-
 from pusu.base.errors import PusuError, did_you_mean, listed, option, warn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.predictions import labels_of
-from pusu.export.terms import exported_terms
-from pusu.kinds.sql.builder import SqlBuilder
-from pusu.kinds.sql.dialects import ALIASES, DIALECTS, Dialect
-from pusu.kinds.sql.query import MIN_EXPONENT, NULL, ZERO, Sql
+from pusu.export.sql.builder import SqlBuilder
+from pusu.export.sql.dialects import ALIASES, DIALECTS, Dialect
+from pusu.export.sql.query import MIN_EXPONENT, NULL, ZERO, Sql
+from pusu.export.sql.terms import feature_scores
 
 MAX_BYTES = 16_000_000  # MariaDB's default limit, and more than the other engines plan in reasonable time.
 TIE = 1e-7  # The relative error of a probability, from the rounding of the scores.
@@ -63,10 +61,11 @@ def _table_name(table: str) -> list[str]:
 
 def _scores(sql: SqlBuilder, classifier: Classifier, decision: DecisionRule) -> list[Sql]:
     log_prior = classifier.log_prior(prior=decision.prior)
-    priors = sql.scores(log_prior[None, None], np.ones((1, len(log_prior))), np.zeros(1))
+    priors = sql.scores(log_prior[None])
     sums, size = [[sql.titled("prior", sql.call("double", prior))] for (prior,) in priors], 0
-    for feature, weights, intercept in exported_terms(classifier, "sql_scores", "SQL"):
-        for terms, term in zip(sums, feature.sql_scores(sql, weights, intercept), strict=True):
+    for feature in classifier.weights_of:
+        own = feature_scores(sql, classifier, feature, classifier.intercept_share(feature))
+        for terms, term in zip(sums, own, strict=True):
             terms += [sql.titled(feature.name, term)] * (term != ZERO)
             _check_size(size := size + len(term.text))
     scores = [sql.sum(terms, lines=True) for terms in sums]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from pusu.base.errors import PusuError
-from pusu.kinds.sql.dialects import Dialect
+from pusu.export.sql.dialects import Dialect
 
 Item = TypeVar("Item")
 

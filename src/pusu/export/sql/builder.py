@@ -10,20 +10,18 @@ import numpy as np
 
 from pusu.data.parse.learned import CellFormat
 from pusu.data.parse.missing import DEFAULT_NA_VALUES
+from pusu.export.sql.dialects import Dialect
+from pusu.export.sql.query import NULL, ZERO, Branch, Query, Sql
+from pusu.export.sql.spellings import NUMBER, ascii_lower, other_spellings
 from pusu.kinds.descriptions import as_written
-from pusu.kinds.sql.dialects import Dialect
-from pusu.kinds.sql.query import NULL, ZERO, Branch, Query, Sql
-from pusu.kinds.sql.spellings import NUMBER, ascii_lower, other_spellings
 from pusu.stats.arrays import Floats
 
-DECIMALS = 8  # Of a score.
+SCORE_DECIMALS = 8
 MAX_RANGES = 16  # In one CASE. More are nested, so that a row passes about 16 tests and not 128.
 
 
 class SqlBuilder(Query):
     """A missing cell is NULL. So is the score of an impossible class, which stays NULL in a sum as −∞ would."""
-
-    zero, null = ZERO, NULL
 
     def __init__(self, dialect: Dialect, format_of: Callable[[str], CellFormat]) -> None:
         super().__init__(dialect)
@@ -113,9 +111,8 @@ class SqlBuilder(Query):
 
     # Scores
 
-    def scores(self, terms: Floats, weights: Floats, intercept: Floats) -> list[list[Sql]]:
-        """From terms × cells × classes: for each class, each cell's weighted score, less that of the first class."""
-        table = np.einsum("tmk,tk->mk", terms, weights) + intercept
+    def scores(self, table: Floats) -> list[list[Sql]]:
+        """From cells × classes: for each class, each cell's score less that of the first class."""
         table = table - np.where(np.isfinite(table[:, :1]), table[:, :1], 0)
         return [[_score(number) for number in line] for line in table.T.tolist()]
 
@@ -170,5 +167,5 @@ class SqlBuilder(Query):
 def _score(number: float) -> Sql:
     if number == -np.inf:
         return NULL
-    text = f"{number:.{DECIMALS}f}".rstrip("0").rstrip(".")
+    text = f"{number:.{SCORE_DECIMALS}f}".rstrip("0").rstrip(".")
     return ZERO if text == "-0" else Sql(text)

@@ -1,0 +1,1 @@
+"""A model as a SQL query. `statement.py` writes the whole of it."""
