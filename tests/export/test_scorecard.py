@@ -63,7 +63,7 @@ def test_the_lines_add_up_to_the_score_and_the_stated_cost_is_true(table, train,
     scores = np.array([added_up(card, row) for row in new.to_dicts()])
     p = model.predict_proba(new)
     error = np.sqrt(np.mean((scores - 600 - 20 * np.log2(p[:, 0] / p[:, 1] / 50)) ** 2))
-    assert error < 8
+    assert error < (15 if textbook else 8)  # A Gaussian gives hundreds of points to tails that have few rows.
     assert f"by {error:.1f} points" in said
     assert f"log loss is {log_loss(new['y'], 1 / (1 + 50 * 2 ** ((scores - 600) / 20))):.4f}" in said
     assert f"AUC is {roc_auc_score(new['y'] == 'a', scores):.4f}, and the model's" in said

@@ -72,7 +72,8 @@ Lines = ValueLines | RangeLines
 class Term:
     """One feature's exact points and its rows, as (positive, negative), for each cell of its table."""
 
-    def __init__(self, feature: Feature, points: Floats, positive: int) -> None:
+    def __init__(self, feature: Feature, points: Floats, positive: int, factor: float) -> None:
+        self.factor = factor  # The points for one unit of log odds.
         self.feature, self.cells, self.points, self.sides = feature, feature.cells, points, [positive, 1 - positive]
         self.heading = feature.spec.column if feature.term_kind == "blank" else feature.name
         self.is_monotone = "monotone" in feature.spec.settings
@@ -143,7 +144,9 @@ class Term:
         below, above = cells.edges[: len(low)], cells.edges[len(cells.edges) - len(high) :]
         counts = self.feature.counts_between(np.concatenate([below, inner, above]))[:, self.sides]
         points = _means(groups, self.points[self._ordinary], self.shares[self._ordinary])
-        merged = supported_groups(points, counts[len(low) : len(counts) - len(high)], only_small=cells.given)
+        merged = supported_groups(
+            points, counts[len(low) : len(counts) - len(high)], self.factor, only_small=cells.given
+        )
         first_high = len(low) + merged[-1] + 1
         lines = np.concatenate([np.arange(len(low)), len(low) + merged[groups], first_high + np.arange(len(high))])
         # With a line for just one number, the numbers beside it would get no points, and so break a monotone order.
@@ -157,7 +160,7 @@ class Term:
             groups[order] = np.arange(len(order))
             return ValueLines(cells, groups)
         ranked, others = order[: cells.ranked], order[cells.ranked :]
-        groups[ranked] = supported_groups(self.points[ranked], self.counts[ranked], only_small=True)
+        groups[ranked] = supported_groups(self.points[ranked], self.counts[ranked], self.factor, only_small=True)
         apart = self.counts[others].sum(axis=1) >= MIN_LINE_ROWS
         distinct = (self.shares * (self.points - ratio(self.mean, self.shares.sum())) ** 2 > penalty)[others]
         if len(others) > FEW_VALUES and (~(apart & distinct)).sum() > 1:

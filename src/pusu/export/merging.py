@@ -12,6 +12,7 @@ MIN_LINE_ROWS = 30  # A line with fewer rows gets no points.
 # Standard errors by which the rate must change along each rise and each fall of a column that has both. The ranges
 # were chosen from hundreds of possible ones, so the usual 2 would let chance through in most columns.
 MIN_TURN_ERRORS = 4.0
+MIN_STEP_ERRORS = 2.0
 _HIGH_CODE = re.compile(r"9+[6-9]")
 
 
@@ -36,11 +37,11 @@ def ward_steps(points: Floats, shares: Floats, ordered: bool) -> list[tuple[Ints
     return [*steps, (groups, np.inf)]
 
 
-def supported_groups(points: Floats, counts: Floats, *, only_small: bool = False) -> Ints:
+def supported_groups(points: Floats, counts: Floats, factor: float, *, only_small: bool = False) -> Ints:
     """For lines in order, with their rows as lines × (positive, negative): the group that each is merged into.
 
-    Every group has enough rows. Unless `only_small`, neighbours also differ in their points, and both the points and
-    the rate turn only where the rows clearly do.
+    Every group has enough rows. Unless `only_small`, neighbours also differ in their points, and the points turn only
+    where the rate clearly does. `factor` is the points for one unit of log odds.
     """
     starts, rows = list(range(len(points))), counts.sum(axis=1) + 1e-12
     while len(starts) > 1:
@@ -56,7 +57,7 @@ def supported_groups(points: Floats, counts: Floats, *, only_small: bool = False
         elif len(alike := np.flatnonzero(np.diff(means.round()) == 0)):
             run = int(alike[0]), int(alike[0]) + 1
         else:
-            run = _weakest_run(means, merged) or _weakest_run(merged[:, 1] / sizes, merged)
+            run = _weakest_run(means, merged) or _against_the_rate(means / factor, merged)
         if run is None:
             break
         del starts[run[0] + 1 : run[1] + 1]
@@ -79,6 +80,18 @@ def _weakest_run(heights: Floats, counts: Floats) -> tuple[int, int] | None:
         return None
     # The end that is a turn goes first, so that the rest of a long, gentle slope keeps its lines.
     return (last - 1, last) if first == 0 else (first, first + 1)
+
+
+def _against_the_rate(log_odds: Floats, counts: Floats) -> tuple[int, int] | None:
+    """Two neighbours whose points step one way and whose rate steps the other, if chance could give such a step.
+
+    A larger step stays: it is what the column says once the other columns are allowed for.
+    """
+    steps, variances = np.diff(log_odds), (1 / (counts + 0.5)).sum(axis=1)
+    errors = np.abs(steps) / np.sqrt(variances[1:] + variances[:-1])
+    errors[steps * np.diff(counts[:, 1] / counts.sum(axis=1)) > 0] = np.inf
+    first = int(errors.argmin())
+    return (first, first + 1) if errors[first] < MIN_STEP_ERRORS else None
 
 
 def special_codes(learned: Floats) -> tuple[Floats, Floats]:

@@ -142,7 +142,8 @@ class Scorecard:
         for feature in classifier.weights_of:
             offset = filled.get(feature.spec.column, 0.0) * classifier.spec.in_joint(feature.spec)
             if len(feature.cells.order) and (feature in points or offset):
-                yield Term(feature, points.get(feature, np.zeros(feature.cells.size)) + offset, self.positive)
+                own = points.get(feature, np.zeros(feature.cells.size)) + offset
+                yield Term(feature, own, self.positive, self.scaling.factor)
 
     def _measured(self, source: Source, cutoff: int, threshold: float) -> str:
         labelled, scaling = source.has(self.classifier.spec.label), self.scaling
