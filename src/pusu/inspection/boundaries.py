@@ -24,7 +24,7 @@ def decision_ranges(
     """For each of some columns whose points are in order."""
     if not profiles:
         return []
-    decide = partial(_decided, classifier, profiles, replace(decision, min_probability=0.0, threshold=None))
+    decide = partial(_decided, classifier, profiles, replace(decision, min_probability=0.0))
     decisions = decide([profile.points.cells for profile in profiles])
     runs = [_runs(profile, decided) for profile, decided in zip(profiles, decisions, strict=True)]
     # A flip is named by the first point after it.

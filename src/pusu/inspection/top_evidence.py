@@ -36,9 +36,9 @@ def top_values(profiles: Iterable[Profile], classes: int, top: int) -> list[list
 
 def _values(profile: Profile, top: int) -> Iterator[tuple[int, int, float, TopValue]]:
     """Each candidate's class, its place among the column's own, and its merit."""
-    points, names, totals = profile.points, profile.points.names, profile.points.rows.sum(axis=0)
+    points, names, sizes = profile.points, profile.points.names, profile.feature.sizes
     if names is not None:
-        rows, log_odds, totals = points.rows, profile.log_odds, totals if points.totals is None else points.totals
+        rows, log_odds = points.rows, profile.log_odds
     else:
         lows, highs = _ranges(profile.shares)
         rows = _between(points.rows, lows, highs)
@@ -47,9 +47,8 @@ def _values(profile: Profile, top: int) -> Iterator[tuple[int, int, float, TopVa
         posterior = ratio(_between(shares * profile.posterior, lows, highs), _between(shares, lows, highs)).clip(
             1e-9, 1 - 1e-9
         )
-        sizes = profile.feature.sizes
         log_odds, top = np.log(posterior / (1 - posterior) * (sizes.sum() - sizes) / sizes), 1
-    inside, outside = ratio(rows, totals), ratio(rows.sum(axis=1, keepdims=True) - rows, totals.sum() - totals)
+    inside, outside = ratio(rows, sizes), ratio(rows.sum(axis=1, keepdims=True) - rows, sizes.sum() - sizes)
     merit = log_odds.clip(max=8) * np.sqrt(inside.clip(min=0)) * (log_odds >= np.log(MIN_ODDS)) * (inside > outside)
     for (place, k), best in np.ndenumerate(np.argsort(-merit.round(9), axis=0, kind="stable")[:top]):
         if merit[best, k] > 0:

@@ -24,6 +24,7 @@ from pusu.stats.targets import Targets
 
 BANDWIDTH_MARGIN = 4.0  # Nats. A narrower kernel must win by this much, or noise would be fitted.
 GAPS_PER_BANDWIDTH = 8
+GAPS_PER_BANDWIDTH = 8
 NORMAL_PSEUDOCOUNT = 4.0  # Shrinks each class's mean and variance of normal scores toward 0 and 1.
 
 
@@ -107,11 +108,19 @@ class Number(Kind):
         bandwidth = BANDWIDTHS[0]
         if has_detail(self.counts):
             losses = sum(part.feature._log_losses(bins, part.loo, part.weights) for part, bins in binned)
+            losses = np.where(np.array(BANDWIDTHS) >= self._narrowest_bandwidth(parts[0]), losses, np.inf)
             bandwidth = BANDWIDTHS[np.argmax(losses <= np.min(losses) + BANDWIDTH_MARGIN)]
         tables = [
             ScoreTable.by_row(part.feature._loo_terms(bins, bandwidth, part.loo), bins >= 0) for part, bins in binned
         ]
         return {**self.spec.settings, "width": bandwidth}, tables
+
+    def _narrowest_bandwidth(self, part: HeldOutRows) -> float:
+        """A heavy row that is left out leaves a gap in the ranks, which gives its class away to a narrow kernel."""
+        left_out = part.loo.weights
+        gap = np.average(left_out, weights=part.weights) - np.quantile(left_out, 0.05)
+        narrowest = float(GAPS_PER_BANDWIDTH * gap / self.sizes.sum())
+        return narrowest if narrowest > BANDWIDTHS[-2] / 2 else 0.0
 
     def _log_losses(self, bins: Ints, loo: Targets, weights: Floats) -> Floats:
         """Of the smoothed histogram alone, for each of `BANDWIDTHS`."""
