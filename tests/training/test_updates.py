@@ -171,7 +171,7 @@ def test_pruning_keeps_the_common_words_and_says_so(table, model, asked, monkeyp
     more = table(100, 1)
     with pytest.warns(pusu.PusuWarning, match='"text", "multinomial", "bernoulli" went past .* no longer exact'):
         pruned = pickle.loads(pickle.dumps(model.learn(more)))
-    (words,) = (each.counts for each in pruned._classifier.columns if each.name == "multinomial")
+    (words,) = (each.tables["words"] for each in pruned._classifier.columns if each.name == "multinomial")
     assert len(words.cells) <= 400
     assert {"cheap", "电影"} <= set(words.spelled())
     assert (pruned.predict(asked) == model.predict(asked)).mean() > 0.8

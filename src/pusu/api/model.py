@@ -50,6 +50,7 @@ class Model:
     - `prior`: `{class: probability}` or `"balanced"`, in place of the classes' shares
     - `cost`: `{(true, predicted): cost}`, to decide by least expected cost; other mistakes cost 1
     - `min_probability`: below which there is no prediction
+    - `accuracy`: chooses `min_probability`, so that the rows with a prediction are right this often
     - `positive` and `threshold`: predict that class from this probability up, and otherwise the best of the others
     - `leave_one_out`: the data is what the model learned, so score each row as if it hadn't been
 
@@ -98,8 +99,8 @@ class Model:
 
     @takes_lang
     def predict(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[Any]:
-        """Each row's class, or None where it is less likely than `min_probability`."""
-        abstains = options.get("min_probability")
+        """Each row's class, or None where it is less likely than `min_probability`, or than `accuracy` needs."""
+        abstains = options.get("min_probability") or options.get("accuracy")
         labels = np.array([*self.classes, None], object) if abstains else self._classifier.classes.array
         return self._gathered(data, options, lambda scored: labels[scored.decided()[0]], labels[:0], monitored)
 
@@ -126,10 +127,23 @@ class Model:
         reasons: int = 0,
         rank: Label | None = None,
         top: int | None = None,
+        coverage: Number | None = None,
+        novelty: bool = False,
         **options: Unpack[PredictOptions],
     ) -> pl.DataFrame:
         """The table that `pusu predict` writes."""
-        frames = self._frames(data, options, keep, keep_all, joint=joint, reasons=reasons, rank=rank, top=top)
+        frames = self._frames(
+            data,
+            options,
+            keep,
+            keep_all,
+            joint=joint,
+            reasons=reasons,
+            rank=rank,
+            top=top,
+            coverage=coverage,
+            novelty=novelty,
+        )
         return pl.concat(frames, how="vertical_relaxed")
 
     @takes_lang
@@ -166,6 +180,7 @@ class Model:
         """Accuracy, log loss, calibration and the confusion matrix, on rows that have the label.
 
         With `positive`, also that class's average precision and thresholds. `recall` or `precision` chooses one.
+        With `accuracy`, the result's `min_probability` is the lowest that reaches it on these rows.
         """
         source, decision = self._asked(data, options, measuring=True)
         decision = with_threshold(self._classifier, source, decision, recall, precision)
@@ -260,9 +275,8 @@ class Model:
         """A model that has also counted these rows."""
         from pusu.training import updates
 
-        return type(self)(
-            updates.learn(self._classifier, count_labelled(passes_over(data, options), self._classifier.spec))
-        )
+        passes = passes_over(data, options)
+        return type(self)(updates.learn(self._classifier, count_labelled(passes, self._classifier.spec), passes.name))
 
     @takes_lang
     def forget(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> "Model":
@@ -280,7 +294,7 @@ class Model:
         if is_dask(data):
             raise PusuError("only predict, predict_proba and log_joint answer for a Dask frame. Pass frame.compute().")
         source, decision = self._source(data, options), DecisionRule.of(self._classifier.counts, options)
-        return source, decision if measuring else decision.for_predicting()
+        return source, decision if measuring else decision.for_predicting().calibrated(self._classifier)
 
     def _source(self, data: Data, options: PredictOptions) -> Source:
         spec = self._classifier.spec

@@ -156,7 +156,7 @@ def _threshold(options: PredictOptions) -> float:
 
 
 def _for_reader(options: PredictOptions) -> PredictOptions:
-    _refuse_given({name: options.get(name) for name in ("prior", "cost", "min_probability", "positive")})
+    _refuse_given({name: options.get(name) for name in ("prior", "cost", "min_probability", "accuracy", "positive")})
     return options | {"threshold": None}
 
 

@@ -10,9 +10,10 @@ from typing import Any, Literal, Unpack
 
 from pusu.api.model import Model, opened
 from pusu.api.tags import model_of
-from pusu.base.errors import PusuError, listed, option
+from pusu.base.errors import PusuError, listed, note, option
 from pusu.base.files import PathLike
 from pusu.base.lang_option import takes_lang
+from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.spec import ModelSpec
 from pusu.data.options import ReadOptions
@@ -28,6 +29,8 @@ from pusu.training.folds import Splitter
 from pusu.training.passes import Passes, count_labelled, passes_over
 from pusu.training.sample import TrainingSample
 from pusu.training.tags import train_tags
+
+MAX_MEAN_OF_SHARES = 0.5  # Row weights with a mean up to this are shares, and not counts.
 
 
 @takes_lang
@@ -153,6 +156,11 @@ def trained(
     schema = passes.schema(SchemaRequest(label, input_types(), row_weight, kinds, mode.textbook, split_by, tags))
     if schema.weight < (1e-200 if rescale_weights else 1e-20) or schema.weight > 1e200:
         raise PusuError(f'the weights in "{row_weight}" add up to {schema.weight:g}. Bring them nearer to 1.')
+    if not (rescale_weights or mode.textbook) and schema.weight <= MAX_MEAN_OF_SHARES * schema.rows:
+        rescale_weights = True  # As repeats, weights that add up to 1 would be a single row, and almost no evidence.
+        if advise:
+            message = tr('the weights in "{column}" are too small to count rows, so they are rescaled to a mean of 1.')
+            note(message.format(column=row_weight))
     model_spec, splitter = ModelSpec.of(schema, mode, schema.rows / schema.weight if rescale_weights else 1.0), None
     if meaning or encoder:
         meanings = Meaning.specs_for(model_spec.texts, schema.sample, os.fspath(encoder) if encoder else None)

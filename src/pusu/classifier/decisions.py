@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, TypedDict
 
@@ -11,7 +11,10 @@ import numpy as np
 from pusu.base.errors import PusuError, did_you_mean, listed, option
 from pusu.base.jit import kernel, twin_of
 from pusu.base.quantities import exactly
+from pusu.base.translation import tr
+from pusu.classifier.calibration import Calibration
 from pusu.classifier.classes import Classes
+from pusu.classifier.classifier import Classifier
 from pusu.classifier.counts import Counts
 from pusu.data.batch import Batch
 from pusu.stats.arrays import Floats, Ints
@@ -24,6 +27,7 @@ class DecisionOptions(TypedDict, total=False):
     prior: Mapping[Any, Number] | str | None  # A string is "balanced", or such as "A=0.3,B=0.7".
     cost: Mapping[tuple[Any, Any], Number] | None
     min_probability: Number | None
+    accuracy: Number | None
     leave_one_out: bool
     positive: Any
     threshold: Number | None
@@ -39,6 +43,7 @@ class DecisionRule:
     leave_one_out: bool = False
     positive: int | None = None  # The index of the class that is set against the rest.
     threshold: float | None = None  # That class is predicted from this probability up, and never below it.
+    accuracy: float | None = None  # What `min_probability` is chosen for, on labelled rows or from the calibration.
 
     @classmethod
     def of(cls, counts: Counts, options: DecisionOptions) -> "DecisionRule":
@@ -46,6 +51,14 @@ class DecisionRule:
         positive, threshold = options.get("positive"), options.get("threshold")
         if threshold is not None and positive is None:
             raise needs_positive("threshold", counts)
+        if (accuracy := options.get("accuracy")) is not None and minimum is not None:
+            raise PusuError(
+                tr(
+                    "{accuracy} chooses the minimum probability, so leave out {minimum}.",
+                    accuracy=option("accuracy"),
+                    minimum=option("min_probability"),
+                )
+            )
         return cls(
             _prior(counts, prior) if prior is not None and _given(prior) else None,
             _cost(counts.classes, cost) if cost is not None and _given(cost) else None,
@@ -53,24 +66,51 @@ class DecisionRule:
             bool(options.get("leave_one_out")),
             None if positive is None else counts.classes.index(positive, option("positive")),
             None if threshold is None else probability(threshold, "threshold"),
+            None if accuracy is None else target(accuracy, "accuracy"),
         )
 
     @classmethod
     def deployed(cls, counts: Counts, options: DecisionOptions) -> "DecisionRule":
         """For a model that is served or exported, and so reads no file and knows no labels."""
-        known = [name for name in DecisionOptions.__annotations__ if name != "leave_one_out"]
+        known = [name for name in DecisionOptions.__annotations__ if name not in ("leave_one_out", "accuracy")]
         for name in (name for name, value in options.items() if name not in known and value is not None):
-            raise PusuError(f'there is no option "{name}" here.{did_you_mean(name, known)} To decide: {listed(known)}')
+            message = tr('there is no option "{name}" here.{suggestion} To decide: {options}')
+            raise PusuError(message.format(name=name, suggestion=did_you_mean(name, known), options=listed(known)))
         return cls.of(counts, options)
 
     def for_predicting(self) -> "DecisionRule":
         """Itself, unless it has a positive class and no threshold, which is of use only in an evaluation."""
         if self.positive is not None and self.threshold is None:
             raise PusuError(
-                f"{option('positive')} changes no prediction without {option('threshold')}. "
-                f"To choose one, evaluate labelled rows with {option('recall')} or {option('precision')}."
+                tr(
+                    "{positive} changes no prediction without {threshold}. "
+                    "To choose one, evaluate labelled rows with {recall} or {precision}.",
+                    **{name: option(name) for name in ("positive", "threshold", "recall", "precision")},
+                )
             )
         return self
+
+    def calibrated(self, classifier: Classifier) -> "DecisionRule":
+        """With the minimum probability that reached its accuracy, if it has one, on the rows that training held out."""
+        if self.accuracy is None:
+            return self
+        for name in (name for name, given in self._overrides.items() if given):
+            raise PusuError(
+                tr(
+                    "training measured its predictions without {other}, so it can't vouch for {accuracy} with it. "
+                    "Evaluate labelled rows with both, and predict with the {minimum} that it gives.",
+                    other=option(name),
+                    accuracy=option("accuracy"),
+                    minimum=option("min_probability"),
+                )
+            )
+        minimum = Calibration.needed_for("accuracy", classifier).min_probability(self.accuracy)
+        return replace(self, min_probability=minimum)
+
+    @property
+    def _overrides(self) -> dict[str, bool]:
+        """Which of the options that change a prediction are given."""
+        return {"prior": bool(self.exact_prior), "cost": bool(self.cost), "threshold": self.threshold is not None}
 
     @property
     def prior(self) -> Floats | None:
@@ -94,7 +134,7 @@ class DecisionRule:
         chosen = np.empty(len(posterior), np.int64)
         _argmax_first(utility, chosen)
         if self.min_probability:
-            chosen[posterior[np.arange(len(chosen)), chosen] < self.min_probability - 1e-12] = -1
+            chosen[posterior[np.arange(len(chosen)), chosen] < lowest_flagged(self.min_probability)] = -1
         if self.positive is not None and self.threshold is not None:
             chosen[posterior[:, self.positive] >= lowest_flagged(self.threshold)] = self.positive
         return chosen
@@ -110,9 +150,17 @@ def probability(value: Number, name: str) -> float:
     return float(_number(value, option(name), 1))
 
 
+def target(value: Number, name: str) -> float:
+    """The value of an option that says how often to be right, such as `recall`."""
+    if not (share := probability(value, name)):
+        raise PusuError(tr("{option} takes a number above 0, such as 0.8 or 80%.", option=option(name)))
+    return share
+
+
 def needs_positive(name: str, counts: Counts) -> PusuError:
     rarest = counts.classes.labels[int(counts.sizes.argmin())]
-    return PusuError(f"{option(name)} needs the class that it is for, such as {option('positive', str(rarest))}.")
+    message = tr("{option} needs the class that it is for, such as {example}.")
+    return PusuError(message.format(option=option(name), example=option("positive", str(rarest))))
 
 
 def normalised(scores: Floats) -> tuple[Floats, Floats]:
@@ -129,8 +177,12 @@ def posterior_of(scores: Floats, batch: Batch) -> Floats:
     posterior, log_total = normalised(scores)
     for row in np.flatnonzero(log_total == -np.inf)[:1]:
         raise PusuError(
-            f"{batch.place(int(row))}: every class is impossible, as each has a count or a prior of 0 for this row. "
-            f"Train with {option('smoothing')} above 0, and give every class some prior."
+            tr(
+                "{place}: every class is impossible, as each has a count or a prior of 0 for this row. "
+                "Train with {smoothing} above 0, and give every class some prior.",
+                place=batch.place(int(row)),
+                smoothing=option("smoothing"),
+            )
         )
     return posterior
 
@@ -146,9 +198,14 @@ def _number(value: Number, name: str, maximum: float = np.inf) -> Fraction:
     try:
         number = exactly(value, name)
     except PusuError:
-        raise PusuError(f'{name} takes a number, such as 0.25, 1/4 or 25%, not "{written}".') from None
+        message = tr('{option} takes a number, such as 0.25, 1/4 or 25%, not "{value}".')
+        raise PusuError(message.format(option=name, value=written)) from None
     if not 0 <= number <= min(maximum, 1e300):
-        raise PusuError(f"{name} takes a number from 0 {'to 1' if maximum == 1 else 'up'}, not {written}.")
+        if maximum == 1:
+            message = tr("{option} takes a number from 0 to 1, not {value}. A percentage needs its % sign.")
+        else:
+            message = tr("{option} takes a number from 0 up, not {value}.")
+        raise PusuError(message.format(option=name, value=written))
     return number
 
 
@@ -159,19 +216,20 @@ def _prior(counts: Counts, asked: Mapping[Any, Number] | str) -> tuple[Fraction,
         asked = dict([asked.rpartition("=")[::2]])
     if not isinstance(asked, Mapping):
         if str(asked) != "balanced":
-            raise PusuError(f'{option("prior")} takes CLASS=P or "balanced", not "{asked}".')
+            raise PusuError(
+                tr('{option} takes CLASS=P or "balanced", not "{value}".', option=option("prior"), value=asked)
+            )
         return (Fraction(1, len(classes)),) * len(classes)
     pairs = list(_split_lists(asked, classes))
     given = {classes.index(label, option("prior")): _number(p, option("prior"), 1) for label, p in pairs}
     if len(given) < len(pairs):
-        named_twice = listed(label for label, _ in pairs)
-        raise PusuError(f"{option('prior')} names a class twice, among {named_twice}. Give it once.")
+        message = tr("{option} names a class twice, among {classes}. Give it once.")
+        raise PusuError(message.format(option=option("prior"), classes=listed(label for label, _ in pairs)))
     others = {k: Fraction(size) for k, size in enumerate(counts.sizes.tolist()) if k not in given}
     named, rest = sum(given.values(), Fraction()), sum(others.values(), Fraction())
     if named > 1.001 or (not others and named < 0.99):
-        raise PusuError(
-            f"{option('prior')} adds up to {float(named):g}, and probabilities add up to 1. Correct one of them."
-        )
+        message = tr("{option} adds up to {total:g}, and probabilities add up to 1. Correct one of them.")
+        raise PusuError(message.format(option=option("prior"), total=float(named)))
     given |= {k: size / rest * max(1 - named, Fraction()) for k, size in others.items()}
     whole = sum(given.values())
     return tuple(given[k] / whole for k in range(len(classes)))
@@ -190,7 +248,7 @@ def _split_lists(asked: Mapping[Any, Number], classes: Classes) -> Iterator[tupl
 
 def _cost(classes: Classes, asked: Mapping[tuple[Any, Any], Number]) -> dict[tuple[int, int], float]:
     if not isinstance(asked, Mapping) or not all(isinstance(pair, tuple) and len(pair) == 2 for pair in asked):
-        raise PusuError("cost takes a dict such as {(true class, predicted class): 5}.")
+        raise PusuError(tr("cost takes a dict such as {example}.", example='{("true class", "predicted class"): 5}'))
     return {
         (classes.index(true, option("cost")), classes.index(predicted, option("cost"))): float(
             _number(cost, option("cost"))

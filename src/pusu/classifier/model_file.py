@@ -15,10 +15,12 @@ import polars as pl
 
 from pusu.base.errors import PusuError
 from pusu.base.files import PathLike, atomic_write
+from pusu.classifier.calibration import Calibration
 from pusu.classifier.classes import Classes
 from pusu.classifier.classifier import Classifier, Estimate, TagFit
 from pusu.classifier.counts import Counts
 from pusu.classifier.dependence import dependences
+from pusu.classifier.history import History
 from pusu.classifier.spec import ModelSpec
 from pusu.classifier.tags import Tagger
 from pusu.classifier.weights import Weights
@@ -166,7 +168,11 @@ def _read(archive: zipfile.ZipFile) -> Classifier:
     classifier = Classifier(
         model_spec, counts, _weights(stored["weights"], model_spec), estimate, dict(stored["findings"])
     )
-    dependences(classifier)  # Refuses findings that can't be read.
+    # These refuse findings that can't be read.
+    dependences(classifier)
+    History.of(classifier)
+    if calibration := Calibration.stored_in(classifier):
+        _require(calibration.novelty.medians.keys() <= model_spec.kinds.keys() - model_spec.texts)
     scored = classifier
     if model_spec.has_all_tags:
         fits = {tag: _tag_fit(fit, model_spec, counts) for tag, fit in stored["tag_fits"].items()}

@@ -3,15 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from pusu.base.errors import PusuError, option
+from pusu.base.translation import tr
+from pusu.classifier.calibration import Calibration
 from pusu.classifier.classes import Classes
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule, normalised, posterior_of
+from pusu.classifier.decisions import DecisionRule, Number, lowest_flagged, normalised, posterior_of, target
+from pusu.classifier.novelty import Novelty
 from pusu.classifier.reasons import strongest_reasons
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.source import Source
@@ -39,6 +42,52 @@ def with_kept(kept: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame([*kept, *columns])
 
 
+class Assurances(NamedTuple):
+    """What may be given beside a prediction, to tell whether it is safe to act on: `classes` and `novelty`."""
+
+    lowest_covered: float | None = None  # A class is listed if it is the likeliest, or has at least this probability.
+    novelty: Novelty | None = None
+
+    @classmethod
+    def of(cls, classifier: Classifier, decision: DecisionRule, coverage: Number | None, novelty: bool) -> "Assurances":
+        if coverage is None:
+            return cls(None, Calibration.needed_for("novelty", classifier).novelty if novelty else None)
+        share = target(coverage, "coverage")
+        if decision.exact_prior:
+            message = tr(
+                "training measured its probabilities without {prior}, so it can't vouch for {coverage} with it. Leave "
+                "one out."
+            )
+            raise PusuError(message.format(prior=option("prior"), coverage=option("coverage")))
+        calibration = Calibration.needed_for("coverage", classifier)
+        return cls(calibration.lowest_covered(share), calibration.novelty if novelty else None)
+
+    def covering_classes(self, posterior: Floats) -> pl.Series:
+        """For each row, a list of the classes' indices, the likeliest first."""
+        covered = posterior >= lowest_flagged(self.lowest_covered)
+        covered[np.arange(len(posterior)), DecisionRule().decide(posterior)] = True
+        rows, indices = np.nonzero(covered)
+        pairs = pl.DataFrame({"row": rows, "class": indices[np.lexsort((-posterior[covered].round(12), rows))]})
+        return pairs.group_by("row", maintain_order=True).agg("class")["class"]
+
+    def novelty_of(self, scored: ScoredBatch) -> Floats:
+        """A row is no stranger under another prior, so the model's own is used."""
+        assert self.novelty
+        scores = scored.classifier.scores(scored.batch, scored.loo) if scored.decision.exact_prior else scored.scores()
+        return self.novelty.of_rows(scored.classifier, scored.batch, scores, scored.loo)
+
+    def columns(self, scored: ScoredBatch | None) -> Iterator[pl.Series]:
+        """Without `scored`, they are empty."""
+        if self.lowest_covered is not None:
+            lists = pl.Series(dtype=pl.List(pl.String))
+            if scored:
+                names = dict(enumerate(map(str, scored.classifier.classes.labels)))
+                lists = self.covering_classes(scored.posterior()).list.eval(pl.element().replace_strict(names))
+            yield lists.list.join(";").alias("classes")
+        if self.novelty:
+            yield pl.Series("novelty", self.novelty_of(scored) if scored else [], pl.Float64)
+
+
 def predictions(
     classifier: Classifier,
     source: Source,
@@ -49,13 +98,17 @@ def predictions(
     rank: object | None,
     reasons: int = 0,
     top: int | None = None,
+    coverage: Number | None = None,
+    novelty: bool = False,
     score: Callable[..., Iterator[Any]] = answer,
 ) -> Iterator[pl.DataFrame]:
     """A batch at a time, unless the rows are to be ranked. Data without rows gives one empty frame, for its header."""
     if not isinstance(reasons, Integral) or not 0 <= reasons <= MAX_REASONS:
-        raise PusuError(f"{option('reasons')} takes a whole number from 0 to {MAX_REASONS}, not {reasons!r}.")
+        message = tr("{option} takes a whole number from 0 to {most}, not {value!r}.")
+        raise PusuError(message.format(option=option("reasons"), most=MAX_REASONS, value=reasons))
     if top is not None and (not isinstance(top, Integral) or top < 1):
-        raise PusuError(f"{option('top')} takes a whole number from 1 up, not {top!r}.")
+        raise PusuError(tr("{option} takes a whole number from 1 up, not {value!r}.", option=option("top"), value=top))
+    assurances = Assurances.of(classifier, decision, coverage, novelty)
     classes, labels = classifier.classes, labels_of(classifier.classes, "prediction")
     ranked_by = None if rank is None else classes.index(rank, option("rank"))
     reason_names = [f"reason_{number + 1}" for number in range(reasons)]
@@ -71,9 +124,9 @@ def predictions(
             yield pl.Series(f"top_{place}_p", posterior[np.arange(len(indices)), indices])
 
     def frame(
-        kept: pl.DataFrame, chosen: Ints, probabilities: Iterable[pl.Series], log_joint: Floats | None, why: Reasons
+        kept: pl.DataFrame, chosen: Ints, details: Iterable[pl.Series], log_joint: Floats | None, why: Reasons
     ) -> pl.DataFrame:
-        columns = [labels.gather(chosen), *probabilities]
+        columns = [labels.gather(chosen), *details]
         if log_joint is not None:
             columns += [*named("log_joint", log_joint), pl.Series("log_evidence", normalised(log_joint)[1])]
         columns += map(pl.Series.alias, why, reason_names)
@@ -86,15 +139,15 @@ def predictions(
             posterior = posterior_of(scores, scored.batch)
             chosen = decision.decide(posterior)
             why = strongest_reasons(scored, scores, chosen, len(reason_names)) if reasons else []
-        probabilities = likeliest(scores, posterior) if top else named("p", posterior)
-        rows = frame(scored.batch.kept, chosen, probabilities, scored.log_joint() if joint else None, why)
+        details = [*assurances.columns(scored), *(likeliest(scores, posterior) if top else named("p", posterior))]
+        rows = frame(scored.batch.kept, chosen, details, scored.log_joint() if joint else None, why)
         return rows, np.empty(0) if ranked_by is None else posterior[:, ranked_by].copy()
 
     chunks = score(classifier, source, decision, chunk, keep=keep)
     first = next(chunks, None)
     if first is None:
         none, kept = np.empty((0, len(classes))), pl.DataFrame(schema={source.find(name): pl.String for name in keep})
-        empty = likeliest(none, none) if top else named("p", none)
+        empty = [*assurances.columns(None), *(likeliest(none, none) if top else named("p", none))]
         yield frame(kept, np.empty(0, int), empty, none if joint else None, [pl.Series(dtype=pl.String)] * reasons)
     elif ranked_by is not None:
         frames, keys = zip(first, *chunks, strict=True)

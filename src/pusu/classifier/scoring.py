@@ -46,7 +46,8 @@ class ScoredBatch:
                 f'{self.batch.place(int(row))}: the model has no class "{self.batch.cell(self.spec.label, row)}", '
                 f"so it did not learn this data. Leave out {option('leave_one_out')}."
             )
-        return Targets(classes.clip(min=0), weights.clip(max=1))
+        # A weight counts repeats, of which one leaves. But a survey weight, which was rescaled, leaves with its row.
+        return Targets(classes.clip(min=0), weights.clip(max=1) if self.spec.weight_scale == 1 else weights)
 
     @cached
     def _scores(self) -> Floats:

@@ -8,8 +8,10 @@ import numpy as np
 
 from pusu.base.formatting import amount, percent, printable
 from pusu.base.translation import language, sentences, series, tr, translatable, trn
+from pusu.classifier.calibration import WITH_REVIEWED, WITHOUT_REVIEWED, Calibration, RareClass
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
+from pusu.classifier.history import stale_weights
 from pusu.display.blocks import Block, Paragraph, Table, more
 from pusu.display.result import Result
 from pusu.stats.arrays import as_count
@@ -55,6 +57,8 @@ class Summary(Result):
     blanks: Mapping[str, float] = field(default_factory=dict)  # The weight of being blank, where that is evidence.
     rules: Mapping[str, float] = field(default_factory=dict)  # Each tree's weight, by its name and columns.
     meaning: Mapping[str, float] = field(default_factory=dict)  # For each column that an encoder reads, its weight.
+    rare_class: RareClass | None = None  # If one class has nine rows in ten: how well the next largest is found.
+    stale_weights: str | None = None  # Why the model should be trained again, after much learning or forgetting.
 
     @classmethod
     def of(cls, classifier: Classifier) -> "Summary":
@@ -81,7 +85,7 @@ class Summary(Result):
         columns |= {name: Column(translatable("ignore"), 0.0, why) for name, why in model_spec.ignored_columns.items()}
         accuracy, method, interval = classifier.estimate or (None, None, None)
         labels, class_rows = list(classifier.classes.labels), [as_count(size) for size in sizes.tolist()]
-        rows = as_count(sizes.sum())
+        rows, calibration = as_count(sizes.sum()), Calibration.stored_in(classifier)
         return cls(
             model_spec.label,
             model_spec.mode.textbook,
@@ -96,6 +100,8 @@ class Summary(Result):
             blanks,
             rules,
             meaning,
+            calibration.rare_class if calibration and classifier.estimate else None,
+            stale_weights(classifier),
         )
 
     def heading(self) -> str:
@@ -140,21 +146,44 @@ class Summary(Result):
         baseline = tr("The largest class is {share}.", share=percent(max(self.class_rows) / self.rows))
         if self.expected_accuracy is None:
             unknown = tr("The accuracy to expect is unknown: evaluate on rows that the model hasn't learned.")
-            return [sentences(unknown, baseline)]
+            stale = [self.stale_weights[0].upper() + self.stale_weights[1:]] if self.stale_weights else []
+            return [sentences(unknown, baseline), *stale]
         low, high = self.accuracy_interval or (None, None)
         if self.accuracy_interval:
             message = tr("Expect an accuracy of about {accuracy:.0%} ({low:.0%} to {high:.0%}), by {method}.")
         else:
             message = tr("Expect an accuracy of about {accuracy:.0%}, by {method}.")
         expected = message.format(accuracy=self.expected_accuracy, low=low, high=high, method=self._method())
-        return [sentences(expected, baseline), tr("That assumes that new rows come from the same source as these.")]
+        lines = [*self._finding_the_rare_class(), sentences(expected, baseline)]
+        if str(self.estimated_by).endswith(WITHOUT_REVIEWED):
+            lines.append(tr("That was measured without the rows that review chose, as they are harder than most."))
+        elif str(self.estimated_by).endswith(WITH_REVIEWED):
+            lines.append(
+                tr("That is a floor, as review chose the hardest rows. For a fair figure, label some at random.")
+            )
+        return [*lines, tr("That assumes that new rows come from the same source as these.")]
+
+    def _finding_the_rare_class(self) -> list[str]:
+        if not (rare := self.rare_class):
+            return []
+        low, high = rare.recall_interval
+        found = tr(
+            "Expect to find about {recall:.0%} ({low:.0%} to {high:.0%}) of {label}, which is {share} of the rows."
+        )
+        lines = [found.format(recall=rare.recall, low=low, high=high, label=rare.label, share=percent(rare.share))]
+        if rare.precision is not None:
+            precise = tr("About {precision:.0%} of the rows predicted as {label} will be right.")
+            lines.append(precise.format(precision=rare.precision, label=rare.label))
+        ranked = tr("The tenth of the rows that are likeliest to be {label} will hold about {recall:.0%} of it.")
+        return [*lines, ranked.format(label=rare.label, recall=rare.recall_in_top_tenth)]
 
     def _method(self) -> str:
         """A model stores its method in English."""
+        stored = str(self.estimated_by).removesuffix(WITH_REVIEWED).removesuffix(WITHOUT_REVIEWED)
         for method in _METHODS:
-            if found := re.fullmatch(method.format(column="(.*)"), str(self.estimated_by), re.DOTALL):
+            if found := re.fullmatch(method.format(column="(.*)"), stored, re.DOTALL):
                 return tr(method, column="".join(found.groups()))
-        return tr(str(self.estimated_by))
+        return tr(stored)
 
 
 def why_left_out(reason: str) -> str:

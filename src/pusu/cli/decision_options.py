@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from pusu.base.errors import PusuError
+from pusu.base.translation import tr
 
 _FLAGS = [
     click.option(
@@ -23,17 +24,25 @@ _FLAGS = [
     click.option("--positive", metavar="CLASS", help="The class to find, set against the rest."),
     click.option("--threshold", metavar="P", help="Predict the positive class from this probability up."),
 ]
+_ACCURACY = click.option(
+    "--accuracy", metavar="A", help="Predict only where the model is sure enough to be right this often."
+)
 _LEAVE_ONE_OUT = click.option(
     "--leave-one-out", is_flag=True, help="DATA is what the model learned: score each row as if it weren't."
 )
+_PLAIN_OPTIONS = ("min_probability", "accuracy", "leave_one_out", "positive", "threshold")
 
+coverage_option = click.option(
+    "--coverage", metavar="P", help="Add the fewest classes that hold the true one this often."
+)
+novelty_option = click.option("--novelty", is_flag=True, help="Add how strange each row is, from 0 to 1.")
 recall_option = click.option("--recall", metavar="R", help="Choose the threshold that finds this share of the class.")
 precision_option = click.option("--precision", metavar="P", help="Choose the threshold that is right this often.")
 
 
 def decision_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the flags, and passes them to the command as one argument, `deciding`."""
-    return deployed_decision_options(_LEAVE_ONE_OUT(command))
+    return deployed_decision_options(_ACCURACY(_LEAVE_ONE_OUT(command)))
 
 
 def deployed_decision_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -45,7 +54,7 @@ def deployed_decision_options(command: Callable[..., Any]) -> Callable[..., Any]
         deciding = {
             "prior": "balanced" if prior == ("balanced",) else assignments(prior, "--prior", "CLASS=P"),
             "cost": {(true, predicted): cost for true, predicted, cost in costs},
-            **{name: options.pop(name, None) for name in ("min_probability", "leave_one_out", "positive", "threshold")},
+            **{name: options.pop(name, None) for name in _PLAIN_OPTIONS},
         }
         return command(*arguments, deciding=deciding, **options)
 
@@ -60,7 +69,9 @@ def assignments(texts: Iterable[str], flag: str, form: str) -> dict[str, str]:
     for text in texts:
         name, _, value = text.rpartition("=")
         if not name:
-            raise PusuError(f'{flag} takes {form}, not "{text}". Repeat the flag for each.')
+            raise PusuError(
+                tr('{flag} takes {form}, not "{text}". Repeat the flag for each.', flag=flag, form=form, text=text)
+            )
         if pairs.setdefault(name, value) != value:
-            raise PusuError(f'{flag} names "{name}" twice. Give it once.')
+            raise PusuError(tr('{flag} names "{name}" twice. Give it once.', flag=flag, name=name))
     return pairs

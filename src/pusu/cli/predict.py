@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pusu.cli.decision_options import decision_options, precision_option, recall_option
+from pusu.cli.decision_options import coverage_option, decision_options, novelty_option, precision_option, recall_option
 from pusu.cli.destination import check_destination
 from pusu.cli.output import json_option, print_json, raw_option, table_option
 from pusu.cli.read_options import read_options
@@ -19,6 +19,8 @@ from pusu.cli.tag_option import load, tag_option
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy an input column in front. Repeatable.")
 @click.option("--keep-all", is_flag=True, help="Copy every input column in front.")
 @click.option("--top", type=int, metavar="K", help="Give the K likeliest classes, in place of a column per class.")
+@coverage_option
+@novelty_option
 @click.option("--joint", is_flag=True, help="Add ln P(row, class) for each class, and ln P(row).")
 @click.option("--reasons", type=int, default=0, metavar="N", help="Add the N strongest cells or words.")
 @click.option("--rank", metavar="CLASS", help="Sort the rows by this class's probability. Use it with --keep.")
@@ -41,6 +43,7 @@ def predict(
     Examples:
       pusu predict penguins.pusu new.csv --keep island -o answers.csv
       pusu predict loans.pusu new.csv --positive defaulted --threshold 0.12
+      pusu predict tickets.pusu inbox.csv --accuracy 95% --coverage 99% --novelty
     """
     from pusu.data.io.output import write_table
 
@@ -73,6 +76,7 @@ def evaluate(
       pusu evaluate penguins.pusu held_out.csv
       pusu evaluate penguins.pusu penguins.csv --leave-one-out
       pusu evaluate loans.pusu held_out.csv --positive defaulted --recall 80%
+      pusu evaluate tickets.pusu held_out.csv --accuracy 95%
     """
     evaluation = load(model, tag).evaluate(list(data), **target, **deciding, **reading)
     print_json(evaluation) if as_json else click.echo(evaluation)

@@ -27,13 +27,14 @@ def review(
 ) -> None:
     """List the labels most likely to be wrong, or the rows most worth labelling.
 
-    If DATA has labels, each listed row comes with the evidence against its label. If it has none, the rows are a varied
-    choice of those that the model is least sure of.
+    If DATA has labels, each listed row comes with the evidence against its label. If it has few or none, the rows are a
+    varied choice of those that the model is least sure of. Fill in their `label`, and train on that sheet beside the
+    first file.
 
     \b
     Examples:
       pusu review tickets.pusu tickets.csv --leave-one-out -n 50 --keep text
-      pusu review tickets.pusu inbox.csv -n 50 --keep text -o to_label.csv
+      pusu review tickets.pusu inbox.csv -n 50 -o to_label.xlsx
     """
     from pusu.data.io.output import write_table
 

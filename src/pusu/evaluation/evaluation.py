@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pusu.base.formatting import amount, percent, shortened
 from pusu.base.translation import tr, trn
+from pusu.classifier.calibration import DOMINANT_SHARE
 from pusu.classifier.classes import Label
 from pusu.display.blocks import BLUE, ORANGE, Block, Figure, Figures, Paragraph, Shaded, Table
 from pusu.display.result import Result
@@ -52,6 +53,7 @@ class Evaluation(Result):
     threshold: float | None = None  # Given or chosen. The predictions counted above use it.
     thresholds: tuple[OperatingPoint, ...] = ()
     macro_f1: float | None = None  # The mean over the classes that occurred or were predicted.
+    min_probability: float | None = None  # Given, or chosen for an accuracy. Less likely predictions are left out.
     _curve: ThresholdCurve | None = field(default=None, repr=False, compare=False)
 
     def _with_curve(self, positive: Label, curve: ThresholdCurve) -> "Evaluation":
@@ -72,13 +74,14 @@ class Evaluation(Result):
         yield self._calibration_table()
         if self.thresholds:
             yield self._threshold_table()
-        if outcome := self._at_threshold():
+        if outcome := [*self._at_threshold(), *self._at_min_probability()]:
             yield Paragraph(outcome)
 
     def _figures(self) -> Figures:
         figures = [Figure(tr("Rows"), amount(self.rows))]
         if self.answered < 1:
             figures.append(Figure(tr("Answered"), percent(self.answered), tr("accuracy is of these rows")))
+        figures += self._rare_class_figures()
         baseline = tr("the largest class is {share}", share=percent(self.baseline))
         figures += [
             Figure(tr("Accuracy"), percent(self.accuracy), baseline),
@@ -94,6 +97,18 @@ class Evaluation(Result):
         if self.cost is not None:
             figures.append(Figure(tr("Cost per row"), f"{self.cost:.3g}"))
         return Figures(figures)
+
+    def _rare_class_figures(self) -> list[Figure]:
+        """Where one class is nearly all, accuracy says little, so the next largest comes first."""
+        by_size = sorted(self.classes.items(), key=lambda item: -item[1].rows)
+        if self.baseline < DOMINANT_SHARE or len(by_size) < 2 or not by_size[1][1].rows:
+            return []
+        label, score = (self.positive, self.classes[self.positive]) if self.positive is not None else by_size[1]
+        share = tr("{label} is {share} of the rows", label=label, share=percent(score.rows / self.rows))
+        return [
+            Figure(tr("Recall of {label}", label=label), percent(score.recall), share),
+            Figure(tr("Precision of {label}", label=label), percent(score.precision)),
+        ]
 
     def _class_table(self, limit: int) -> Table:
         whole = len(self.classes) <= limit
@@ -168,6 +183,21 @@ class Evaluation(Result):
             return [outcome, tr("On new rows, expect a recall of {recall} (95% intervals).", recall=recall)]
         expected = tr("On new rows, expect a recall of {recall}, and a precision of {precision} (95% intervals).")
         return [outcome, expected.format(recall=recall, precision=interval_text(hits, flagged))]
+
+    def _at_min_probability(self) -> list[str]:
+        """Sentences on the minimum probability that was given or chosen."""
+        if self.min_probability is None or self.accuracy is None:
+            return []
+        rows = self.rows * self.answered
+        outcome = tr(
+            "With a minimum probability of {minimum}, {share} of the rows are answered, and {accuracy} of those are "
+            "right.",
+            minimum=f"{self.min_probability:.16g}",
+            share=percent(self.answered),
+            accuracy=percent(self.accuracy),
+        )
+        expected = tr("On new rows, expect an accuracy of {range} among those answered (95% interval).")
+        return [outcome, expected.format(range=interval_text(self.accuracy * rows, rows))]
 
 
 def _decimal(figure: float | None) -> str:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.base.errors import PusuError, listed, note, option, warn
+from pusu.base.translation import tr, trn
 from pusu.classifier.classes import Classes
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule, Number, needs_positive, probability
+from pusu.classifier.decisions import DecisionRule, Number, needs_positive, target
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.source import Source
 from pusu.evaluation.evaluation import CalibrationBin, ClassScore, Evaluation
@@ -40,21 +41,45 @@ def with_threshold(
     recall: Number | None,
     precision: Number | None,
 ) -> DecisionRule:
-    """The rule, with the threshold that has this recall or this precision on the source's rows, if either is given."""
+    """The rule, with the threshold for a recall or a precision, and the minimum probability for its accuracy.
+
+    Each is chosen on the source's rows.
+    """
     targets = {name: value for name, value in {"recall": recall, "precision": precision}.items() if value is not None}
-    if not targets:
-        return decision
-    (measure, value), *_ = targets.items()
     if len(given := [*targets, *["threshold"] * (decision.threshold is not None)]) > 1:
-        raise PusuError(f"{' and '.join(map(option, given))} each set the threshold. Give only one.")
-    if decision.positive is None:
-        raise needs_positive(measure, classifier.counts)
-    if source is None:
-        raise PusuError(f"{option(measure)} needs DATA: labelled rows to choose the threshold on.")
-    if not (target := probability(value, measure)):
-        raise PusuError(f"{option(measure)} takes a number above 0, such as 0.8 or 80%.")
-    curve = threshold_curve(classifier, source, decision, decision.positive)
-    return replace(decision, threshold=curve.chosen_for(measure, target))
+        raise PusuError(
+            tr("{options} each set the threshold. Give only one.", options=tr(" and ").join(map(option, given)))
+        )
+    for measure, value in targets.items():
+        if decision.positive is None:
+            raise needs_positive(measure, classifier.counts)
+        if source is None:
+            raise PusuError(
+                tr("{option} needs DATA: labelled rows to choose the threshold on.", option=option(measure))
+            )
+        wanted, curve = target(value, measure), threshold_curve(classifier, source, decision, decision.positive)
+        decision = replace(decision, threshold=curve.chosen_for(measure, wanted))
+    if decision.accuracy is None or source is None:
+        return decision.calibrated(classifier)
+    parts = list(answer(classifier, source, decision, _confidence, labelled=True))
+    if not any(len(weights) for *_, weights in parts):
+        raise _no_labels(classifier, source)
+    curve = ThresholdCurve.of(*map(np.concatenate, zip(*parts, strict=True)))
+    return replace(decision, min_probability=curve.lowest_with_accuracy(decision.accuracy))
+
+
+def _confidence(scored: ScoredBatch) -> tuple[Floats, Bools, Floats]:
+    """For each labelled row: its prediction's probability, whether that is right, and its weight."""
+    (chosen, posterior), decision, used = scored.decided(), scored.decision, scored.targets.weights > 0
+    confidence = posterior[np.arange(len(chosen)), chosen]
+    if decision.threshold is not None:  # A row that is flagged is always answered.
+        confidence[chosen == decision.positive] = 1.0
+    return confidence[used], (chosen == scored.targets.classes)[used], scored.targets.weights[used]
+
+
+def _no_labels(classifier: Classifier, source: Source) -> PusuError:
+    message = tr('{name} has no rows with a label in "{label}" to evaluate on.')
+    return PusuError(message.format(name=source.name, label=classifier.spec.label))
 
 
 def threshold_curve(classifier: Classifier, source: Source, decision: DecisionRule, k: int) -> ThresholdCurve:
@@ -78,17 +103,19 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule) -> 
             ranked, stride = [[part[::2].copy() for part in parts] for parts in ranked], stride * 2
     rows, every = bins[:, 0].sum(), classes | unknown
     if not rows:
-        raise PusuError(f'{source.name} has no rows with a label in "{classifier.spec.label}" to evaluate on.')
+        raise _no_labels(classifier, source)
     if unlabelled:
-        note(f"skipped {unlabelled:,} row{'s' * (unlabelled > 1)} without a label.")
+        note(trn("skipped {count:,} row without a label.", "skipped {count:,} rows without a label.", unlabelled))
     if unknown and not any(name in classes.names for name, _ in confusion):
         theirs, ours = (listed((f'"{label}"' for label in each.labels), 6) for each in (unknown, classes))
-        raise PusuError(
-            f"none of the labels in {source.name} is a class of the model. It has {theirs}, and the model has {ours}. "
+        message = tr(
+            "none of the labels in {name} is a class of the model. It has {theirs}, and the model has {ours}. "
             "Spell them alike."
         )
+        raise PusuError(message.format(name=source.name, theirs=theirs, ours=ours))
     if unknown:
-        warn(f"the model has never seen these classes, so their rows count as mistakes: {listed(unknown.labels)}.")
+        message = tr("the model has never seen these classes, so their rows count as mistakes: {classes}.")
+        warn(message.format(classes=listed(unknown.labels)))
     true, predictions, correct, cost = Counter[str](), Counter[str](), Counter[str](), 0.0
     cells: dict[str, dict[int, float]] = {name: {} for name in every.names}
     for (name, predicted), size in sorted(confusion.items()):
@@ -135,6 +162,7 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule) -> 
             if size
         ),
         threshold=decision.threshold,
+        min_probability=decision.min_probability if decision.min_probability or decision.accuracy else None,
         macro_f1=float(np.mean([each for each in f1.values() if each is not None])),
     )
     if (k := decision.positive) is None:
@@ -171,8 +199,13 @@ def _measure(scored: ScoredBatch) -> _BatchMetrics:
 def _curve(classifier: Classifier, source: Source, k: int, parts: list[tuple[Floats, Bools, Floats]]) -> ThresholdCurve:
     if not any(positive.any() for _, positive, _ in parts):
         raise PusuError(
-            f'{source.name} has no row whose "{classifier.spec.label}" is "{classifier.classes.labels[k]}", '
-            "so there is no precision or recall to measure. Use rows that have some."
+            tr(
+                '{name} has no row whose "{column}" is "{label}", so there is no precision or recall to measure. '
+                "Use rows that have some.",
+                name=source.name,
+                column=classifier.spec.label,
+                label=classifier.classes.labels[k],
+            )
         )
     return ThresholdCurve.of(*map(np.concatenate, zip(*parts, strict=True)))
 

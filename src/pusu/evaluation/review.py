@@ -1,7 +1,8 @@
 """The rows worth a person's time: labels that are probably wrong, or unlabelled rows that would teach the most."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import polars as pl
 
 from pusu.base.errors import PusuError, note, option, warn
 from pusu.base.formatting import percent
+from pusu.base.translation import tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule, normalised
 from pusu.classifier.predictions import with_kept
@@ -30,6 +32,7 @@ class Candidates(NamedTuple):
     """The best rows of some part of the data."""
 
     rows: int  # In that part.
+    unlabelled: int
     labelled: Floats  # The weight of its rows in each class, and then of those whose label is no class.
     best: pl.DataFrame  # `_COLUMNS`, a `priority`, and a struct `kept` if any columns are kept.
 
@@ -37,30 +40,60 @@ class Candidates(NamedTuple):
 def review(
     classifier: Classifier, source: Source, decision: DecisionRule, n: int, keep: Sequence[str], unlabelled: bool
 ) -> pl.DataFrame:
+    """A sheet with the input columns `keep`, and then `_COLUMNS`."""
     if not isinstance(n, Integral) or n < 1:
-        raise PusuError(f"{option('n')} takes a whole number from 1 up, not {n!r}.")
+        raise PusuError(tr("{option} takes a whole number from 1 up, not {value!r}.", option=option("n"), value=n))
     has_label = source.has(classifier.spec.label)
-
-    def search(work: Callable[[ScoredBatch], Candidates], most: int) -> Candidates:
-        return _best(answer(classifier, source, decision, work, labelled=has_label, keep=keep), most)
-
     if has_label and not unlabelled:
-        found = search(lambda scored: _suspect_labels(scored, n), n)
-        if found.labelled.any():
-            _say_if_learned(classifier, found.labelled, decision)
+        found = _best(answer(classifier, source, decision, partial(_suspect_labels, n=n), labelled=True, keep=keep), n)
+        # A file that is mostly blank is waiting for labels, unless the user says that it is the one that was learned.
+        is_waiting = not found.labelled.any() or (found.unlabelled > found.rows / 2 and not decision.leave_one_out)
+        if not is_waiting:
+            _warn_if_training_data(classifier, found.labelled, decision)
             if not found.best.height:
-                note("the model agrees with every label.")
+                note(tr("the model agrees with every label."))
+            if found.unlabelled:
+                note(
+                    trn(
+                        "{count:,} row has no label. {option} chooses the rows to label next.",
+                        "{count:,} rows have no label. {option} chooses the rows to label next.",
+                        found.unlabelled,
+                        option=option("unlabelled", True),
+                    )
+                )
             return _output(found.best, [source.find(name) for name in keep])
+        if found.labelled.any():
+            message = tr(
+                "most rows have no label, so these are the ones to label next. {option} checks the labels that the "
+                "model learned."
+            )
+            note(message.format(option=option("leave_one_out", True)))
+    return _rows_to_label(classifier, source, n, keep)
+
+
+def _rows_to_label(classifier: Classifier, source: Source, n: int, keep: Sequence[str]) -> pl.DataFrame:
+    """The sheet has every column that training reads, so that it can be learned once it is filled in."""
     if n > MAX_TO_LABEL:
-        raise PusuError(f"{option('n')} takes up to {MAX_TO_LABEL:,} rows to label. Learn those, and review again.")
-    size = min(POOL * n, MAX_POOL)
-    pool = search(lambda scored: _uncertain_rows(scored, size, has_label), size).best
+        message = tr("{option} takes up to {most:,} rows to label. Learn those, and review again.")
+        raise PusuError(message.format(option=option("n"), most=MAX_TO_LABEL))
+    model_spec, size = classifier.spec, min(POOL * n, MAX_POOL)
+    groups = [name for name, why in model_spec.ignored_columns.items() if why == "group"]
+    read = filter(None, [*model_spec.kinds, *groups, classifier.findings.get("time"), model_spec.row_weight])
+    keep = list(dict.fromkeys(map(source.find, [*keep, *filter(source.has, read)])))
+    has_label = source.has(model_spec.label)
+    work = partial(_uncertain_rows, size=size, has_label=has_label)
+    pool = _best(answer(classifier, source, DecisionRule(), work, labelled=has_label, keep=keep), size).best
     if not pool.height:
-        note(f"{source.name} has no rows without a label.")
-        return _output(pool, [source.find(name) for name in keep])
+        note(tr("{name} has no rows without a label.", name=source.name))
+        return _output(pool, keep)
     chosen, covered = representatives(pool["described"].struct.unnest(), pool["priority"].to_numpy(), n)
-    others = [f"; like {rows:,} other candidate{'s' * (rows > 1)}" if rows else "" for rows in (covered - 1).tolist()]
-    return _output(pool[chosen].with_columns(pl.col("why") + pl.Series(others)), [])
+    why = [
+        trn("{why}; like {count:,} other candidate", "{why}; like {count:,} other candidates", others, why=why)
+        if others
+        else why
+        for why, others in zip(pool["why"].gather(chosen), (covered - 1).tolist(), strict=True)
+    ]
+    return _output(pool[chosen].with_columns(why=pl.Series(why)), [])
 
 
 def _suspect_labels(scored: ScoredBatch, n: int) -> Candidates:
@@ -79,12 +112,18 @@ def _suspect_labels(scored: ScoredBatch, n: int) -> Candidates:
         part = replace(scored, batch=scored.batch.take(rows))
         reasons = strongest_reasons(part, scores[rows], likeliest[rows], REASONS, against)
         for row, *evidence in zip(rows, *reasons, strict=True):
-            k, shown = labels.classes[row], ", ".join(f'"{each}"' for each in evidence if each) or "the prior"
-            doubt = f"the label's probability is {_small(posterior[row, k])}" if k >= 0 else "the label is no class"
-            why.append(f"{doubt}; {shown} for the prediction")
+            k, shown = labels.classes[row], tr(", ").join(f'"{each}"' for each in evidence if each) or tr("the prior")
+            if k < 0:
+                message = tr("the label is no class; {evidence} for the prediction")
+            elif posterior[row, k] < 1e-4:
+                message = tr("the label's probability is under 0.01%; {evidence} for the prediction")
+            else:
+                message = tr("the label's probability is {percent:.2g}%; {evidence} for the prediction")
+            why.append(message.format(evidence=shown, percent=100 * posterior[row, k]))
     size = len(scored.classifier.classes) + 1
     totals = np.bincount(labels.classes % size, labels.weights, size).astype(float)
-    return Candidates(len(scores), totals, _frame(scored, rows, posterior, written, why, surprise))
+    unlabelled = np.count_nonzero(scored.batch.labels(scored.spec.label).codes < 0)
+    return Candidates(len(scores), int(unlabelled), totals, _frame(scored, rows, posterior, written, why, surprise))
 
 
 def _uncertain_rows(scored: ScoredBatch, size: int, has_label: bool) -> Candidates:
@@ -97,14 +136,16 @@ def _uncertain_rows(scored: ScoredBatch, size: int, has_label: bool) -> Candidat
     rows = np.flatnonzero(scored.batch.labels(scored.spec.label).codes < 0) if has_label else every
     rows = rows[np.argsort(-uncertainty[rows], kind="stable")[:size]]
     why = [
-        " or ".join(f"{labels[k]} ({percent(posterior[row, k], 0)})" for k in dict.fromkeys([first[row], second[row]]))
+        tr(" or ").join(
+            f"{labels[k]} ({percent(posterior[row, k], 0)})" for k in dict.fromkeys([first[row], second[row]])
+        )
         for row in rows
     ]
     frame = _frame(scored, rows, posterior, [None] * len(rows), why, uncertainty[rows])
     if len(rows):
         described = descriptions(scored.classifier, scored.batch.take(rows), posterior[rows])
         frame = frame.with_columns(described.to_struct("described"))
-    return Candidates(len(scores), np.zeros(1), frame)
+    return Candidates(len(scores), 0, np.zeros(1), frame)
 
 
 def _frame(
@@ -118,14 +159,14 @@ def _frame(
 
 def _best(parts: Iterable[Candidates], most: int) -> Candidates:
     """Joins the parts in order, holding no more than `most` rows. A tie goes to the earlier row."""
-    rows, labelled, best = 0, np.zeros(1), pl.DataFrame(schema=_COLUMNS)
+    rows, unlabelled, labelled, best = 0, 0, np.zeros(1), pl.DataFrame(schema=_COLUMNS)
     for part in parts:
         if part.best.height:
             numbered = part.best.with_columns(pl.col("row") + rows)
             best = pl.concat([best, numbered], how="vertical_relaxed") if best.height else numbered
             best = best.sort("priority", descending=True, maintain_order=True).head(most)
-        rows, labelled = rows + part.rows, labelled + part.labelled
-    return Candidates(rows, labelled, best)
+        rows, unlabelled, labelled = rows + part.rows, unlabelled + part.unlabelled, labelled + part.labelled
+    return Candidates(rows, unlabelled, labelled, best)
 
 
 def _output(best: pl.DataFrame, kept_names: Sequence[str]) -> pl.DataFrame:
@@ -134,13 +175,10 @@ def _output(best: pl.DataFrame, kept_names: Sequence[str]) -> pl.DataFrame:
     return with_kept(kept, best.select(*_COLUMNS).get_columns())
 
 
-def _say_if_learned(classifier: Classifier, labelled: Floats, decision: DecisionRule) -> None:
+def _warn_if_training_data(classifier: Classifier, labelled: Floats, decision: DecisionRule) -> None:
     if not decision.leave_one_out and np.allclose(labelled, [*classifier.counts.sizes, 0]):
-        warn(
+        message = tr(
             "these seem to be the rows that the model learned, so each label supports itself and mistakes stay hidden. "
-            f"Add {option('leave_one_out', True)}."
+            "Add {option}."
         )
-
-
-def _small(probability: float) -> str:
-    return "under 0.01%" if probability < 1e-4 else f"{100 * probability:.2g}%"
+        warn(message.format(option=option("leave_one_out", True)))

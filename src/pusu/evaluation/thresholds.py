@@ -115,13 +115,34 @@ class ThresholdCurve:
         reached = (self.recall if measure == "recall" else self.precision)[indices]
         if not len(enough := indices[reached >= target * (1 - 1e-12)]):
             raise PusuError(
-                f"no threshold has a precision of {percent(target, trim=True)} on these rows. The highest is "
-                f"{percent(reached.max())}. Ask for less, or use {option('recall')}."
+                tr(
+                    "no threshold has a precision of {target} on these rows. The highest is {highest}. "
+                    "Ask for less, or use {recall}.",
+                    target=percent(target, trim=True),
+                    highest=percent(reached.max()),
+                    recall=option("recall"),
+                )
             )
         index = enough[0 if measure == "recall" else self.true_positives[enough].argmax()]
         point = self.at(self._shortest(index, index))
         _warn_of_few_rows(point, measure, self.positives)
         return point.threshold
+
+    def lowest_with_accuracy(self, target: float) -> float:
+        """For a curve whose positives are the right predictions: the lowest minimum probability with this accuracy."""
+        indices = self.last_flagged(self.thresholds[1:])
+        if not len(enough := indices[self.precision[indices] >= target * (1 - 1e-12)]):
+            message = tr(
+                "no minimum probability gives an accuracy of {target} on these rows. The highest is {highest}. Ask "
+                "for less, or train on more rows."
+            )
+            raise PusuError(
+                message.format(target=percent(target, trim=True), highest=percent(self.precision[indices].max()))
+            )
+        index = enough[-1]
+        minimum = 0.0 if index == len(self.thresholds) - 1 else self._shortest(index, index)
+        _warn_of_few_rows(self.at(minimum), "accuracy", self.positives)
+        return minimum
 
     def last_flagged(self, thresholds: Floats) -> Ints:
         """For each threshold, the index of the lowest entry that meets it."""
@@ -144,8 +165,18 @@ def _warn_of_few_rows(point: OperatingPoint, measure: str, positives: float) -> 
     trials = positives if measure == "recall" else point.true_positives + point.false_positives
     low, high = wilson_interval(point.true_positives, trials)
     if trials < MIN_ROWS or high - low > MAX_INTERVAL:
-        rows = f"{amount(trials)} {'positive' if measure == 'recall' else 'flagged'} row{'s' * (trials != 1)}"
-        warn(
-            f"the threshold rests on only {rows}, so on new rows its {measure} may be anywhere from "
-            f"{low:.0%} to {high:.0%}. Choose it on more rows."
-        )
+        message = {
+            "recall": tr(
+                "the threshold rests on only {rows} positive rows, so on new rows its recall may be anywhere from "
+                "{low:.0%} to {high:.0%}. Choose it on more rows."
+            ),
+            "precision": tr(
+                "the threshold rests on only {rows} flagged rows, so on new rows its precision may be anywhere from "
+                "{low:.0%} to {high:.0%}. Choose it on more rows."
+            ),
+            "accuracy": tr(
+                "the minimum probability rests on only {rows} answered rows, so on new rows its accuracy may be "
+                "anywhere from {low:.0%} to {high:.0%}. Choose it on more rows."
+            ),
+        }[measure]
+        warn(message.format(rows=amount(trials), low=low, high=high))

@@ -16,9 +16,9 @@ from pusu.kinds.registry import KINDS
 from pusu.stats.arrays import ratio
 from pusu.stats.count_table import MAX_CELLS
 from pusu.training import leakage
-from pusu.training.estimate import HeldOut
 from pusu.training.fitting import Trained
 from pusu.training.folds import Splitter
+from pusu.training.held_out import HeldOut
 from pusu.training.sample import TrainingSample
 
 FEW_ROWS = 10
@@ -40,8 +40,6 @@ def about_training(trained: Trained, sample: TrainingSample) -> None:
     about_counts(classifier, updated=False)
     if held_out and not sample.splitter:
         leakage.about_identifiers(classifier, sample)
-        if classifier.weights:  # In textbook mode this would be a large part of the whole time.
-            leakage.about_near_copies(classifier, sample, held_out)
 
 
 def about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:

@@ -11,10 +11,14 @@ from pusu.classifier.classifier import Classifier
 from pusu.classifier.spec import ModelSpec
 from pusu.classifier.weights import Weights
 from pusu.kinds.blank import Blank
+from pusu.kinds.chunks import chunks
 from pusu.kinds.features import FEATURES
 from pusu.kinds.kind import FeatureSpec
 from pusu.kinds.registry import KINDS
-from pusu.training.estimate import HeldOut, estimate
+from pusu.stats.arrays import Floats
+from pusu.stats.targets import Targets
+from pusu.training.estimate import estimate, like_new_rows, with_promises
+from pusu.training.held_out import HeldOut
 from pusu.training.interactions.combinations import add_combinations
 from pusu.training.interactions.pairs import add_pairs
 from pusu.training.interactions.rules import add_rules, cross_fit
@@ -41,21 +45,22 @@ def train(
     """With `blanks`, the default mode counts an empty cell as evidence. Without `estimated`, no time goes on that."""
     # BLAS gains nothing from threads at these sizes, and their number would change the rounding.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        if model_spec.mode.textbook:
-            return (
-                _textbook(model_spec, sample, count_all)
-                if estimated
-                else Trained(Classifier(model_spec, count_all(model_spec)))
-            )
-        trained = _default(model_spec, sample, count_all, blanks)
-        is_whole = np.isclose(sample.weights.sum(), trained.classifier.counts.sizes.sum())
-        if not (trained.held_out and is_whole and sample.batch.rows <= MAX_ROWS_TO_CROSS_VALIDATE):
-            return trained
+        textbook = model_spec.mode.textbook
+        if textbook and not estimated:
+            return Trained(Classifier(model_spec, count_all(model_spec)))
+        classifier, held_out, accuracies = (
+            _textbook(model_spec, sample, count_all) if textbook else _default(model_spec, sample, count_all, blanks)
+        )
+        if not held_out:
+            return Trained(classifier)
+        is_whole = np.isclose(sample.weights.sum(), classifier.counts.sizes.sum())
+        is_small = not textbook and is_whole and sample.batch.rows <= MAX_ROWS_TO_CROSS_VALIDATE
         if not estimated:
-            return Trained(replace(trained.classifier, estimate=None))
-        held_out = _cross_validated(trained.classifier, model_spec, sample, blanks)
-        expected = estimate(held_out.accuracy, "cross-validation", held_out, sample)
-        return Trained(replace(trained.classifier, estimate=expected), held_out, trained.accuracies)
+            return Trained(replace(classifier, estimate=None) if is_small else classifier)
+        if is_small:
+            held_out = _cross_validated(classifier, model_spec, sample, blanks)
+        held_out = like_new_rows(classifier, held_out)
+        return Trained(with_promises(classifier, held_out), held_out, accuracies)
 
 
 def fit(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll) -> Trained:
@@ -79,9 +84,8 @@ def _textbook(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll
         table = np.vstack([evidence.dense() for _, evidence in parts]).T
         accuracies[parts[0][0].name] = accuracy(table + loss.log_prior[:, None], loss)
         scores += table
-    held_out = HeldOut.of(sample, validation.rows, scores, loss.classes)
-    expected = estimate(held_out.accuracy * (1 - validation.singletons), "leave-one-out", held_out, sample)
-    return Trained(replace(classifier, estimate=expected), held_out, accuracies)
+    held_out = _held_out(sample, validation, scores)
+    return Trained(replace(classifier, estimate=estimate(held_out)), held_out, accuracies)
 
 
 def _default(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll, blanks: bool) -> Trained:
@@ -105,15 +109,13 @@ def _weighted(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll
     classifier = Classifier(model_spec.with_features(terms.specs), counts, weights)
     if not validation.can_estimate:
         return Trained(classifier)
-    held_out = HeldOut.of(sample, validation.rows, fitter.by_class.scores, loss.classes)
-    # The weights were fitted on these rows, so they may get more right than their mean confidence, which is the truer.
-    confidence = float(
-        np.average(loss.value_and_posterior(fitter.by_class.scores)[1].max(axis=0), weights=loss.weights)
-    )
-    expected = estimate(
-        min(held_out.accuracy * (1 - validation.singletons), confidence), "leave-one-out", held_out, sample
-    )
-    return Trained(replace(classifier, estimate=expected), held_out, terms.accuracies)
+    held_out = _held_out(sample, validation, fitter.held_out_scores(sample.observations[validation.rows]))
+    return Trained(replace(classifier, estimate=estimate(held_out)), held_out, terms.accuracies)
+
+
+def _held_out(sample: TrainingSample, validation: ValidationSet, scores: Floats) -> HeldOut:
+    method, rows = sample.splitter.method if sample.splitter else "leave-one-out", validation.rows
+    return HeldOut(sample, rows, np.ones(len(rows)), validation.loss.classes, scores, method, validation.singletons)
 
 
 def blank_specs(model_spec: ModelSpec, sample: TrainingSample) -> list[FeatureSpec]:
@@ -158,19 +160,27 @@ def _unfitted(classifier: Classifier) -> Classifier:
 def _cross_validated(final: Classifier, model_spec: ModelSpec, sample: TrainingSample, blanks: bool) -> HeldOut:
     """Leave-one-out takes a row out of the counts, but not out of the choice of bandwidths, pairs and weights.
 
-    On a small table that is too optimistic, by ten points on pure noise. So there all of training is repeated on folds.
+    On a small table that is too optimistic, by ten points on pure noise. So there those choices are made again for each
+    fold. Without a splitter the counts are then of all the other rows, as a fifth fewer would cost a few texts much.
     """
-    parts = []
+    parts, classes = [], sample.classes(model_spec, final.counts)
     for trained_on, tested_on in sample.splits(model_spec.label, FOLDS):
         if not (trained_on.any() and tested_on.any()):
             continue
-        kept, tested, rows = sample.part(trained_on), sample.part(tested_on), np.flatnonzero(tested_on)
-        classifier = _default(model_spec, kept, kept.count, blanks).classifier
-        scores = np.full((len(final.classes), len(rows)), -np.inf)
-        own = np.vstack([classifier.scores(chunk) for chunk in classifier.chunks([tested.batch])])
-        scores[final.classes.find(classifier.classes.names)[:-1]] = own.T
-        parts.append(HeldOut.of(sample, rows, scores, tested.classes(model_spec, final.counts), tested_on[rows]))
-    return HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
+        kept, rows = sample.part(trained_on), np.flatnonzero(tested_on)
+        classifier, tested = _default(model_spec, kept, kept.count, blanks).classifier, sample.batch.take(rows)
+        places, prior = final.classes.find(classifier.classes.names)[:-1], np.zeros(len(final.classes))
+        prior[places], loo = classifier.counts.sizes / classifier.counts.sizes.sum(), None
+        if sample.splitter:
+            counts = classifier.counts.within(final.classes)
+        else:
+            counts, loo = sample.count(classifier.spec), Targets(classes[rows], sample.left_out[rows])
+        classifier = replace(classifier, counts=counts)
+        spans = chunks(tested, model_spec.texts)
+        scores = np.vstack([classifier.scores(tested.slice(span), loo and loo[span], prior) for span in spans])
+        method = sample.splitter.method if sample.splitter else "cross-validation"
+        parts.append(HeldOut(sample, rows, tested_on[rows], classes[rows], scores.T, method))
+    return HeldOut.joined(parts)
 
 
 @cache

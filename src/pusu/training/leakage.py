@@ -1,4 +1,4 @@
-"""Warns when related rows make the estimate of accuracy too high: repeated identifiers, and near copies of texts."""
+"""Warns when a repeated identifier makes the estimate of accuracy too high for new customers or patients."""
 
 from dataclasses import replace
 
@@ -8,9 +8,7 @@ from pusu.base.errors import option, warn
 from pusu.classifier.classifier import Classifier
 from pusu.kinds.kind import Kind
 from pusu.stats.arrays import Ints
-from pusu.training.estimate import HeldOut
 from pusu.training.folds import Splitter
-from pusu.training.near_copies import have_near_copies
 from pusu.training.sample import TrainingSample
 from pusu.training.validation import ValidationSet, accuracy
 
@@ -19,7 +17,6 @@ MIN_GROUPS = 20
 MAX_MEAN_GROUP = 200  # Rows. A value with more is an ordinary category, which new rows will have too.
 MIN_AGREEMENT = 0.2  # Cohen's kappa.
 MIN_DROP = 0.05  # In accuracy, on new groups.
-MIN_COPY_DROP = 0.015
 
 
 def about_identifiers(classifier: Classifier, sample: TrainingSample) -> None:
@@ -68,20 +65,3 @@ def _agreement(column: Kind, sample: TrainingSample, classes: Ints) -> float:
     if column.input_type == "category":
         between = ((np.bincount(classes) / len(classes)) ** 2).sum()
     return float((within - between - error) / (1 - between)) if between < 1 else 0.0
-
-
-def about_near_copies(classifier: Classifier, sample: TrainingSample, held_out: HeldOut) -> None:
-    for column in classifier.spec.texts:
-        if sample.batch.bags(column) is not None:
-            continue
-        copied = have_near_copies(sample.batch.texts(column))[held_out.rows]
-        if min(copied.sum(), (~copied).sum()) < 20:
-            continue
-        others = float(np.average(held_out.correct[~copied], weights=held_out.weights[~copied]))
-        if others < held_out.accuracy - MIN_COPY_DROP:
-            warn(
-                f'{copied.mean():.0%} of the texts in "{column}" share much of their wording with another, as quoted '
-                f"replies do. On the others the accuracy is about {others:.0%}, not {held_out.accuracy:.0%}. To hold "
-                f"related texts out together, name their thread or source with {option('group')}, "
-                f"or use {option('time')}."
-            )

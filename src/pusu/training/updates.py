@@ -8,8 +8,10 @@ import numpy as np
 
 from pusu.base.errors import PusuError, listed, note, option, warn
 from pusu.base.formatting import amount
+from pusu.base.translation import tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.counts import Counts, total
+from pusu.classifier.history import History, digest, stale_weights
 from pusu.classifier.spec import ModelSpec
 from pusu.classifier.tags import Tagger, against_the_rest, check_tags, tag_names
 from pusu.data.table import folded
@@ -21,6 +23,8 @@ from pusu.stats.count_table import CountTable, NegativeCount
 from pusu.training import diagnostics
 from pusu.training.dependence import without_values
 
+MIN_EXPECTED_NEW_CELLS = 12
+
 
 def like(model: Classifier, model_spec: ModelSpec, counts: Counts) -> Classifier:
     """Other counts under a model's weights, and on its grids."""
@@ -31,15 +35,62 @@ def like(model: Classifier, model_spec: ModelSpec, counts: Counts) -> Classifier
         }
         for old, new in zip(model.counts.tables, counts.tables, strict=True)
     )
-    return _recounted(replace(model, spec=model_spec), replace(counts, tables=tables))
+    return _recounted(History(None, {}).kept_in(replace(model, spec=model_spec)), replace(counts, tables=tables))
 
 
-def learn(model: Classifier, counts: Counts) -> Classifier:
+def learn(model: Classifier, counts: Counts, name: str) -> Classifier:
+    """`name` is that of the data which was counted."""
     pairs = zip(counts.classes.names, counts.classes.labels, strict=True)
-    if new := [f'"{label}"' for name, label in pairs if name not in model.classes.names]:
-        noun = ("tag", "tags") if model.spec.has_all_tags else ("class", "classes")
-        note(f"new to the model: the {noun[len(new) > 1]} {listed(new)}.")
-    return _recounted(model, model.counts + counts)
+    if new := [f'"{label}"' for own, label in pairs if own not in model.classes.names]:
+        if model.spec.has_all_tags:
+            note(
+                trn(
+                    "new to the model: the tag {names}.",
+                    "new to the model: the tags {names}.",
+                    len(new),
+                    names=listed(new),
+                )
+            )
+        else:
+            note(
+                trn(
+                    "new to the model: the class {names}.",
+                    "new to the model: the classes {names}.",
+                    len(new),
+                    names=listed(new),
+                )
+            )
+    history, batch, rows = _history(model), digest(counts), replace(model, counts=counts).rows
+    # One row may well come twice.
+    if not new and rows > 1 and (history.has_learned(batch) or _has_nothing_new(model, counts)):
+        message = tr(
+            "the model seems to have learned the rows of {name} already, and now counts them twice. If that was not "
+            "meant, forget them once."
+        )
+        warn(message.format(name=name))
+    return _recounted(history.with_batch(batch, rows).kept_in(model), model.counts + counts)
+
+
+def _history(model: Classifier) -> History:
+    history = History.of(model)
+    return history if history.batches else History(digest(model.counts), {})
+
+
+def _has_nothing_new(model: Classifier, counts: Counts) -> bool:
+    """Whether the model has every count already, though new rows would bring many that it lacks.
+
+    A new row brings about as many as a learned row has to itself, by the estimate of Good and Turing.
+    """
+    pairs = [
+        (ours[name], theirs[name])
+        for ours, theirs in zip(model.counts.tables, counts.within(model.classes).tables, strict=True)
+        for name in ours
+        if not (ours[name].signed or ours[name].partial or ours[name].dropped)
+    ]
+    if any((ours.at(theirs.cells) < theirs.counts * (1 - 1e-9)).any() for ours, theirs in pairs):
+        return False
+    single_cells = max((np.count_nonzero(ours.counts == 1) for ours, _ in pairs), default=0)
+    return bool(min(single_cells / model.rows, 1) * replace(model, counts=counts).rows >= MIN_EXPECTED_NEW_CELLS)
 
 
 def forget(model: Classifier, counts: Counts, name: str) -> Classifier:
@@ -50,17 +101,19 @@ def forget(model: Classifier, counts: Counts, name: str) -> Classifier:
             _without(tagger.model_of(tag), against_the_rest(counts, tag), name)
     left = model.counts - counts if model.spec.has_all_tags else _without(model, counts, name)
     if not left.classes:
-        raise PusuError(
-            f"forgetting {name} would leave no rows at all. Nothing was changed. Train a new model instead."
-        )
+        message = tr("forgetting {name} would leave no rows at all. Nothing was changed. Train a new model instead.")
+        raise PusuError(message.format(name=name))
     features = zip(model.spec.features, model.counts.tables, strict=True)
     if any(table.partial for spec, tables in features if spec.kind not in KINDS for table in tables.values()):
         warn(
-            "the model's pairs, rules or blanks have not counted all of its rows, as happens when models that were "
-            "trained apart are merged. So forgetting is not exact, and may cost much accuracy. Run train again on "
-            "the rows that remain."
+            tr(
+                "the model's pairs, rules or blanks have not counted all of its rows, as happens when models that were "
+                "trained apart are merged. So forgetting is not exact, and may cost much accuracy. Run train again on "
+                "the rows that remain."
+            )
         )
-    return _recounted(model, left)
+    history = _history(model).with_batch(digest(counts), -replace(model, counts=counts).rows)
+    return _recounted(history.kept_in(model), left)
 
 
 def _without(model: Classifier, counts: Counts, name: str) -> Counts:
@@ -69,10 +122,11 @@ def _without(model: Classifier, counts: Counts, name: str) -> Counts:
         if _impossible(model, counts):
             raise NegativeCount
     except NegativeCount:
-        raise PusuError(
-            f"{name} has rows that the model never learned: {_shortfall(model, counts)}. Nothing was changed. "
-            "Give the rows exactly as they were learned."
-        ) from None
+        message = tr(
+            "{name} has rows that the model never learned: {cause}. Nothing was changed. Give the rows exactly as "
+            "they were learned."
+        )
+        raise PusuError(message.format(name=name, cause=_shortfall(model, counts))) from None
     return left
 
 
@@ -83,16 +137,24 @@ def merge(models: Sequence[Classifier], names: Sequence[str]) -> Classifier:
     for model, name in zip(models, names, strict=True):
         if difference := _difference(models[0].spec, model.spec):
             raise PusuError(
-                f"{names[0]} and {name} don't merge: {difference}. "
-                f"Train the second with {option('like')} and the first."
+                tr(
+                    "{first} and {second} don't merge: {difference}. Train the second with {like} and the first.",
+                    first=names[0],
+                    second=name,
+                    difference=difference,
+                    like=option("like"),
+                )
             )
     if base.weights and not all(base.weights.same(model.weights) for model in models):
-        note(
-            "the models were trained apart. "
-            f"The result has the pairs, rules and weights of the largest, {names[largest]}."
+        message = tr(
+            "the models were trained apart. The result has the pairs, rules and weights of the largest, {name}."
         )
+        note(message.format(name=names[largest]))
     others = [_aligned(model, base) for index, model in enumerate(models) if index != largest]
-    return _recounted(base, total([base.counts, *others]))
+    history = _history(base)
+    for counts in others:
+        history = history.with_batch(digest(counts), replace(base, counts=counts).rows)
+    return _recounted(history.kept_in(base), total([base.counts, *others]))
 
 
 def _digest(model: Classifier) -> bytes:
@@ -103,13 +165,9 @@ def _recounted(model: Classifier, counts: Counts) -> Classifier:
     result = _without_forgotten_values(replace(model, counts=counts, estimate=None))
     if model.spec.has_all_tags:
         check_tags(counts, model.spec.label)
-    rows = result.rows
     diagnostics.about_counts(result, updated=True)
-    if model.weights and rows >= 2 * model.weights.rows:
-        warn(
-            f"the weights were fitted on {amount(model.weights.rows)} rows, and there are now {amount(rows)}. "
-            "Run train on all the data to fit them again."
-        )
+    if staleness := stale_weights(result):
+        warn(staleness)
     return result
 
 

@@ -5,7 +5,8 @@ import numpy as np
 from pusu.base.cached import cached
 from pusu.kinds.kind import WeightPrior
 from pusu.stats.arrays import Bools, Floats, Ints, ratio
-from pusu.stats.softmax import MAX_INTERCEPTS, Fit, LogLoss, Penalty, fit_by_class, fit_shared
+from pusu.stats.influence import by_class_influence, shared_influence
+from pusu.stats.softmax import MAX_INTERCEPTS, Fit, LogLoss, Penalty, fit_by_class, fit_shared, regularised
 from pusu.training.terms import Terms
 
 MAX_TERMS = 400  # Past this, the weakest terms share a weight, so that the cost follows the number of columns.
@@ -26,8 +27,11 @@ class WeightFitter:
         self.loss, self.observed, priors = loss, terms.observed, terms.weight_priors
         self.slopes, toward = np.array([prior.slope for prior in priors]), np.array([prior.toward for prior in priors])
         self.directions = np.ones((len(priors), len(loss.log_prior)), np.float32)
+        self._own_parts: dict[int, Floats] = {}
         for term in np.flatnonzero(self.slopes):
-            self.directions[term] = _direction(terms.values[term, 0], loss)
+            self.directions[term], own_part = _direction(terms.values[term, 0], loss)
+            if len(loss.log_prior) > 2:  # With two classes the direction is only a sign.
+                self._own_parts[int(term)] = own_part
             terms.values[term] *= self.directions[term, :, None]
         self.gains = gains = gains_alone(terms.values, loss)
         significant = gains > SIGNIFICANT_GAIN + np.log(len(priors))
@@ -57,13 +61,36 @@ class WeightFitter:
         self.penalty = Penalty(*map(np.concatenate, zip(self.penalty, extra, strict=True)))
         self.fit = fit_shared(self.values, self.loss, self.penalty, self.observed, self.fit, max_steps=1)
 
+    @property
+    def _has_class_weights(self) -> bool:
+        return 2 < len(self.loss.log_prior) <= min(MAX_INTERCEPTS, self.loss.weights.sum() / ROWS_FOR_CLASS_WEIGHTS)
+
     @cached
     def by_class(self) -> Fit:
         classes, weights = len(self.loss.log_prior), self.fit.weights
-        if not 2 < classes <= min(MAX_INTERCEPTS, self.loss.weights.sum() / ROWS_FOR_CLASS_WEIGHTS):
+        if not self._has_class_weights:
             return self.fit._replace(weights=np.tile(weights[:, None], classes))
         penalty = Penalty(weights, np.maximum(self.penalty.l2, CLASS_L2), self.penalty.lower_bound)
         return fit_by_class(self.values, self.loss, penalty, self.observed, self.fit)
+
+    def held_out_scores(self, observations: Floats) -> Floats:
+        """Each row's scores as if the weights had been fitted without one of its `observations`."""
+        if self._has_class_weights:
+            l2 = np.maximum(self.penalty.l2, CLASS_L2)
+            change = by_class_influence(self.values, self.loss, self.by_class, self.observed, l2)
+        else:
+            change = shared_influence(self.values, self.loss, self.fit, self.observed)
+        # A row also turned each slope's direction toward its own class. A weight for each class undoes part of that.
+        classes, loss = self.loss.classes, self.loss
+        for term, own_part in self._own_parts.items():
+            if (index := self.weight_of_term[term]) >= 0:
+                kept = 1.0
+                if self._has_class_weights:
+                    kept = l2[index] / (
+                        l2[index] + np.bincount(classes, loss.weights)[classes] * self.directions[term, classes] ** 2
+                    )
+                change[classes, np.arange(len(classes))] -= kept * self.fit.weights[index] * own_part
+        return self.by_class.scores + change / observations.astype(np.float32)
 
     def weights(self) -> tuple[Floats, Floats]:
         """For each term: its shared weight, and its weight in each class."""
@@ -81,7 +108,7 @@ class WeightFitter:
         sums, rows = np.stack([_sum(values, group) for group in groups]), self.loss.weights.sum()
         penalty = Penalty(np.array([1 / len(group) for group in groups]), np.ones(len(groups)), np.zeros(len(groups)))
         fit = fit_shared(sums, self.loss, penalty, self.observed)
-        errors = np.sqrt(np.diag(np.linalg.inv(fit.hessian))[: len(groups)])
+        errors = np.sqrt(np.diag(np.linalg.inv(regularised(fit.hessian)))[: len(groups)])
         centres = np.zeros(len(values))
         for group, weight, error in zip(groups, fit.weights, errors, strict=True):
             centres[group] = max(weight - SHRINKAGE_ERRORS * error, 0.0) if len(group) > 1 and rows >= 20 else weight
@@ -118,7 +145,7 @@ def gain(term: Floats, posterior: Floats, gradient: Floats, weights: Floats, l2:
 def _empirical_bayes_l2(fit: Fit, penalty: Penalty, slopes: Bools) -> float:
     """The L2 penalty on the slopes that has the highest marginal likelihood, by Laplace's approximation."""
     among = np.ix_(*[np.flatnonzero(slopes)] * 2)
-    hessian = np.linalg.inv(np.linalg.inv(fit.hessian)[among])  # With the other weights marginalised.
+    hessian = np.linalg.inv(np.linalg.inv(regularised(fit.hessian))[among])  # With the other weights marginalised.
     gradient, old = hessian @ fit.weights[slopes], penalty.l2[slopes][0]
     eigenvalues, eigenvectors = np.linalg.eigh(hessian)
     eigenvalues, new = (eigenvalues - old).clip(min=0), SLOPE_L2_GRID[:, None]
@@ -130,10 +157,14 @@ def _sum(values: Floats, terms: Ints) -> Floats:
     return np.tensordot(np.isin(np.arange(len(values)), terms).astype(np.float32), values, 1)
 
 
-def _direction(slope: Floats, loss: LogLoss) -> Floats:
-    """Each class's mean of a slope term, centred and scaled. It lets one shared weight stand for a weight in each."""
+def _direction(slope: Floats, loss: LogLoss) -> tuple[Floats, Floats]:
+    """Each class's mean of a slope term, centred and scaled. It lets one shared weight stand for a weight in each.
+
+    Also, for each row, the part of its term in its own class that is due to the row's share in that mean.
+    """
     classes = len(loss.log_prior)
     sums, rows = (np.bincount(loss.classes, loss.weights * each, classes) for each in (slope, 1.0))
     means = sums / (rows + 2)
+    own_part = slope * (slope - means[loss.classes]) * loss.weights / (rows[loss.classes] + 2)
     means -= means.mean()
-    return ratio(means, np.abs(means).max())
+    return ratio(means, np.abs(means).max()), ratio(own_part, np.abs(means).max()).astype(np.float32)
