@@ -100,8 +100,9 @@ def _times_copied(occurrences: Floats, chance_repeats: Floats) -> float:
     seldom_by_chance = occurrences[chance_repeats < FEW_CHANCE_REPEATS]
     if len(seldom_by_chance) >= MIN_ROWS_TO_INFER_COPIES:
         return float(np.median(seldom_by_chance)) if np.quantile(seldom_by_chance, 0.25) >= 2 else 1.0
-    # Counts that differ, and yet are all multiples of one number, have been multiplied by it.
-    return _common_divisor(occurrences) if len(np.unique(occurrences)) >= 3 else 1.0
+    # Counts that differ, and yet are all multiples of a number that many of them equal, were multiplied by it.
+    divisor = _common_divisor(occurrences)
+    return divisor if len(np.unique(occurrences)) >= 3 and np.quantile(occurrences, 0.25) == divisor else 1.0
 
 
 def _common_divisor(occurrences: Floats) -> float:
