@@ -1,5 +1,6 @@
 """Drift: an alarm for each planted shift, and none for rows like those learned."""
 
+import re
 import warnings
 from datetime import timedelta
 
@@ -163,3 +164,26 @@ def test_the_command(command, table, tuned):
     assert got["drifted"] == [name for name, column in got["columns"].items() if column["drifted"]] == ["number"]
     assert command("predict", "m", "moved.csv").err.count("see pusu drift") == 1
     assert "no rows to compare" in command("drift", "m", "empty.csv", code=2).err
+
+
+def test_predict_and_drift_name_the_same_columns():
+    """Each column has moved a little further than the last, so some are just past the limit and some just short."""
+    random = np.random.default_rng(0)
+
+    def frame(size, step):
+        y = random.integers(2, size=size)
+        columns = {f"x{n}": random.normal(y / 2 + (0.28 + n / 100) * step, size=size) for n in range(10)}
+        return pl.DataFrame(columns | {"noise": random.normal(3 * step, size=size), "y": y})
+
+    model, moved = pusu.train(frame(8_000, 0), label="y"), frame(9_000, 1)
+    with pytest.warns(pusu.PusuWarning, match="drift in") as said:
+        model.predict(moved)
+    named, drifted = re.findall(r"\b(?:x\d|noise)\b", str(said[0].message)), model.drift(moved).drifted
+    assert sorted(named) == sorted(drifted) and 2 < len(drifted) < 10
+
+
+def test_no_share_is_minus_0():
+    frame = pl.DataFrame({"x": np.arange(300) % 7 / 3, "w": np.arange(1, 301) / 0.7, "y": np.arange(300) % 3})
+    for size in range(290, 300):
+        model = pusu.train(frame[:size], label="y", row_weight="w", textbook=True)
+        assert "-0.0" not in str(model.drift(frame))

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -10,7 +11,8 @@ import pytest
 import sqlglot
 
 import pusu
-from pusu.export.sql import statement, terms
+from pusu.export.sql import terms
+from pusu.export.sql.dialects import DIALECTS
 from pusu.kinds.registry import KINDS
 
 TEXTS = ["text", "multinomial", "bernoulli"]
@@ -227,6 +229,7 @@ def test_an_untested_dialect_warns_and_its_query_translates_back(duck, loans, di
     with pytest.warns(pusu.PusuWarning, match="not tested"):
         query = model.export(to="sql", dialect=dialect, table="rows", keep="id")
     duck.load(frame)
+    query = query.replace(r"\u3000", "\u3000").replace(r"\u00A0", "\xa0")  # SQLGlot doesn't read Spark's escapes.
     got = duck.run(sqlglot.transpile(query, read=dialect, write="duckdb")[0])
     np.testing.assert_allclose(got.drop("prediction"), model.predict_proba(frame), atol=1e-5)
 
@@ -259,7 +262,7 @@ def test_refusals(command, tuned, monkeypatch):
     assert "63 bytes" in refusal(small, "--keep", "k" * 64)
     assert "limit for postgres is 1,600" in refusal(small, *(f"--keep=k{n}" for n in range(1_600)))
     assert "NUL" in refusal(by_value(["a\0b", "c"]))
-    monkeypatch.setattr(statement, "MAX_BYTES", 100)
+    monkeypatch.setitem(DIALECTS, "postgres", replace(DIALECTS["postgres"], max_bytes=100))
     assert "over the limit" in refusal(small)
 
 
@@ -273,3 +276,54 @@ def test_tags_go_one_at_a_time_and_vectors_are_refused(command, duck):
     duck.load(frame := pl.DataFrame({"x": ["v0", "v1"]}))
     got = duck.run(command(*flags, "--tag", "a").out)
     np.testing.assert_allclose(got["p_a"], model.predict_proba(frame)[:, 0], atol=1e-5)
+
+
+def assert_same_reasons(engine, model, frame, **options):
+    got, wanted = scored(engine, model, frame, reasons=3, **options), model.predict_frame(frame, reasons=3, **options)
+    assert got.columns == wanted.columns
+    np.testing.assert_allclose(got.select("^p_.*$"), wanted.select("^p_.*$"), atol=1e-5)
+    # The query names a sum or a ratio without its value, and engines write times and booleans in their own ways.
+    plain = pl.col("^reason.*$").cast(pl.String).str.replace(r"^(.* [-+/] .*|.*(date|owner|opened|asked).*?)=.*", "$1")
+    assert got.select(plain).rows() == wanted.select(plain).rows()
+
+
+@pytest.mark.parametrize("options", [{}, {"positive": "bad", "threshold": 0.2}, {"min_probability": 0.9}])
+def test_reasons_are_those_of_predict(engine, loans, options):
+    assert_same_reasons(engine, loans[0], loans[1][:200], **options)
+
+
+def test_reasons_among_many_classes_and_with_few_terms(engine, every_kind, table):
+    assert_same_reasons(engine, every_kind, table(100, seed=9).drop(TEXTS).with_columns(pl.col("gaussian").round(3)))
+    rows = [{"x": "r", "z": "u", "y": "a"}, {"x": "b", "z": "u", "y": "b"}]
+    impossible = pusu.train(rows, label="y", textbook=True, smoothing=0)
+    assert_same_reasons(engine, impossible, pl.DataFrame({"x": ["r", "b", None], "z": "u"}))
+
+
+def query_for(model, dialect, table="t", **options):
+    return model.export(to="sql", dialect=dialect, table=table, **options)
+
+
+def test_spark_gets_no_chr_past_255():
+    for dialect in "spark", "databricks":
+        query = query_for(by_value(["北京", "上海"]), dialect)
+        assert "CHR(" not in query and r"\u3000" in query
+
+
+def test_snowflake_gets_names_as_an_ordinary_table_stores_them():
+    model = pusu.train([{"age": n, "net pay": n % 7, "y": n % 3} for n in range(0, 600, 2)], label="y")
+    query = query_for(model, "snowflake", "loans.applicants", keep="id")
+    assert all(name in query for name in ('source."AGE"', 'source."net pay"', 'source."ID"', '"LOANS"."APPLICANTS"'))
+    query = query_for(model, "snowflake", '"applicants"')
+    assert 'source."age"' in query and 'FROM "applicants"' in query
+
+
+def test_bigquery_gets_legal_names_and_no_query_past_its_limit():
+    rows = [{"pay ($)": n % 5, "y": ["a.b", "a/b", "a_b"][n % 3]} for n in range(90)]
+    with pytest.warns(pusu.PusuWarning, match="p_a.b → p_a_b_, p_a/b → p_a_b__"):
+        query = query_for(pusu.train(rows, label="y"), "bigquery")
+    assert sqlglot.parse_one(query, read="bigquery").named_selects == ["prediction", "p_a_b_", "p_a_b__", "p_a_b"]
+    assert "source.`pay ___`" in query
+    codes = [{"x": f"value {n:060}", "y": n % 2} for n in range(16_000)]
+    large = pusu.train(codes, label="y", textbook=True, kinds={"x": "category"})
+    with pytest.raises(pusu.PusuError, match=r"limit of 1,024,000 bytes for bigquery.*pusu predict"):
+        query_for(large, "bigquery")

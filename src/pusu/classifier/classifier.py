@@ -147,7 +147,11 @@ class Classifier:
             return np.zeros((len(cells), len(self.classes)))
         if self.weights is None:
             return cast(Kind, feature).log_likelihood_at(cells)
-        return np.einsum("tmk,tk->mk", feature.terms_at(cells), self.weights_of[feature])
+        return feature.scores_at(cells, self.weights_of[feature])
+
+    @cached
+    def _monotone_scores(self) -> dict[Feature, Floats]:
+        return {feature: self.cell_scores(feature) for feature in self.features if feature.monotone}
 
     def evidence(self, batch: Batch, loo: Targets | None = None) -> Iterator[tuple[Feature, ScoreTable]]:
         """What each feature adds to the scores."""
@@ -155,6 +159,9 @@ class Classifier:
             yield from ((column, column.log_likelihood(batch, loo)) for column in self.columns)
             return
         for feature, weights in zip(self.features, self.term_weights, strict=True):
+            if feature.monotone and feature.has_evidence and not loo:
+                yield feature, ScoreTable(feature.find(batch), self._monotone_scores[feature])
+                continue
             cells, terms = feature.terms(batch, loo)
             yield feature, ScoreTable(cells, np.einsum("tmk,tk->mk", terms, weights))
 

@@ -21,6 +21,7 @@ from pusu.cli.tag_option import load, tag_option
 )
 @click.option("--table", metavar="NAME", help="SQL: the table or view to score, such as loans.applicants.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="SQL: copy a column in front. Repeatable.")
+@click.option("--reasons", type=int, metavar="N", help="SQL: add the N strongest reasons, as `pusu predict` does.")
 @click.option("--base-points", type=float, metavar="N", help="Points: the score at the base odds.  [default: 600]")
 @click.option("--base-odds", type=float, metavar="N", help="Points: N to 1 against the positive class.  [default: 50]")
 @click.option("--double-odds", type=float, metavar="N", help="Points: how many double the odds.  [default: 20]")

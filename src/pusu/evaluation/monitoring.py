@@ -10,7 +10,7 @@ import numpy as np
 from pusu.base.errors import PusuError, command_line, listed, note, warn
 from pusu.base.formatting import printable, shortened
 from pusu.base.parallel import parallel_imap
-from pusu.base.translation import tr
+from pusu.base.translation import sentences, tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.scoring import Result, ScoredBatch, answer
@@ -18,12 +18,14 @@ from pusu.data.batch import Batch
 from pusu.data.source import Source
 from pusu.evaluation.drift import ColumnDrift, Drift
 from pusu.kinds.kind import Kind
-from pusu.kinds.reference import Sample, changed_share, share_differs
+from pusu.kinds.reference import MIN_PSI, Sample, changed_share, share_differs
 from pusu.stats.arrays import Floats, Ints
+from pusu.stats.contingency import psi
 
 ALPHA = 0.001  # The chance of a false alarm, at most. The Bonferroni correction shares it among the columns' tests.
 MIN_ROWS = 10  # While predicting, a smaller batch is not tested for drift,
 SAMPLE_ROWS, SAMPLE_TEXT_BYTES = 1_000, 64_000  # and a larger one than this is sampled.
+SUSPECT_PSI = MIN_PSI / 2
 LARGE_BATCH, BATCH_STRIDE = 10_000, 4
 
 
@@ -49,7 +51,8 @@ class _Counts(NamedTuple):
 def drift(classifier: Classifier, source: Source) -> Drift:
     spec, weight = classifier.spec, classifier.spec.row_weight
     if weight and not source.has(weight):
-        note(f'the model\'s rows were weighted by "{weight}", which {source.name} lacks. Each of its rows counts once.')
+        message = tr('the model\'s rows were weighted by "{column}", which {file} lacks. Each of its rows counts once.')
+        note(message.format(column=weight, file=source.name))
         weight = None
 
     def count(batch: Batch) -> _Counts:
@@ -61,7 +64,7 @@ def drift(classifier: Classifier, source: Source) -> Drift:
     batches = classifier.chunks(with_weight.batches(source, "Comparing", labelled=False))
     counts = reduce(_Counts.plus, parallel_imap(count, batches), _Counts())
     if not counts.rows:
-        raise PusuError(f"{source.name} has no rows to compare with those that the model learned.")
+        raise PusuError(tr("{file} has no rows to compare with those that the model learned.", file=source.name))
     columns = _compared(classifier, counts)
     return Drift(counts.rows, counts.no_evidence, [name for name in columns if columns[name].drifted], columns)
 
@@ -85,13 +88,31 @@ def monitored(
         if index == 1 and counts.rows >= LARGE_BATCH and not _drifted(classifier, counts):
             stride = BATCH_STRIDE
         if batch.rows >= MIN_ROWS and index % stride == 0 and not classifier.spec.row_weight:  # Weights aren't read.
-            rows = _sampled_rows(batch, classifier.spec.texts)
-            weights = np.full(len(rows), batch.rows / len(rows))
-            columns = [_count_column(column, batch, rows, weights) for column in classifier.columns]
+            columns = _screened(classifier, batch)
         counts = counts.plus(_count_rows(scored, columns))
         yield result
-    if sentences := list(_warnings(classifier, counts)):
-        warn(printable(" ".join(sentences)))
+    if warning := sentences(*_warnings(classifier, counts)):
+        warn(printable(warning))
+
+
+def _screened(classifier: Classifier, batch: Batch) -> list[Floats]:
+    """Each column's counts, from a sample. Where that is not clearly stable, all rows are counted, as `drift` does."""
+    rows, every = _sampled_rows(batch, classifier.spec.texts), np.arange(batch.rows)
+
+    def counted(column: Kind) -> Floats:
+        sampled = _count_column(column, batch, rows, np.full(len(rows), batch.rows / len(rows)))
+        if len(rows) == batch.rows or not sampled[0]:
+            return sampled
+        was, now = _learned_blank_share(column), min(sampled[2] / sampled[0], 1)
+        of_blanks = psi(np.array([was, 1 - was]) * len(rows), np.array([now, 1 - now]) * len(rows))
+        is_stable = max(column.reference.compare(sampled[3:], ALPHA).psi, float(of_blanks)) < SUSPECT_PSI
+        return sampled if is_stable else _count_column(column, batch, every, np.ones(batch.rows))
+
+    return list(map(counted, classifier.columns))
+
+
+def _learned_blank_share(column: Kind) -> float:
+    return max(0.0, round(float(1 - column.filled_rows.sum() / column.sizes.sum()), 9))  # In this order, never −0.
 
 
 def _sampled_rows(batch: Batch, texts: Sequence[str]) -> Ints:
@@ -103,25 +124,34 @@ def _sampled_rows(batch: Batch, texts: Sequence[str]) -> Ints:
     return np.sort(np.random.default_rng(0).choice(batch.rows, size, replace=False))
 
 
-def _drifted(classifier: Classifier, counts: _Counts) -> dict[str, str]:
-    """The change in each column that has drifted and has weight."""
-    columns = _compared(classifier, counts) if counts.columns else {}
-    return {name: column.change for name, column in columns.items() if column.change and column.has_weight}
+def _drifted(classifier: Classifier, counts: _Counts) -> dict[str, ColumnDrift]:
+    """The columns that have drifted, unless none of them has weight."""
+    columns = {
+        name: each for name, each in (_compared(classifier, counts) if counts.columns else {}).items() if each.drifted
+    }
+    return columns if any(each.has_weight for each in columns.values()) else {}
 
 
 def _warnings(classifier: Classifier, counts: _Counts) -> Iterator[str]:
-    if changes := _drifted(classifier, counts):
-        drifted = list(changes)
-        first = f"{shortened(drifted[0])} ({changes[drifted[0]]})"
+    if drifted := _drifted(classifier, counts):
+        first, *others = (name for name, each in drifted.items() if each.has_weight)
+        names = listed([f"{shortened(first)} ({drifted[first].change})", *map(shortened, others)])
         details = "pusu drift" if command_line.get() else "`Model.drift`"
-        yield f"drift in {listed([first, *map(shortened, drifted[1:])], 5)}. Predictions may be off: see {details}."
+        yield tr("drift in {columns}. Predictions may be off: see {command}.", columns=names, command=details)
+        if weightless := [shortened(name) for name, each in drifted.items() if not each.has_weight]:
+            yield tr("There is drift in {columns} too, which the model gives no weight.", columns=listed(weightless))
     if rows := counts.no_evidence:
-        which = (
-            "the row has" if counts.rows == 1 else f"{rows:,} of {counts.rows:,} rows {'have' if rows > 1 else 'has'}"
-        )
-        place = f" ({'first at ' * (rows > 1)}{counts.first_without_evidence})" * (counts.rows > 1)
-        names = listed(map(shortened, classifier.spec.kinds), 3)
-        yield f"{which} no evidence in {names}, and so only the prior{place}."
+        values = {"columns": listed(map(shortened, classifier.spec.kinds), 3), "place": counts.first_without_evidence}
+        if counts.rows == 1:
+            yield tr("the row has no evidence in {columns}, and so only the prior.", **values)
+        else:
+            yield trn(
+                "{count:,} of {rows:,} rows has no evidence in {columns}, and so only the prior ({place}).",
+                "{count:,} of {rows:,} rows have no evidence in {columns}, and so only the prior (first at {place}).",
+                rows,
+                rows=counts.rows,
+                **values,
+            )
 
 
 def _count_rows(scored: ScoredBatch, columns: Sequence[Floats]) -> _Counts:
@@ -142,7 +172,7 @@ def _compared(classifier: Classifier, counts: _Counts) -> dict[str, ColumnDrift]
     weighted, columns = classifier.columns_with_weight, {}
     for column, own in zip(classifier.columns, counts.columns, strict=True):
         weight, squares, blank = own[:3].tolist()
-        was = max(round(1 - float(column.filled_rows.sum()) / learned_rows, 9), 0.0)
+        was = _learned_blank_share(column)
         now = min(blank / weight, 1.0) if weight else 1.0
         values = column.reference.compare(own[3:], alpha)
         is_clock = column.input_type == "number" and column.spec.column == classifier.findings.get("time")

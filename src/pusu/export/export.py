@@ -1,6 +1,7 @@
 """Checks which options go with which form, and makes that form."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, TypedDict, cast
 
 import polars as pl
@@ -9,6 +10,7 @@ from pusu.base.errors import PusuError, listed, option
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule
+from pusu.classifier.predictions import MAX_REASONS
 from pusu.data.source import Source
 
 
@@ -16,6 +18,7 @@ class SqlOptions(TypedDict, total=False):
     dialect: str
     table: str
     keep: Sequence[str]
+    reasons: int
 
 
 class PointsOptions(TypedDict, total=False):
@@ -34,11 +37,12 @@ _FORMS = {"sql": list(SqlOptions.__annotations__), "points": [*PointsOptions.__a
 
 def export(classifier: Classifier, to: str, source: Source | None, options: ExportOptions) -> str | pl.DataFrame:
     if to not in _FORMS:
-        raise PusuError(f'{option("to")} takes "sql" or "points", not {to!r}.')
+        raise PusuError(tr('{option} takes "sql" or "points", not {value!r}.', option=option("to"), value=to))
     given: dict[str, Any] = {name: value for name, value in {**options, "data": source}.items() if value is not None}
     own = {name: given.pop(name) for name in _FORMS[to] if name in given}
     for form, name in ((form, name) for form, names in _FORMS.items() for name in names if name in given):
-        raise PusuError(f"{'data' if name == 'data' else option(name)} is for {option('to', form)} only.")
+        what = tr("data") if name == "data" else option(name)
+        raise PusuError(tr("{option} is for {form} only.", option=what, form=option("to", form)))
     decision = DecisionRule.deployed(classifier.counts, cast(DecisionOptions, given))
     if columns := list(dict.fromkeys(each.spec.column for each in classifier.weights_of if not each.is_table)):
         message = tr("{columns} can't be exported as {form}. Train with {ignore}, or use `pusu serve`.")
@@ -49,16 +53,24 @@ def export(classifier: Classifier, to: str, source: Source | None, options: Expo
 
 
 def _sql(
-    classifier: Classifier, rule: DecisionRule, dialect: str = "", table: str = "", keep: Sequence[str] = ()
+    classifier: Classifier,
+    rule: DecisionRule,
+    dialect: str = "",
+    table: str = "",
+    keep: Sequence[str] = (),
+    reasons: int = 0,
 ) -> str:
     from pusu.export.sql.statement import to_sql
 
     if not dialect or not table:
-        raise PusuError(
-            f"a query needs its dialect and its table, such as {option('dialect', 'postgres')} "
-            f"and {option('table', 'applicants')}."
-        )
-    return to_sql(classifier, rule.for_predicting(), dialect, str(table), [keep] if isinstance(keep, str) else keep)
+        message = tr("a query needs its dialect and its table, such as {dialect} and {table}.")
+        raise PusuError(message.format(dialect=option("dialect", "postgres"), table=option("table", "applicants")))
+    if not isinstance(reasons, Integral) or not 0 <= reasons <= MAX_REASONS:
+        message = tr("{option} takes a whole number from 0 to {most}, not {value!r}.")
+        raise PusuError(message.format(option=option("reasons"), most=MAX_REASONS, value=reasons))
+    return to_sql(
+        classifier, rule.for_predicting(), dialect, str(table), [keep] if isinstance(keep, str) else keep, reasons
+    )
 
 
 def _points(

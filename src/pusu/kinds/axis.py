@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from pusu.data.batch import Batch
-from pusu.kinds.cells import Ranges, Values, hashed
+from pusu.kinds.cells import Ranges, ValueGroups, Values, hashed
 from pusu.kinds.kind import Feature, Settings
 from pusu.kinds.registry import KINDS
 from pusu.stats.arrays import Ints
@@ -26,8 +26,13 @@ class Axis:
 
     @classmethod
     def of(cls, feature: Feature) -> "Axis | None":
-        """Quantile bins of a column's learned numbers, or its commonest values. Other features have no axis."""
+        """Quantile bins of a column's learned numbers, or its commonest values. Other features have no axis.
+
+        Nor has a monotone column, whose order a pair or a rule could break, or a category that the user has binned.
+        """
         cells, spec = feature.cells, feature.spec
+        if "monotone" in spec.settings or isinstance(cells, ValueGroups):
+            return None
         if isinstance(cells, Values):
             commonest = np.argsort(-feature.cell_rows, kind="stable")[:CATEGORY_BINS]
             axis = cls(spec.column, {"kind": spec.kind, "values": sorted(cells.values[cell] for cell in commonest)})
@@ -36,6 +41,7 @@ class Axis:
             axis = cls(spec.column, {"kind": spec.kind, "edges": edges})
         else:
             return None
+        axis.cells.given = cells.given
         return axis if axis.size > 1 else None
 
     @staticmethod

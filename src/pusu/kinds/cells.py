@@ -74,6 +74,7 @@ class Cells:
 
     size = 0
     ordered = False  # Whether the cells are neighbouring ranges of one number.
+    ranked = 0  # How many of the cells, from the first, are in rising order.
     given = False  # Whether the user chose the cells. Then a scorecard keeps them as they are.
     variable: Variable
 
@@ -119,7 +120,7 @@ class Ranges(Cells):
         self.size, self.ordered, self._names = len(self.edges) + 1, not names, list(names)
         self.learned = learned  # The column's distinct numbers, in order, if they are known.
         self.discrete = discrete  # Whether only whole numbers are possible.
-        self.given = given
+        self.given, self.ranked = given, self.size
         self._locate = Locator(self.edges)
 
     def find(self, batch: Batch, rows: Ints | slice = ALL_ROWS) -> Ints:
@@ -203,10 +204,9 @@ class ValueIndex:
 class Values(Cells):
     """A cell for each of a category's values. One that was forgotten keeps its cell, and is listed as its hash."""
 
-    ranked = 0  # How many of the cells, from the first, are in an order that the user gave.
-
     def __init__(self, variable: Variable, values: Sequence[str]) -> None:
         self.variable, self.values, self.size = variable, values, len(values)
+        self.cell_of_value = np.arange(len(values), dtype=np.int32)
         self.has_hashes = any(value.startswith(HASHED) for value in values)
         self._index = ValueIndex(values)
 
@@ -245,6 +245,42 @@ class Values(Cells):
             return super().written(batch, rows)
         codes, names = self.variable.read(batch)
         return pl.Series([*map(tr, names), None]).gather(codes[rows])
+
+
+class ValueGroups(Values):
+    """A category's values in groups, of which the first `ranked` are in order."""
+
+    given = True
+
+    def __init__(self, variable: Variable, values: Sequence[str], ranks: Sequence[int]) -> None:
+        """Values of one rank share a cell. A value whose rank is −1 has a cell to itself, outside the order."""
+        super().__init__(variable, values)
+        last = max(ranks, default=0) + 1
+        keys = [rank if rank >= 0 else last + index for index, rank in enumerate(ranks)]
+        distinct, self._firsts, cells = np.unique(np.array(keys, int), return_index=True, return_inverse=True)
+        self.cell_of_value, self.size, self.ranked = cells.astype(np.int32), len(distinct), int((distinct < last).sum())
+
+    def find(self, batch: Batch, rows: Ints | slice = ALL_ROWS) -> Ints:
+        return np.append(self.cell_of_value, np.int32(-1)).take(super().find(batch, rows))
+
+    @cached_per_language
+    def names(self) -> list[str]:
+        members: list[list[str]] = [[] for _ in range(self.size)]
+        for value, cell in zip(self.values, self.cell_of_value.tolist(), strict=True):
+            members[cell].append(value)
+        return [" | ".join(sorted(each, key=natural_key)) for each in members]
+
+    @cached
+    def numbers(self) -> None:
+        return None
+
+    @property
+    def order(self) -> Ints:
+        return np.arange(self.size)
+
+    @property
+    def examples(self) -> pl.Series:
+        return super().examples.gather(self._firsts)
 
 
 class Blanks(Cells):
@@ -293,6 +329,11 @@ def crossed_cells(first: Ints, second: Ints, width: int) -> Ints:
     """Each row's cell in a table whose second axis has `width` bins, or −1."""
     missing = (first | second) >> 31  # −1 where either bin is, else 0. Faster than np.where.
     return (first * np.int32(width) + second) | missing
+
+
+def natural_key(value: str) -> tuple[bool, float, str]:
+    """Sorts numbers by size, and then other values alphabetically."""
+    return (False, float(value), "") if _NUMBER.fullmatch(value) else (True, 0.0, value.casefold())
 
 
 def hashed(value: str) -> str:

@@ -20,7 +20,7 @@ import polars as pl
 
 from pusu.base.cached import cached
 from pusu.base.formatting import shortened
-from pusu.base.translation import cached_per_language, tr
+from pusu.base.translation import cached_per_language, series, tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Cells, Ranges, Values, Variable
 from pusu.kinds.descriptions import Factor, Phrases, Points, Step, smoothed_share
@@ -29,6 +29,7 @@ from pusu.stats.arrays import Bools, Floats, Ints, draw_indices, log, ratio
 from pusu.stats.count_table import CLASS_BITS, Tables
 from pusu.stats.density import Distribution
 from pusu.stats.grid import keys_of
+from pusu.stats.isotonic import DIRECTIONS, Monotone
 from pusu.stats.score_table import ScoreTable
 from pusu.stats.smoothing import log_lift
 from pusu.stats.softmax import LogLoss
@@ -66,14 +67,16 @@ class Mode:
     smoothing: float = 1.0
     variance: str = "population"
     smooth_prior: bool = False  # Whether the smoothing is added to each class's count too.
+    no_interactions: bool = False  # Whether training was told to add no pairs, combinations or rules.
 
     def to_json(self) -> dict[str, Any]:
         stored = {"textbook": self.textbook, "smoothing": self.smoothing, "variance": self.variance}
-        return stored | {"smooth_prior": self.smooth_prior}
+        return stored | {"smooth_prior": self.smooth_prior, "no_interactions": self.no_interactions}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Mode":
-        return cls(stored["textbook"], stored["smoothing"], stored["variance"], bool(stored.get("smooth_prior")))
+        flags = (bool(stored.get(name)) for name in ("smooth_prior", "no_interactions"))
+        return cls(stored["textbook"], stored["smoothing"], stored["variance"], *flags)
 
 
 class WeightPrior(NamedTuple):
@@ -182,7 +185,15 @@ class Feature:
 
     def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
         cells = self.find(batch, loo)
-        return self._look_up(self.terms_at, cells if self.has_evidence else np.full_like(cells, -1), loo)
+        terms_at = self._monotone_terms_at if self.monotone else self.terms_at
+        return self._look_up(terms_at, cells if self.has_evidence else np.full_like(cells, -1), loo)
+
+    def scores_at(self, cells: Ints, weights: Floats) -> Floats:
+        """The sum of the terms under `weights`, which are terms × classes, as cells × classes."""
+        if not self.monotone:
+            return np.einsum("tmk,tk->mk", self.terms_at(cells), weights)
+        # Weights that differ between the classes could undo the order of the terms.
+        return self.monotone.applied(np.einsum("tmk,tk->mk", self._monotone_terms[1], weights))[0][cells]
 
     def fitted(self, parts: Sequence["HeldOutRows"], loss: LogLoss) -> tuple[Settings, list[ScoreTable]]:
         """Chooses the feature's settings on held-out rows, and gives each part's terms under them.
@@ -200,6 +211,34 @@ class Feature:
         if values_at.__name__ not in self._whole_tables:
             self._whole_tables[values_at.__name__] = values_at(np.arange(self.cells.size))
         return ScoreTable(cells, self._whole_tables[values_at.__name__])
+
+    # Monotone terms. They are pooled whenever the table is made from the counts, so they hold after any update.
+
+    @cached
+    def monotone(self) -> Monotone | None:
+        """From the settings `monotone` and `positive`. It lapses while the model has no rows of that class."""
+        settings, names = self.spec.settings, self.context.class_names
+        if "monotone" not in settings or settings["positive"] not in names or not self.cells.ranked:
+            return None
+        rows = self.cell_rows[: self.cells.ranked]
+        return Monotone(names.index(settings["positive"]), DIRECTIONS[settings["monotone"]], rows)
+
+    @cached
+    def smoothed_rows(self) -> Floats:
+        """How many rows each cell's terms are estimated from."""
+        return self.cell_rows
+
+    @cached
+    def _monotone_terms(self) -> tuple[Floats, Floats, Floats]:
+        """The terms before and after pooling, and the share of a row's effect on its own cell that pooling leaves."""
+        assert self.monotone
+        free = self.terms_at(np.arange(self.cells.size))
+        pooled, rows = map(np.array, zip(*map(self.monotone.applied, free), strict=True))
+        return free, pooled, ratio(self.smoothed_rows, rows, 1.0).clip(max=1)
+
+    def _monotone_terms_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
+        free, pooled, kept = (each[:, cells] for each in self._monotone_terms)
+        return pooled + (self.terms_at(cells, loo) - free) * kept[..., None] if loo else pooled
 
     # Forgetting, merging and loading
 
@@ -333,6 +372,12 @@ class Kind(Feature):
         for k in np.flatnonzero(before - gone > rows_left + 1e-9 * before + 1e-6):
             return int(k), tr("the count of empty cells in {column} for the class {label} would go below 0")
         return None
+
+    @classmethod
+    def required_to_merge(cls, spec: FeatureSpec) -> str | None:
+        """The result would have the constraints of only one of the models."""
+        given = [f"{name}={spec.settings[name]}" for name in ("monotone", "positive", "bins") if name in spec.settings]
+        return series(given) or tr("no constraint")
 
     @cached_per_language
     def reference(self) -> Reference:

@@ -1,6 +1,7 @@
 """Numbers of any distribution: a histogram for each class, smoothed by a Gaussian kernel over ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from pusu.base.translation import tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Ranges
 from pusu.kinds.descriptions import Factor, Step
-from pusu.kinds.kind import FeatureSpec, HeldOutRows, Kind, Settings, WeightPrior
+from pusu.kinds.kind import Context, FeatureSpec, HeldOutRows, Kind, Settings, WeightPrior
 from pusu.kinds.reference import usual_range
 from pusu.stats.arrays import Floats, Ints, ratio
 from pusu.stats.count_table import CountTable, Tables
@@ -33,7 +34,7 @@ class Number(Kind):
 
     - the log lift of the smoothed histogram
     - ln N(z; the class's mean and variance of z) − ln N(z; 0, 1), which needs fewer rows
-    - z itself, with a slope for each class, as in logistic regression
+    - z itself, with a slope for each class, as in logistic regression. In a monotone column the slope's sign is fixed
     """
 
     input_type: ClassVar[Literal["number", "date"]] = "number"
@@ -41,13 +42,26 @@ class Number(Kind):
     default_settings: ClassVar = {"width": 1 / 16}
     weight_priors = (WeightPrior(), WeightPrior(), WeightPrior("zero", 10.0, slope=True))
 
+    def __init__(self, spec: FeatureSpec, tables: Tables, context: Context) -> None:
+        super().__init__(spec, tables, context)
+        self._edges_given = "bins" in spec.settings
+        if "monotone" in spec.settings:
+            self.weight_priors = (*self.weight_priors[:2], WeightPrior("zero", 10.0))
+
     @cached
-    def bins(self) -> Bins:
+    def _quantile_bins(self) -> Bins:
         return Bins.of(self.tables["grid"], self.classes, min(max(65_536 // self.classes, 16), 256))
 
     @cached
+    def bins(self) -> Bins:
+        if self._edges_given:
+            return Bins.between(self.tables["grid"], self.classes, np.array(self.spec.settings["bins"], float))
+        return self._quantile_bins
+
+    @cached
     def cells(self) -> Ranges:
-        return Ranges(self.variable(self.spec.column), self.bins.edges, self.bins.centres, learned=self.bins.learned)
+        edges, centres, _, learned = self.bins
+        return Ranges(self.variable(self.spec.column), edges, centres, learned=learned, given=self._edges_given)
 
     @cached
     def counts(self) -> Floats:
@@ -79,13 +93,22 @@ class Number(Kind):
 
     @classmethod
     def is_valid(cls, spec: FeatureSpec, tables: Tables) -> bool:
-        return not tables["grid"].signed and tables["grid"].dropped is not None
+        edges = np.array(spec.settings.get("bins", [0.0]), float)
+        rising = edges.ndim == 1 and len(edges) > 0 and bool((np.diff(edges) > 0).all())
+        return rising and not tables["grid"].signed and tables["grid"].dropped is not None
 
     @cached
-    def distribution(self) -> Density:
-        return Density(self.bins)
+    def distribution(self) -> Density | None:
+        """With the user's bins, the likelihood is each bin's share of the class, as for a category."""
+        return None if self._edges_given else Density(self.bins)
+
+    @cached
+    def smoothed_rows(self) -> Floats:
+        return smoothed(self._ranks, self.cell_rows[:, None], self.spec.settings["width"])[:, 0]
 
     def log_likelihood(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
+        if self.distribution is None:
+            return super().log_likelihood(batch, loo)
         numbers, bins = np.nan_to_num(self.read(self.spec.column, batch)), self.cells.find(batch)
         known = (bins >= 0) & self.totals.any()
         if loo:
@@ -110,10 +133,15 @@ class Number(Kind):
             losses = sum(part.feature._log_losses(bins, part.loo, part.weights) for part, bins in binned)
             losses = np.where(np.array(BANDWIDTHS) >= self._narrowest_bandwidth(parts[0]), losses, np.inf)
             bandwidth = BANDWIDTHS[np.argmax(losses <= np.min(losses) + BANDWIDTH_MARGIN)]
+        settings = {**self.spec.settings, "width": bandwidth}
+        if self.monotone:
+            chosen = replace(self.spec, settings=settings)
+            features = (type(self)(chosen, part.feature.tables, part.feature.context) for part in parts)
+            return settings, [each.terms(part.batch, part.loo) for each, part in zip(features, parts, strict=True)]
         tables = [
             ScoreTable.by_row(part.feature._loo_terms(bins, bandwidth, part.loo), bins >= 0) for part, bins in binned
         ]
-        return {**self.spec.settings, "width": bandwidth}, tables
+        return settings, tables
 
     def _narrowest_bandwidth(self, part: HeldOutRows) -> float:
         """A heavy row that is left out leaves a gap in the ranks, which gives its class away to a narrow kernel."""
@@ -139,10 +167,13 @@ class Number(Kind):
         return np.array([log_loss(counts) for counts in at_each_bandwidth(self._ranks, self.counts)])
 
     def draw(self, classes: Ints, random: "np.random.Generator") -> pl.Series:
-        numbers = self.distribution.draw(classes, random) if self.totals.any() else np.full(len(classes), np.nan)
+        density = self.distribution or Density(self._quantile_bins)
+        numbers = density.draw(classes, random) if self.totals.any() else np.full(len(classes), np.nan)
         return self._formatted(pl.Series(numbers, nan_to_null=True))
 
-    def factors(self, batch: Batch, loo: Targets | None, log_likelihood: Floats, *, alone: bool) -> list[Factor]:
+    def factors(self, batch: Batch, loo: Targets | None, log_likelihood: Floats, *, alone: bool) -> Iterable[Factor]:
+        if self.distribution is None:
+            return super().factors(batch, loo, log_likelihood, alone=alone)
         return [Factor("p" + self.event(batch), log_likelihood, lambda k: Step(tr("the smoothed histogram")))]
 
     def unusual(self, batch: Batch, loo: Targets | None) -> str | None:
@@ -181,4 +212,6 @@ class Number(Kind):
         mean = sums / rows
         variance = ((squares + NORMAL_PSEUDOCOUNT) / rows - mean**2).clip(min=0.02)
         normal = 0.5 * (z**2 - (z - mean) ** 2 / variance - np.log(variance))
+        if self.monotone:
+            z = z * self.monotone.sign * np.where(np.arange(self.classes) == self.monotone.positive, 1, -1)
         return np.stack([log_lift(counts, totals), normal.clip(min=-8), np.broadcast_to(z, normal.shape)])

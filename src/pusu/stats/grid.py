@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.base.jit import kernel, twin_of
-from pusu.stats.arrays import Floats, Ints
+from pusu.stats.arrays import Floats, Ints, ratio
 from pusu.stats.count_table import CLASS_BITS, KEY_MASK, CountTable
 
 _HALF = 1 << CLASS_BITS - 1
@@ -52,6 +52,20 @@ class Bins(NamedTuple):
         edges = middles.clip(_number(keys[firsts - 1] + (width - _HALF)), _number(keys[firsts] - _HALF))
         centres = np.bincount(groups, totals / np.bincount(groups, totals)[groups] * numbers)
         return cls(edges, centres, grid.grouped(groups, len(centres), classes), numbers)
+
+    @classmethod
+    def between(cls, grid: CountTable, classes: int, edges: Floats) -> "Bins":
+        """With these edges, whether or not each bin has rows."""
+        learned = cls.of(grid, classes, 1).learned
+        groups, size = np.searchsorted(keys_of(edges), grid.keys, "right"), len(edges) + 1
+        counts, firsts = grid.grouped(groups, size, classes), np.append(edges[0] - max(abs(edges[0]), 1), edges)
+        means = ratio(np.bincount(groups, grid.key_totals * learned[: len(groups)], size), counts.sum(axis=1), firsts)
+        return cls(
+            edges,
+            means.clip(np.append(-np.inf, edges), np.append(np.nextafter(edges, -np.inf), np.inf)),
+            counts,
+            learned,
+        )
 
 
 def mid_ranks(totals: Floats) -> Floats:

@@ -65,7 +65,7 @@ class SqlBuilder(Query):
         markers = ["", *sorted(cell_format.possible_na_values - cell_format.undecided_na_values - {""})]
         filled = self.of("{} NOT IN ({})", text, markers)
         if numbers := sorted(filter(NUMBER.fullmatch, cell_format.na_values)):
-            filled = self.of("{} AND {} NOT IN ({})", filled, self._canonical(text), numbers)
+            filled = self.of("{} AND {} NOT IN ({})", filled, self.canonical(text), numbers)
         return self.define(f"{column} value", self.case([(filled, text)], NULL))
 
     def _refuse_unread(self, column: str, unread: Sql) -> None:
@@ -74,7 +74,7 @@ class SqlBuilder(Query):
         markers = sorted({"", *DEFAULT_NA_VALUES, *cell_format.na_values, *cell_format.tolerated})
         self.refuse_if(self.of("{} AND {} NOT IN ({})", unread, trimmed, markers))
 
-    def _canonical(self, text: Sql) -> Sql:
+    def canonical(self, text: Sql) -> Sql:
         """2, 2.0 and +2 are one value, and 02 is another."""
         digits = self.call("without_plus", self.of("REPLACE({}, ',', '')", text))
         shortest = self.case([(self.of("{} LIKE '%.%'", text), self.call("without_trailing_zeros", digits))], digits)
@@ -87,7 +87,7 @@ class SqlBuilder(Query):
         the key is their lower case. The others are listed, and are their own keys.
         """
         if any(map(NUMBER.fullmatch, values)):
-            cell = self.define(f"{name} canonical", self._canonical(cell))
+            cell = self.define(f"{name} canonical", self.canonical(cell))
         found = {value.casefold(): value for value in values}
         namesakes, lower = Counter(value.casefold() for value in values), self.of("LOWER({})", cell)
         keys, exact, respelled = [], [], []

@@ -8,6 +8,9 @@ from functools import cache
 import sqlglot
 from sqlglot import exp
 
+from pusu.base.translation import translatable
+
+MAX_BYTES = 16_000_000  # MariaDB's default limit, and more than the other engines plan in reasonable time.
 _NUMERAL = "^[-+]?(0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(,[0-9]{{3}})+)([.][0-9]*)?$"
 _DAYS = "DATE_DIFF('DAY', CAST('0001-01-01' AS DATE), CAST({0} AS DATE))"  # Since a Monday.
 
@@ -31,6 +34,10 @@ class Dialect:
     name: str  # SQLGlot's.
     max_columns: int = 10_000  # In one SELECT.
     max_name_bytes: int = 255
+    max_bytes: int = MAX_BYTES  # In a query.
+    illegal_in_names: str = ""  # A regular expression for the characters that no column's name may have, even quoted.
+    upper_case_names: bool = False  # Whether a name that was created without quotes is stored in upper case.
+    concat: str = "{0} || {1}"
     tested: bool = False  # Whether the tests run its queries on the engine itself.
     # Ends a step, so that the planner doesn't copy the step's expressions into every place that uses them.
     barrier: str = ""
@@ -45,6 +52,14 @@ class Dialect:
 
     def identifier(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.name)
+
+    def legal_name(self, name: str) -> str:
+        return re.sub(self.illegal_in_names, "_", name) if self.illegal_in_names else name
+
+    def stored_name(self, name: str) -> str:
+        """What a table or a column that was created under this name is called."""
+        is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*", name)
+        return name.upper() if self.upper_case_names and is_plain else name
 
     def string(self, text: str) -> str:
         return exp.Literal.string(text).sql(self.name, copy=False)
@@ -93,6 +108,8 @@ _MYSQL = {
     "seconds": "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 1e6",
     "weekday": "WEEKDAY({0})",
 }
+# Spark's CHR takes its argument modulo 256, so a wide space is written as an escape.
+_SPARK = {"trimmed": r"TRIM(' \t\n\r\u3000' FROM REPLACE(CAST({0} AS STRING), '\u00A0', ' '))"}
 
 DIALECTS = {
     dialect.name: dialect
@@ -109,7 +126,7 @@ DIALECTS = {
             has_math=False,  # They are an option of the build.
             has_booleans=False,
             functions=_SQLITE,
-            advice="EXP and LN are written out as series, because some builds of SQLite lack them.",
+            advice=translatable("EXP and LN are written out as series, because some builds of SQLite lack them."),
         ),
         Dialect(
             "postgres",
@@ -118,7 +135,7 @@ DIALECTS = {
             tested=True,
             barrier="OFFSET 0",
             functions=_POSTGRES,
-            advice="Run SET jit = off first: compiling the query can take far longer than running it.",
+            advice=translatable("Run SET jit = off first: compiling the query can take far longer than running it."),
         ),
         Dialect(
             "mysql",
@@ -127,11 +144,12 @@ DIALECTS = {
             barrier="LIMIT 18446744073709551615",
             has_booleans=False,
             functions=_MYSQL,
+            concat="CONCAT({0}, {1})",
         ),
-        Dialect("bigquery"),
-        Dialect("databricks"),
-        Dialect("snowflake"),
-        Dialect("spark"),
+        Dialect("bigquery", max_name_bytes=300, max_bytes=1_024_000, illegal_in_names=r"[^\w &%=+:'<>#|-]"),
+        Dialect("databricks", functions=_SPARK),
+        Dialect("snowflake", upper_case_names=True),
+        Dialect("spark", functions=_SPARK),
     )
 }
 ALIASES = {"postgresql": "postgres", "mariadb": "mysql"}

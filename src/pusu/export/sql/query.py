@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from pusu.base.errors import PusuError
+from pusu.base.translation import tr
 from pusu.export.sql.dialects import Dialect
 
 Item = TypeVar("Item")
@@ -93,6 +94,11 @@ class Query:
             return Sql(f"CASE {line} END", uses)
         return Sql(f"CASE{_indented(_LINE + _LINE.join(lines))}{_LINE}END", uses)
 
+    def chosen_by(self, index: Sql, results: Sequence[Sql], default: Sql = ZERO) -> Sql:
+        """The result with that index."""
+        listed = ((place, result) for place, result in enumerate(results) if result != default)
+        return self.case([(self.of("{} = {}", index, place), result) for place, result in listed], default)
+
     def titled(self, title: str, value: Sql) -> Sql:
         return Sql(f"/* {_simplified(title)} */ {value.text}", value.uses)
 
@@ -142,9 +148,12 @@ class Query:
     def identifier(self, name: str) -> Sql:
         return Sql(self.dialect.identifier(_checked(name)))
 
+    def source_name(self, column: str) -> Sql:
+        return self.identifier(self.dialect.stored_name(self.dialect.legal_name(column)))
+
     def source(self, column: str) -> Sql:
         """A column of the user's table. SQLite would take an unknown name for a string, unless it is qualified."""
-        return self.define(column, self.of("source.{}", self.identifier(column)))
+        return self.define(column, self.of("source.{}", self.source_name(column)))
 
     def define(self, name: str, value: Sql) -> Sql:
         """A column that holds the value, in the first step that can compute it. Equal values share one."""
@@ -166,7 +175,7 @@ class Query:
         needed = set(_used([value for _, value in outputs]))
         last = max(self._definitions[name].step for name in needed)
         prefix = "stage" if table[-1].lower().startswith("step") else "step"
-        tables = [".".join(self.identifier(part).text for part in table) + " AS source"]
+        tables = [".".join(self.identifier(self.dialect.stored_name(part)).text for part in table) + " AS source"]
         tables += [f"{prefix}_{step}" for step in range(1, last + 1)]
         final = self._select([], [(self.identifier(name).text, value) for name, value in outputs], tables[-1])
         steps = []
@@ -181,10 +190,11 @@ class Query:
 
     def _select(self, passed: Sequence[str], new: Sequence[tuple[str, Sql]], table: str) -> str:
         if (columns := len(passed) + len(new)) > self.dialect.max_columns:
-            raise PusuError(
-                f"the query needs {columns:,} columns in one SELECT, and the limit for {self.dialect.name} is "
-                f"{self.dialect.max_columns:,}. Train on fewer columns, or use `pusu predict` or `pusu serve`."
+            message = tr(
+                "the query needs {columns:,} columns in one SELECT, and the limit for {dialect} is {limit:,}. "
+                "Train on fewer columns, or use `pusu predict` or `pusu serve`."
             )
+            raise PusuError(message.format(columns=columns, dialect=self.dialect.name, limit=self.dialect.max_columns))
         lines = [", ".join(names) for names in _parts(passed, 6)] + [f"{value.text} AS {name}" for name, value in new]
         return f"SELECT{_indented(_LINE + f',{_LINE}'.join(lines))}{_LINE}FROM {table}"
 
@@ -209,5 +219,6 @@ def _simplified(name: str) -> str:
 
 def _checked(text: str) -> str:
     if "\0" in text:
-        raise PusuError(f"{text[:40]!r} has a NUL character, which SQL can't hold. Remove it, and train again.")
+        message = tr("{text!r} has a NUL character, which SQL can't hold. Remove it, and train again.")
+        raise PusuError(message.format(text=text[:40]))
     return text

@@ -2,76 +2,95 @@
 
 import csv
 from collections.abc import Sequence
+from dataclasses import replace
 
-from pusu.base.errors import PusuError, did_you_mean, listed, option, warn
+from pusu.base.errors import PusuError, did_you_mean, listed, note, option, warn
+from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.predictions import labels_of
 from pusu.export.sql.builder import SqlBuilder
 from pusu.export.sql.dialects import ALIASES, DIALECTS, Dialect
+from pusu.export.sql.heading import heading
 from pusu.export.sql.query import MIN_EXPONENT, NULL, ZERO, Sql
-from pusu.export.sql.terms import feature_scores
+from pusu.export.sql.reasons import reason_columns
+from pusu.export.sql.terms import feature_scores, intercept_scores
+from pusu.kinds.kind import Feature
 
-MAX_BYTES = 16_000_000  # MariaDB's default limit, and more than the other engines plan in reasonable time.
 TIE = 1e-7  # The relative error of a probability, from the rounding of the scores.
 
-_HEADER = """\
--- A naive Bayes model, exported by pusu for {dialect}. The first steps read the cells.
--- A class's score is its log prior plus a term for each feature, relative to the first class.
--- The last steps turn the scores into probabilities (softmax), and decide.
--- A row that has an invalid cell, or for which every class is impossible, gets NULL.
-"""
 
-
-def to_sql(classifier: Classifier, decision: DecisionRule, dialect: str, table: str, keep: Sequence[str]) -> str:
+def to_sql(
+    classifier: Classifier, decision: DecisionRule, dialect: str, table: str, keep: Sequence[str], reasons: int
+) -> str:
     spec, engine = classifier.spec, _dialect(dialect)
+    if '"' in table:  # A table that was created with quotes, as pandas does it, has its columns spelled as they are.
+        engine = replace(engine, upper_case_names=False)
     sql = SqlBuilder(engine, lambda column: spec.parsing.format_of(column, spec.kinds[column], {}))
     kept = [(name, sql.source(name)) for name in dict.fromkeys(keep)]
-    posterior = _posterior(sql, classifier, _scores(sql, classifier, decision))
+    scores, terms = _scores(sql, classifier, decision, by_feature=reasons > 0)
+    posterior = _posterior(sql, classifier, scores)
     labels = labels_of(classifier.classes, "prediction").to_list()[:-1]
-    outputs = [("prediction", _prediction(sql, labels, posterior, decision))]
+    literals = [Sql(str(label).upper()) if isinstance(label, int) else sql.of("{}", str(label)) for label in labels]
+    outputs = [("prediction", _prediction(sql, literals, posterior, decision))]
     outputs += [(f"p_{label}", p) for label, p in zip(classifier.classes.labels, posterior, strict=True)]
+    if reasons:
+        indices = [sql.of("{}", k) for k in range(len(labels))]
+        chosen = sql.define("chosen class", _prediction(sql, indices, posterior, decision))
+        columns = reason_columns(sql, terms, scores, chosen, reasons)
+        outputs += [(f"reason_{number}", column) for number, column in enumerate(columns, 1)]
     outputs = [*_renamed(kept, [name for name, _ in outputs]), *outputs]
-    _check_names([name for name, _ in outputs], engine)
-    header = _HEADER.format(dialect=engine.name) + f"-- {engine.advice}\n" * bool(engine.advice)
-    query = header + sql.select(outputs, _table_name(table)) + "\n"
-    _check_size(len(query.encode()))
+    names = _legal_names([name for name, _ in outputs], engine)
+    body = sql.select([(name, value) for name, (_, value) in zip(names, outputs, strict=True)], _table_name(table))
+    query = heading(sql, classifier) + body + "\n"
+    _check_size(len(query.encode()), engine)
     if not engine.tested:
-        warn(
-            f"queries for {engine.name} are not tested on that engine. Compare this one's answers with `pusu predict`."
+        message = tr(
+            "queries for {dialect} are not tested on that engine. Compare this one's answers with `pusu predict`."
         )
+        warn(message.format(dialect=engine.name))
     return query
 
 
 def _dialect(name: str) -> Dialect:
     if (dialect := DIALECTS.get(ALIASES.get(str(name).lower(), str(name).lower()))) is None:
-        raise PusuError(
-            f'there is no dialect "{name}".{did_you_mean(str(name), DIALECTS)} Dialects: {listed(DIALECTS)}'
-        )
+        message = tr('there is no dialect "{name}".{hint} Dialects: {dialects}')
+        raise PusuError(message.format(name=name, hint=did_you_mean(str(name), DIALECTS), dialects=listed(DIALECTS)))
     return dialect
 
 
 def _table_name(table: str) -> list[str]:
-    """`schema.table`, in which a part that has a dot of its own stands in double quotes."""
-    parts = next(csv.reader([table], delimiter="."), []) if "." in table else [table]
+    """`schema.table`, in which a part may stand in double quotes."""
+    parts = next(csv.reader([table], delimiter="."), []) if "." in table or table[:1] == '"' else [table]
     if not all(parts):
-        raise PusuError(f'{option("table")} takes a name, such as applicants or loans.applicants, not "{table}".')
+        message = tr('{option} takes a name, such as applicants or loans.applicants, not "{table}".')
+        raise PusuError(message.format(option=option("table"), table=table))
     return parts
 
 
-def _scores(sql: SqlBuilder, classifier: Classifier, decision: DecisionRule) -> list[Sql]:
-    log_prior = classifier.log_prior(prior=decision.prior)
-    priors = sql.scores(log_prior[None])
-    sums, size = [[sql.titled("prior", sql.call("double", prior))] for (prior,) in priors], 0
+def _scores(
+    sql: SqlBuilder, classifier: Classifier, decision: DecisionRule, *, by_feature: bool
+) -> tuple[list[Sql], dict[Feature, list[Sql]]]:
+    """Each class's score and, with `by_feature`, columns for what each feature adds to it apart from the intercept."""
+    priors, labels = sql.scores(classifier.log_prior(prior=decision.prior)[None]), classifier.classes.labels
+    sums, size, named = [[sql.titled("prior", sql.call("double", prior))] for (prior,) in priors], 0, {}
     for feature in classifier.weights_of:
-        own = feature_scores(sql, classifier, feature, classifier.intercept_share(feature))
+        intercept = classifier.intercept_share(feature)
+        own = feature_scores(sql, classifier, feature, intercept * (not by_feature))
+        _check_size(size := size + sum(len(term.text) for term in own), sql.dialect)
+        if by_feature:
+            pairs = zip(labels, own, strict=True)
+            named[feature] = [
+                each if each == ZERO else sql.define(f"{feature.name} for {k}", each) for k, each in pairs
+            ]
+            own = [
+                sql.sum(both) for both in zip(named[feature], intercept_scores(sql, feature, intercept), strict=True)
+            ]
         for terms, term in zip(sums, own, strict=True):
             terms += [sql.titled(feature.name, term)] * (term != ZERO)
-            _check_size(size := size + len(term.text))
     scores = [sql.sum(terms, lines=True) for terms in sums]
     uses = sql.joined("", scores).uses  # So that all the scores stand in one step.
-    named = zip(classifier.classes.labels, scores, strict=True)
-    return [sql.define(f"score {label}", Sql(score.text, uses)) for label, score in named]
+    return [sql.define(f"score {k}", Sql(score.text, uses)) for k, score in zip(labels, scores, strict=True)], named
 
 
 def _posterior(sql: SqlBuilder, classifier: Classifier, scores: list[Sql]) -> list[Sql]:
@@ -90,14 +109,13 @@ def _posterior(sql: SqlBuilder, classifier: Classifier, scores: list[Sql]) -> li
     return [sql.define(f"p {label}", sql.of("{} / {}", each, total)) for label, each in zip(labels, odds, strict=True)]
 
 
-def _prediction(sql: SqlBuilder, labels: list[object], posterior: list[Sql], decision: DecisionRule) -> Sql:
+def _prediction(sql: SqlBuilder, literals: list[Sql], posterior: list[Sql], decision: DecisionRule) -> Sql:
     """As `DecisionRule.decide`: the least expected cost, or the highest probability. A tie goes to the first class."""
-    literals = [Sql(str(label).upper()) if isinstance(label, int) else sql.of("{}", str(label)) for label in labels]
-    classes, branches = list(range(len(labels))), []
+    classes, branches = list(range(len(literals))), []
     if decision.threshold is not None and (positive := decision.positive) is not None:
         branches.append((sql.of("{} >= {}", posterior[positive], decision.threshold * (1 - TIE)), literals[positive]))
         classes = [k for k in classes if k != positive] or classes
-    utilities = {k: _utility(sql, k, labels, posterior, decision) for k in classes}
+    utilities = {k: _utility(sql, k, posterior, decision) for k in classes}
     best = sql.define("best", sql.greatest(list(utilities.values())))
     for k, utility in utilities.items():
         chosen = literals[k]
@@ -107,12 +125,12 @@ def _prediction(sql: SqlBuilder, labels: list[object], posterior: list[Sql], dec
     return sql.case(branches, NULL)
 
 
-def _utility(sql: SqlBuilder, predicted: int, labels: list[object], posterior: list[Sql], rule: DecisionRule) -> Sql:
+def _utility(sql: SqlBuilder, predicted: int, posterior: list[Sql], rule: DecisionRule) -> Sql:
     if not rule.cost:
         return posterior[predicted]
     costs = (rule.cost.get((true, predicted), float(true != predicted)) for true in range(len(posterior)))
     terms = [sql.of("{} * {}", cost, p) for cost, p in zip(costs, posterior, strict=True)]
-    return sql.define(f"minus cost of {labels[predicted]}", sql.of("-({})", sql.sum(terms)))
+    return sql.define(f"minus cost of class {predicted}", sql.of("-({})", sql.sum(terms)))
 
 
 def _renamed(kept: list[tuple[str, Sql]], outputs: list[str]) -> list[tuple[str, Sql]]:
@@ -127,20 +145,40 @@ def _renamed(kept: list[tuple[str, Sql]], outputs: list[str]) -> list[tuple[str,
     return renamed
 
 
-def _check_names(names: list[str], dialect: Dialect) -> None:
+def _legal_names(names: list[str], dialect: Dialect) -> list[str]:
+    """The names of the result's columns, with any character that the engine allows in no name replaced."""
+    legal, taken = [], {name.casefold() for name in names if dialect.legal_name(name) == name}
     for name in names:
-        if len(name.encode()) > dialect.max_name_bytes:
-            fault = f"is longer than the {dialect.max_name_bytes} bytes that {dialect.name} allows"
-        elif dialect.name == "mysql" and max(name, default="") > "\uffff":
-            fault = "has an emoji or another character past U+FFFF, which mysql allows in no name"
-        else:
-            continue
-        raise PusuError(f'the name of the result\'s column "{name}" {fault}. Rename that class or column.')
+        if (new := dialect.legal_name(name)) != name:
+            while new.casefold() in taken:
+                new += "_"
+            taken.add(new.casefold())
+        legal.append(new)
+        if len(new.encode()) > dialect.max_name_bytes:
+            message = tr(
+                'the name of the result\'s column "{name}" is longer than the {limit} bytes that {dialect} allows. '
+                "Rename that class or column."
+            )
+            raise PusuError(message.format(name=name, limit=dialect.max_name_bytes, dialect=dialect.name))
+        if dialect.name == "mysql" and max(name, default="") > "\uffff":
+            message = tr(
+                'the name of the result\'s column "{name}" has an emoji or another character past U+FFFF, which mysql '
+                "allows in no name. Rename that class or column."
+            )
+            raise PusuError(message.format(name=name))
+    if changes := [f"{name} → {new}" for name, new in zip(names, legal, strict=True) if name != new]:
+        message = tr("{dialect} allows only some characters in a name, so these columns are renamed: {changes}.")
+        note(message.format(dialect=dialect.name, changes=listed(changes)))
+    return legal
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BYTES:
+def _check_size(size: int, dialect: Dialect) -> None:
+    if size > dialect.max_bytes:
+        message = tr(
+            "the query would be over the limit of {limit:,} bytes for {dialect}, with a term for every class and "
+            "value. Train with {simpler}, or without the columns that have most values, or use `pusu predict` or "
+            "`pusu serve`."
+        )
         raise PusuError(
-            f"the query would be over the limit of {MAX_BYTES // 10**6} MB, with a term for every class and value. "
-            "Train without the columns that have most values, or use `pusu predict` or `pusu serve`."
+            message.format(limit=dialect.max_bytes, dialect=dialect.name, simpler=option("no_interactions", True))
         )

@@ -36,6 +36,13 @@ def feature_scores(sql: SqlBuilder, classifier: Classifier, feature: Feature, in
     return [look_up(sql, feature.cells, each, feature.cell_rows) for each in sql.scores(scores)]
 
 
+def intercept_scores(sql: SqlBuilder, feature: Feature, intercept: Floats) -> list[Sql]:
+    """For each class, `intercept` where the feature has evidence."""
+    if not (feature.has_evidence and intercept.any()):
+        return [ZERO] * feature.classes
+    return [look_up(sql, feature.cells, each * feature.cells.size) for each in sql.scores(intercept[None])]
+
+
 def look_up(sql: SqlBuilder, cells: Cells, results: Sequence[Sql], rows: Floats | None = None) -> Sql:
     """The result for a row's cell, or 0 if it has none. Values are tested in order of their `rows`, the most first."""
     match cells:
@@ -43,8 +50,11 @@ def look_up(sql: SqlBuilder, cells: Cells, results: Sequence[Sql], rows: Floats 
             dated = variable.input_type == "date" and not variable.formula
             return sql.by_range(read(sql, variable), cells.edges.tolist(), results, dated=dated)
         case Values(variable=variable):
-            order = range(cells.size) if rows is None else np.argsort(-rows, kind="stable").tolist()
-            return sql.by_value(variable.name, read(sql, variable), cells.values, results, order)
+            own = cells.cell_of_value
+            order = range(len(own)) if rows is None else np.argsort(-rows[own], kind="stable").tolist()
+            return sql.by_value(
+                variable.name, read(sql, variable), cells.values, [results[at] for at in own.tolist()], order
+            )
         case Blanks(variable=variable, known=known):
             cell = read(sql, variable)
             filled = sql.of("{} IS NOT NULL", cell)

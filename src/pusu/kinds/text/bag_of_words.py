@@ -32,7 +32,6 @@ class BagOfWords(Kind):
     is_table = False
     input_type = "text"
     filled_table = "texts"
-    cut = Tokens.words
     counts_repeats = True
 
     def __init__(self, spec: FeatureSpec, tables: Tables, context: Context) -> None:
@@ -48,11 +47,15 @@ class BagOfWords(Kind):
         return int(self.spec.settings["vocabulary"]) if self.fixed_vocabulary else len(self.word_counts.keys)
 
     @classmethod
+    def specs(cls, kind: str, column: str, sample: Batch) -> list[FeatureSpec]:
+        return [FeatureSpec(kind, (column,), {"simplified": True})]
+
+    @classmethod
     def count(cls, spec: FeatureSpec, batch: Batch, targets: Targets) -> Tables:
         if targets.unweighted and cls.counts_repeats:  # Then it doesn't matter which of a class's texts had a word.
-            counts, tokens = cls.postings(spec.column, batch, targets.classes)
+            counts, tokens = cls.postings(spec, batch, targets.classes)
         else:
-            postings, tokens = cls.postings(spec.column, batch, targets.ranks)
+            postings, tokens = cls.postings(spec, batch, targets.ranks)
             counts = targets.count_ranked(postings.cells, cls.amounts(postings))
         texts = targets.totals(~cls.missing(spec.column, batch))
         vocabulary = tokens.vocabulary(len(counts.keys)) if tokens else None
@@ -74,7 +77,7 @@ class BagOfWords(Kind):
         """P(word | class), from its counts, each class's words and texts, and the size of the vocabulary."""
 
     def log_likelihood(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
-        postings, _ = self.postings(self.spec.column, batch, np.arange(batch.rows))
+        postings, _ = self.postings(self.spec, batch, np.arange(batch.rows))
         present = ~self.missing(self.spec.column, batch)
         own = None if loo is None else LeftOut.of(postings, self.amounts(postings), self, loo, present)
         if self.mode.smoothing:
@@ -106,7 +109,7 @@ class BagOfWords(Kind):
 
     def _observe(self, sample: Sample) -> Observations:
         texts = len(sample.rows)
-        postings, _ = self.postings(self.spec.column, sample.batch.take(sample.rows), np.arange(texts))
+        postings, _ = self.postings(self.spec, sample.batch.take(sample.rows), np.arange(texts))
         amounts = self.amounts(postings) * sample.weights[postings.classes]
         return Observations(
             find(postings, self.word_counts), postings.by_key(amounts), postings.class_totals(texts, amounts)
@@ -157,7 +160,7 @@ class BagOfWords(Kind):
 
     def phrases(self, batch: Batch, loo: Targets | None, *, textbook: bool) -> Phrases:
         """A Bernoulli likelihood's factors for absent words are not included."""
-        postings, tokens = self.postings(self.spec.column, batch, np.arange(batch.rows))
+        postings, tokens = self.postings(self.spec, batch, np.arange(batch.rows))
         rows, amounts = postings.classes.astype(np.int64), self.amounts(postings)
         seen = self.word_counts.matrix(
             np.repeat(find(postings, self.word_counts), np.diff(postings.starts)), self.classes
@@ -187,10 +190,14 @@ class BagOfWords(Kind):
         return postings.counts if cls.counts_repeats else np.ones(len(postings.cells))
 
     @classmethod
-    def postings(cls, column: str, batch: Batch, text_ids: Ints) -> tuple[CountTable, Tokens | None]:
-        if (bags := batch.bags(column)) is not None:
+    def cut(cls, spec: FeatureSpec, batch: Batch) -> Tokens:
+        return Tokens.words(batch, spec.column, simplified=bool(spec.settings.get("simplified")))
+
+    @classmethod
+    def postings(cls, spec: FeatureSpec, batch: Batch, text_ids: Ints) -> tuple[CountTable, Tokens | None]:
+        if (bags := batch.bags(spec.column)) is not None:
             return postings_of_matrix(bags, text_ids), None
-        tokens = cls.cut(batch, column)
+        tokens = cls.cut(spec, batch)
         return postings_of(tokens.singles(text_ids)), tokens
 
     @classmethod

@@ -39,7 +39,7 @@ def margins(words: Kind, batch: Batch, sides: Ints, weights: Floats | None) -> M
 
 def _of_words(words: BagOfWords, batch: Batch, sides: Ints) -> Margins:
     text_ids, logs = np.arange(batch.rows), []
-    postings, tokens = words.postings(words.spec.column, batch, text_ids)
+    postings, tokens = words.postings(words.spec, batch, text_ids)
     assert tokens
     rows = postings.classes.astype(np.int64)
     for side in sides.T.copy():

@@ -51,13 +51,20 @@ def keeping_postings() -> Iterator[None]:
 class Text(Multinomial):
     """Its joint is the plain multinomial over units."""
 
-    cut = Tokens.units
     needs_spaces = False
     default_settings: ClassVar = {"weights": DEFAULT_WEIGHTS.tolist()}
 
     @classmethod
+    def specs(cls, kind: str, column: str, sample: Batch) -> list[FeatureSpec]:
+        return [FeatureSpec(kind, (column,))]
+
+    @classmethod
+    def cut(cls, spec: FeatureSpec, batch: Batch) -> Tokens:
+        return Tokens.units(batch, spec.column)
+
+    @classmethod
     def count(cls, spec: FeatureSpec, batch: Batch, targets: Targets) -> Tables:
-        postings, tokens = cls.all_postings(spec.column, batch, targets.ranks)
+        postings, tokens = cls.all_postings(spec, batch, targets.ranks)
         words = targets.count_ranked(postings[0].cells, postings[0].counts)
         tables = {
             "words": replace(words, vocabulary=tokens.vocabulary(len(words.keys)) if tokens else None),
@@ -119,7 +126,7 @@ class Text(Multinomial):
         if textbook:
             return super().phrases(batch, loo, textbook=True)
         text_ids = np.arange(batch.rows)
-        postings, tokens = self.all_postings(self.spec.column, batch, text_ids)
+        postings, tokens = self.all_postings(self.spec, batch, text_ids)
         (units, units_known), (pairs, pairs_known), (grams, _) = (
             presence.by_posting(postings[i], self.weights[i], self.values[i], loo)
             for i, presence in enumerate(self.presences)
@@ -158,20 +165,20 @@ class Text(Multinomial):
         return pair_names(first, second)
 
     @classmethod
-    def all_postings(cls, column: str, batch: Batch, text_ids: Ints) -> tuple[list[CountTable], Tokens | None]:
-        units, tokens = cls.postings(column, batch, text_ids)
+    def all_postings(cls, spec: FeatureSpec, batch: Batch, text_ids: Ints) -> tuple[list[CountTable], Tokens | None]:
+        units, tokens = cls.postings(spec, batch, text_ids)
         others = [tokens.pairs(text_ids), tokens.grams(text_ids)] if tokens else [np.empty(0, np.int64)] * 2
         return [units, *map(postings_of, others)], tokens
 
     def postings_by_row(self, batch: Batch) -> tuple[list[CountTable], Tokens | None]:
         kept = _kept_postings.get({})
         if (key := (batch, self.spec.column)) not in kept:
-            kept[key] = self.all_postings(self.spec.column, batch, np.arange(batch.rows))
+            kept[key] = self.all_postings(self.spec, batch, np.arange(batch.rows))
         return kept[key]
 
     def _sums(self, batch: Batch, loo: Targets) -> tuple[Floats, Floats]:
         """The twelve sums × classes × texts, and each text's number of known tokens."""
-        postings, _ = self.all_postings(self.spec.column, batch, np.arange(batch.rows))
+        postings, _ = self.all_postings(self.spec, batch, np.arange(batch.rows))
         parts = [p.sums_left_out(found, loo) for p, found in zip(self.presences, postings, strict=True)]
         sums = np.ascontiguousarray(np.concatenate([sums.T for sums, _ in parts]))
         return sums - sums.mean(axis=1, keepdims=True), np.sum([known for _, known in parts], axis=0)

@@ -1,7 +1,8 @@
 """Cuts text into tokens, and gives each a key. This is part of the model format: any change needs a new VERSION.
 
 A *word* is a lower-cased run of letters, digits, marks and `_`. A *unit* is such a run, one Han or kana character, or
-one punctuation mark, after NFKC and with traditional Chinese folded to simplified.
+one punctuation mark, after NFKC. Both fold traditional Chinese to simplified, but for the words of a model from before
+format 3.
 """
 
 from dataclasses import dataclass
@@ -32,9 +33,17 @@ def _characters(name: str) -> Ints:
 
     The table "needs_nfkc" instead flags the characters that NFKC would expand, compose or reorder.
     """
+    if name == "simplified words":
+        words, units = _characters("words"), _characters("units")
+        return np.where((units & 3 == 2) & (words & 3 == 1) & is_han(np.arange(len(words))), units & ~3 | 1, words)
     with np.load(Path(__file__).with_name("characters.npz")) as tables:
         table: Ints = tables[name]
     return table if name == "needs_nfkc" else table + (np.arange(len(table), dtype=np.int32) << 2)
+
+
+def is_han(points: Ints) -> Bools:
+    points = points.astype(np.int32)
+    return ((points >= 0x3400) & (points < 0xA000)) | ((points >= 0xF900) & (points < 0xFB00)) | (points >= 0x20000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +57,8 @@ class Tokens:
     characters: Ints
 
     @classmethod
-    def words(cls, batch: Batch, column: str) -> "Tokens":
-        return cls._cut(batch.texts(column), _characters("words"))
+    def words(cls, batch: Batch, column: str, *, simplified: bool = False) -> "Tokens":
+        return cls._cut(batch.texts(column), _characters("simplified words" if simplified else "words"))
 
     @classmethod
     def units(cls, batch: Batch, column: str) -> "Tokens":

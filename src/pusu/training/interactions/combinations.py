@@ -34,7 +34,8 @@ class Candidate(NamedTuple):
 def add_combinations(search: Search) -> None:
     if search.loss.weights.sum() < MIN_ROWS:
         return
-    numeric = [column for column in search.model.columns if column.input_type in ("number", "date")]
+    free = (column for column in search.model.columns if not column.spec.settings.keys() & {"monotone", "bins"})
+    numeric = [column for column in free if column.input_type in ("number", "date")]
     strongest = {feature.name for feature in search.strongest(list(numeric), MAX_COLUMNS)}
     dates = {column.name for column in numeric if column.input_type == "date"}
     numbers = {

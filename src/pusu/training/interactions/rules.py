@@ -84,7 +84,7 @@ def cross_fit(spec: FeatureSpec, term: Floats, sample: TrainingSample, rows: Int
 
 
 def _finer(axis: Axis, sample: TrainingSample) -> Axis:
-    if not axis.ordered:
+    if not axis.ordered or axis.cells.given:
         return axis
     numbers = axis.kind.read(axis.column, sample.batch)
     edges = quantile_edges(numbers, BINS)

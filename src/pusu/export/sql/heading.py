@@ -1,0 +1,51 @@
+"""The comment at the head of a query: how it works, and what it needs in each column."""
+
+from collections.abc import Iterator
+
+from pusu.base.formatting import printable, shortened
+from pusu.base.translation import sentences, series, tr
+from pusu.classifier.classifier import Classifier
+from pusu.export.sql.builder import SqlBuilder
+from pusu.kinds.cells import Ranges, Values
+from pusu.kinds.kind import Kind
+
+MAX_VALUES = 8
+
+
+def heading(sql: SqlBuilder, classifier: Classifier) -> str:
+    blanks = {each.spec.column for each in classifier.weights_of if each.term_kind == "blank" and each.has_evidence}
+    lines = [
+        tr("A naive Bayes model, exported by pusu for {dialect}. It needs these columns:", dialect=sql.dialect.name),
+        *(
+            f"  {sql.source_name(column.name).text}: {sentences(*_needs(classifier, column, column.name in blanks))}"
+            for column in classifier.columns
+        ),
+        "",
+        tr("The first steps read the cells."),
+        tr("A class's score is its log prior plus a term for each feature, relative to the first class."),
+        tr("The last steps turn the scores into probabilities (softmax), and decide."),
+        tr("A row that has an invalid cell, or for which every class is impossible, gets NULL."),
+        *filter(None, [tr(sql.dialect.advice)]),
+    ]
+    # A line break in a name would end the comment, and in Spark a last backslash would carry it on to the next line.
+    return "".join(f"-- {' '.join(printable(line).splitlines())}".rstrip(" \\") + "\n" for line in lines)
+
+
+def _needs(classifier: Classifier, column: Kind, blank_is_evidence: bool) -> Iterator[str]:
+    cells = column.cells
+    if isinstance(cells, Values):
+        values = series((f"'{shortened(value)}'" for value in sorted(cells.values)), MAX_VALUES)
+        yield tr("a category: {values}. Any other value is no evidence.", values=values)
+    else:
+        yield tr("a date or a timestamp.") if column.input_type == "date" else _number(classifier, column.name)
+    if isinstance(cells, Ranges) and cells.ordered and column.filled_rows.any():
+        ends = cells.centres if cells.learned is None else cells.learned
+        digits = 3 if cells.learned is None else 10 if column.input_type == "date" else 6
+        low, high = (cells.variable.written(float(f"{end:.{digits}g}")) for end in ends[[0, -1]])
+        message = tr("Usually from {low} to {high}.") if cells.learned is None else tr("Learned from {low} to {high}.")
+        yield message.format(low=low, high=high)
+    yield tr("NULL is evidence.") if blank_is_evidence else tr("NULL is no evidence.")
+
+
+def _number(classifier: Classifier, column: str) -> str:
+    return tr("a number.")
