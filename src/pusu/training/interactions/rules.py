@@ -31,8 +31,11 @@ def add_rules(search: Search, *, blanks: bool) -> None:
     if search.loss.weights.sum() < MIN_ROWS:
         return
     batch, rows = search.sample.batch, search.validation.rows
-    coarse = [axis for feature in search.strongest(search.model.features, MAX_COLUMNS) if (axis := Axis.of(feature))]
-    axes = [_finer(axis, search.sample) for axis in coarse]
+    features = search.strongest(search.model.features, MAX_COLUMNS)
+    axes = [_finer(axis, search.sample) for feature in features if (axis := Axis.of(feature))]
+    # To ask only whether a monotone number is blank can't break its order.
+    monotone = (each.spec for each in features if each.monotone and each.cells.ordered and blanks)
+    axes += [Axis(spec.column, {"kind": spec.kind, "edges": []}) for spec in monotone]
     if len(axes) < 3:
         return
     bins = np.empty((len(axes), len(rows)), np.uint8)
