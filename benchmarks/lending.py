@@ -91,8 +91,12 @@ def main(folder, word=""):
     warnings.simplefilter("ignore")
     data = []
     for name, (positive, signs) in SETS.items():
-        splits = [pd.read_csv(Path(folder, name, f"{split}.csv.gz"), dtype={"label": str}) for split in ("train", "test")]
-        data.append([*(part for each in splits for part in (each.drop(columns="label"), each.label == positive)), signs])
+        splits = [
+            pd.read_csv(Path(folder, name, f"{split}.csv.gz"), dtype={"label": str}) for split in ("train", "test")
+        ]
+        data.append(
+            [*(part for each in splits for part in (each.drop(columns="label"), each.label == positive)), signs]
+        )
     print(f"| AUC / log loss | {' | '.join(Path(name).name for name in SETS)} | CPU time |\n|---|--:|--:|--:|--:|")
     for title, tool in TOOLS.items():
         if word in title:

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from pusu.api.model import Model, PredictOptions, kept_columns
 from pusu.base.errors import listed, note, option
 from pusu.base.lang_option import takes_lang
+from pusu.base.translation import tr
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier, one_tag_at_a_time
-from pusu.classifier.decisions import DecisionRule, probability
+from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.scoring import ScoredBatch
-from pusu.classifier.tag_predictions import chosen_tags, tag_predictions
-from pusu.classifier.tag_summary import TagSummary
-from pusu.classifier.tags import Tagger
+from pusu.classifier.tags import Tagger, TagSummary, threshold_of
 from pusu.data.options import ReadOptions
 from pusu.data.source import Data, Source
 from pusu.evaluation.drift import Drift
@@ -27,8 +26,6 @@ from pusu.evaluation.tags import TagEvaluation, evaluate_tags
 
 if TYPE_CHECKING:
     from pusu.explain.explanation import Explanation
-
-THRESHOLD = 0.5
 
 
 class TagModel(Model):
@@ -60,10 +57,10 @@ class TagModel(Model):
     @takes_lang
     def predict(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[Any]:
         """A list of tags for each row."""
-        threshold = _threshold(options)
+        threshold = threshold_of(options)
 
         def lists(scored: ScoredBatch) -> NDArray[Any]:
-            chosen = chosen_tags(self._tagger.tags, self._tagger.probabilities(scored), threshold)
+            chosen = self._tagger.chosen(self._tagger.probabilities(scored), threshold)
             return np.fromiter(chosen.to_list(), object, len(chosen))
 
         return self._reader._gathered(data, _for_reader(options), lists, np.empty(0, object), monitored)
@@ -77,9 +74,9 @@ class TagModel(Model):
     @takes_lang
     def evaluate(self, data: Data, *, lang: str | None = None, **options: Any) -> TagEvaluation:  # type: ignore[override]
         """Micro and macro F1, calibration, and each tag's precision and recall."""
-        _refuse_given({name: options.pop(name, None) for name in ("recall", "precision")})
+        _refuse_given({name: options.pop(name, None) for name in ("recall", "precision", "by")})
         asked = cast(PredictOptions, options)
-        return evaluate_tags(self._tagger, *self._asked(data, asked), _threshold(asked))
+        return evaluate_tags(self._tagger, *self._asked(data, asked), threshold_of(asked))
 
     @takes_lang
     def explain(
@@ -97,8 +94,9 @@ class TagModel(Model):
             return super().explain(data, row=row, tag=tag, **options)
         scored = one_row(self._tagger.reader, *self._asked(data, options), row)
         probabilities, tags = self._tagger.probabilities(scored), self._tagger.tags
-        predicted = listed(chosen_tags(tags, probabilities, _threshold(options))[0]) or "none"
-        note(f"the row's tags are: {predicted}. This explains the likeliest, and {option('tag')} chooses another.")
+        predicted = listed(self._tagger.chosen(probabilities, threshold_of(options))[0]) or tr("none")
+        message = tr("the row's tags are: {tags}. This explains the likeliest, and {option} chooses another.")
+        note(message.format(tags=predicted, option=option("tag")))
         return explain(self._tagger.scored_for(tags[int(probabilities.argmax())], scored))
 
     @takes_lang
@@ -138,21 +136,12 @@ class TagModel(Model):
         rank = parts.pop("rank", None)
         _refuse_given(parts)
         source, decision = self._asked(data, options)
-        keep, rank = (
-            kept_columns(source, keep, keep_all),
-            None if rank is None else self._tagger.find(rank, option("rank")),
-        )
-        return tag_predictions(
-            self._tagger, source, decision, _threshold(options), keep=keep, rank=rank, score=monitored
-        )
+        keep = kept_columns(source, keep, keep_all)
+        return self._tagger.predictions(source, decision, threshold_of(options), keep=keep, rank=rank, score=monitored)
 
 
 def model_of(classifier: Classifier) -> Model:
     return (TagModel if classifier.spec.has_all_tags else Model)(classifier)
-
-
-def _threshold(options: PredictOptions) -> float:
-    return THRESHOLD if (given := options.get("threshold")) is None else probability(given, "threshold")
 
 
 def _for_reader(options: PredictOptions) -> PredictOptions:

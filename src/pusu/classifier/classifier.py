@@ -8,6 +8,7 @@ import numpy as np
 
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError, command_line, option
+from pusu.base.translation import tr
 from pusu.classifier.classes import Classes
 from pusu.classifier.counts import Counts
 from pusu.classifier.spec import ALL_ROWS, ModelSpec
@@ -48,7 +49,8 @@ class TagFit(NamedTuple):
 
 def one_tag_at_a_time(what: str) -> PusuError:
     way = option("tag") if command_line.get() else "`model.tag(name)`"
-    return PusuError(f"{what} works on one tag at a time, and this model has several. Choose one with {way}.")
+    message = tr("{what} works on one tag at a time, and this model has several. Choose one with {way}.")
+    return PusuError(message.format(what=what, way=way))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,7 @@ class Classifier:
     @cached
     def features(self) -> list[Feature]:
         if self.spec.has_all_tags:
-            raise one_tag_at_a_time("this")
+            raise one_tag_at_a_time(tr("this"))
         columns: dict[str, Kind] = {}
         context = Context(self.classes.names, self.counts.sizes, self.spec.mode, columns)
         parts = zip(self.spec.features, self.counts.tables, strict=True)

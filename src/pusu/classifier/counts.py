@@ -10,6 +10,7 @@ import numpy as np
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError
 from pusu.base.parallel import parallel_imap, parallel_map
+from pusu.base.translation import tr
 from pusu.classifier.classes import Classes, row_weights
 from pusu.classifier.spec import ALL_ROWS, ModelSpec
 from pusu.data.batch import Batch
@@ -83,7 +84,13 @@ class Counts:
             return replace(self if self.classes else other, unlabelled=unlabelled)
         classes = self.classes | other.classes
         if len(classes) > MAX_CLASSES:
-            raise PusuError(f"that makes {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Check the label.")
+            raise PusuError(
+                tr(
+                    "that makes {count:,} classes, and the limit is {limit:,}. Check the label.",
+                    count=len(classes),
+                    limit=MAX_CLASSES,
+                )
+            )
         left, right = self.within(classes), other.within(classes)
         rows = operation(left.rows, right.rows)
         places = [(index, name) for index, tables in enumerate(left.tables) for name in tables]
@@ -120,7 +127,7 @@ def count(
         return count_chunk(model_spec, chunk, row_weights(model_spec, chunk), splitter, extra_counters)
 
     if isinstance(data, Source):
-        data = model_spec.batches(data, "Counting", labelled=True, extra=[splitter.column] if splitter else [])
+        data = model_spec.batches(data, tr("Counting"), labelled=True, extra=[splitter.column] if splitter else [])
     return total(parallel_imap(counted, model_spec.chunks(map(labelled, data))))
 
 
@@ -170,7 +177,8 @@ def _count_tags(model_spec: ModelSpec, batch: Batch, weights: Floats, extra_coun
     rows, codes, names = batch.tags(label, model_spec.tags or "")
     if ALL_ROWS in names:
         place = batch.place(int(rows[codes == names.index(ALL_ROWS)][0]))
-        raise PusuError(f'{place}: a tag can\'t be called "{ALL_ROWS}", which a model uses for its totals. Rename it.')
+        message = tr('{place}: a tag can\'t be called "{name}", which a model uses for its totals. Rename it.')
+        raise PusuError(message.format(place=place, name=ALL_ROWS))
     every_row = batch.relabelled(label, np.zeros(batch.rows, np.int32), [ALL_ROWS])
     parts = [count_chunk(plain, every_row, weights, None, extra_counters)]
     tagged = batch.take(rows).relabelled(label, codes, names)

@@ -1,7 +1,7 @@
 """The table that `pusu predict` writes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from pusu.classifier.novelty import Novelty
 from pusu.classifier.reasons import strongest_reasons
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.source import Source
-from pusu.kinds.text.text import keeping_postings
+from pusu.kinds.text.text import TokenisedBatch
 from pusu.stats.arrays import Floats, Ints
 
 MAX_REASONS = 100
@@ -134,11 +134,11 @@ def predictions(
 
     def chunk(scored: ScoredBatch) -> tuple[pl.DataFrame, Floats]:
         """The rows of the table, and the probabilities to rank them by."""
-        with keeping_postings() if reasons else nullcontext():
-            scores = scored.scores()
-            posterior = posterior_of(scores, scored.batch)
-            chosen = decision.decide(posterior)
-            why = strongest_reasons(scored, scores, chosen, len(reason_names)) if reasons else []
+        scored = replace(scored, batch=TokenisedBatch(scored.batch)) if reasons else scored
+        scores = scored.scores()
+        posterior = posterior_of(scores, scored.batch)
+        chosen = decision.decide(posterior)
+        why = strongest_reasons(scored, scores, chosen, len(reason_names)) if reasons else []
         details = [*assurances.columns(scored), *(likeliest(scores, posterior) if top else named("p", posterior))]
         rows = frame(scored.batch.kept, chosen, details, scored.log_joint() if joint else None, why)
         return rows, np.empty(0) if ranked_by is None else posterior[:, ranked_by].copy()

@@ -8,6 +8,7 @@ import polars as pl
 
 from pusu.base.errors import PusuError, option
 from pusu.base.progress import track
+from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.predictions import labels_of
 
@@ -18,11 +19,13 @@ def samples(classifier: Classifier, n: int, seed: int | None) -> Iterator[pl.Dat
     """The rows, in chunks. There is always at least one chunk, so that the output has a header."""
     for name, number in ("n", n), ("seed", 0 if seed is None else seed):
         if not isinstance(number, Integral) or number < 0:
-            raise PusuError(f"{option(name)} takes a whole number from 0 up, not {number!r}.")
+            raise PusuError(
+                tr("{option} takes a whole number from 0 up, not {value!r}.", option=option(name), value=number)
+            )
     random, sizes = np.random.default_rng(seed), classifier.counts.sizes
     labels, columns = labels_of(classifier.classes, classifier.spec.label), classifier.columns
     step = max(1, int(DRAWS_PER_CHUNK / (1 + sum(column.draws_per_cell for column in columns))))
-    with track("Drawing", n) as advance:
+    with track(tr("Drawing"), n) as advance:
         for start in range(0, max(n, 1), step):
             classes = random.choice(len(sizes), min(step, n - start), p=sizes / sizes.sum())
             cells = [column.draw(classes, random).alias(column.spec.column) for column in columns]

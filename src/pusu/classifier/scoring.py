@@ -9,6 +9,7 @@ import numpy as np
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError, option
 from pusu.base.parallel import parallel_imap
+from pusu.base.translation import tr
 from pusu.classifier.classes import row_weights
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule, posterior_of
@@ -42,11 +43,11 @@ class ScoredBatch:
             return None
         classes, weights = self.targets.classes, self.targets.weights
         for row in np.flatnonzero((classes < 0) & (weights > 0))[:1]:
-            raise PusuError(
-                f'{self.batch.place(int(row))}: the model has no class "{self.batch.cell(self.spec.label, row)}", '
-                f"so it did not learn this data. Leave out {option('leave_one_out')}."
+            message = tr(
+                '{place}: the model has no class "{label}", so it did not learn this data. Leave out {option}.'
             )
-        # A weight counts repeats, of which one leaves. But a survey weight, which was rescaled, leaves with its row.
+            place, label = self.batch.place(int(row)), self.batch.cell(self.spec.label, row)
+            raise PusuError(message.format(place=place, label=label, option=option("leave_one_out")))
         return Targets(classes.clip(min=0), weights.clip(max=1) if self.spec.weight_scale == 1 else weights)
 
     @cached
@@ -88,7 +89,7 @@ def answer(
     model_spec = classifier.spec
     if model_spec.row_weight and not source.has(model_spec.row_weight):
         model_spec = replace(model_spec, row_weight=None)
-    batches = model_spec.batches(source, "Scoring", labelled=labelled or decision.leave_one_out, keep=keep)
+    batches = model_spec.batches(source, tr("Scoring"), labelled=labelled or decision.leave_one_out, keep=keep)
     return parallel_imap(
         lambda chunk: work(ScoredBatch(classifier, model_spec, chunk, decision)), classifier.chunks(batches)
     )

@@ -9,6 +9,7 @@ from pusu.classifier.calibration import DOMINANT_SHARE
 from pusu.classifier.classes import Label
 from pusu.display.blocks import BLUE, ORANGE, Block, Figure, Figures, Paragraph, Shaded, Table
 from pusu.display.result import Result
+from pusu.evaluation.segments import Segment, Segmentation
 from pusu.evaluation.thresholds import OperatingPoint, ThresholdCurve, interval_text
 
 MAX_MATRIX_CLASSES = 12
@@ -54,6 +55,9 @@ class Evaluation(Result):
     thresholds: tuple[OperatingPoint, ...] = ()
     macro_f1: float | None = None  # The mean over the classes that occurred or were predicted.
     min_probability: float | None = None  # Given, or chosen for an accuracy. Less likely predictions are left out.
+    segments: Mapping[str, Segment] = field(default_factory=dict)  # For each value of the column `by`.
+    segment_findings: tuple[str, ...] = ()  # A sentence for each figure in which a segment does clearly worse.
+    _segmentation: Segmentation | None = field(default=None, repr=False, compare=False)
     _curve: ThresholdCurve | None = field(default=None, repr=False, compare=False)
 
     def _with_curve(self, positive: Label, curve: ThresholdCurve) -> "Evaluation":
@@ -61,6 +65,9 @@ class Evaluation(Result):
         return replace(
             self, positive=positive, average_precision=curve.average_precision, thresholds=points, _curve=curve
         )
+
+    def _with_segments(self, found: Segmentation) -> "Evaluation":
+        return replace(self, segments=found.segments, segment_findings=tuple(found.findings), _segmentation=found)
 
     def _hardest(self, limit: int) -> list[tuple[Label, ClassScore]]:
         """The classes with the lowest recall, among those that have rows."""
@@ -76,6 +83,8 @@ class Evaluation(Result):
             yield self._threshold_table()
         if outcome := [*self._at_threshold(), *self._at_min_probability()]:
             yield Paragraph(outcome)
+        if self._segmentation:
+            yield from self._segmentation.blocks()
 
     def _figures(self) -> Figures:
         figures = [Figure(tr("Rows"), amount(self.rows))]

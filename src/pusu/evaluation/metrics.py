@@ -15,6 +15,7 @@ from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.source import Source
 from pusu.evaluation.evaluation import CalibrationBin, ClassScore, Evaluation
 from pusu.evaluation.learned import say_if_learned
+from pusu.evaluation.segments import by_segment
 from pusu.evaluation.thresholds import ThresholdCurve
 from pusu.stats.arrays import Bools, Floats, Ints, as_count
 
@@ -89,7 +90,7 @@ def threshold_curve(classifier: Classifier, source: Source, decision: DecisionRu
     return _curve(classifier, source, k, list(parts))
 
 
-def evaluate(classifier: Classifier, source: Source, decision: DecisionRule) -> Evaluation:
+def evaluate(classifier: Classifier, source: Source, decision: DecisionRule, by: str | None = None) -> Evaluation:
     classes, unknown, confusion = classifier.classes, Classes((), ()), Counter[tuple[str, int]]()
     bins, log_loss, unlabelled, ranked, stride = np.zeros((CALIBRATION_BINS, 3)), 0.0, 0, [], 1
     positive_parts = []
@@ -165,6 +166,8 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule) -> 
         min_probability=decision.min_probability if decision.min_probability or decision.accuracy else None,
         macro_f1=float(np.mean([each for each in f1.values() if each is not None])),
     )
+    if by is not None:
+        evaluation = evaluation._with_segments(by_segment(classifier, source, decision, by))
     if (k := decision.positive) is None:
         return evaluation
     return evaluation._with_curve(classes.labels[k], _curve(classifier, source, k, positive_parts))

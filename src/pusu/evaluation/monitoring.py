@@ -61,7 +61,7 @@ def drift(classifier: Classifier, source: Source) -> Drift:
         return _count_rows(ScoredBatch(classifier, spec, batch, DecisionRule()), columns)
 
     with_weight = replace(spec, kinds={**spec.kinds, weight: "number"}) if weight else spec
-    batches = classifier.chunks(with_weight.batches(source, "Comparing", labelled=False))
+    batches = classifier.chunks(with_weight.batches(source, tr("Comparing"), labelled=False))
     counts = reduce(_Counts.plus, parallel_imap(count, batches), _Counts())
     if not counts.rows:
         raise PusuError(tr("{file} has no rows to compare with those that the model learned.", file=source.name))

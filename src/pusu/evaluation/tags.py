@@ -9,7 +9,7 @@ import numpy as np
 
 from pusu.base.errors import PusuError, listed, option, warn
 from pusu.base.formatting import amount, percent
-from pusu.base.translation import tr
+from pusu.base.translation import sentences, tr
 from pusu.classifier.decisions import DecisionRule, lowest_flagged
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.classifier.spec import rest_of
@@ -83,10 +83,14 @@ def evaluate_tags(tagger: Tagger, source: Source, decision: DecisionRule, thresh
         for tag, rows in part.unknown.items():
             unknown[tag] += rows
     if not overall[0]:
-        raise PusuError(f"{source.name} has no rows to evaluate on.")
+        raise PusuError(tr("{file} has no rows to evaluate on.", file=source.name))
     if unknown:
-        cause = "" if by_tag[0].any() else f" Are they separated as in training, by {option('tags')}?"
-        warn(f"the model lacks some tags, which count as missed: {listed(sorted(unknown), 5)}.{cause}")
+        cause = "" if by_tag[0].any() else tr("Are they separated as in training, by {option}?", option=option("tags"))
+        warn(
+            sentences(
+                tr("the model lacks some tags, which count as missed: {tags}.", tags=listed(sorted(unknown), 5)), cause
+            )
+        )
     first, tagged = tagger.tags[0], by_tag[0, 0]  # The reader is the first tag's model.
     say_if_learned(tagger.reader, source, {first: tagged, rest_of(first): overall[0] - tagged}, decision)
     counts = dict(zip(tagger.tags, by_tag.T, strict=True)) | {tag: np.array([n, 0, 0]) for tag, n in unknown.items()}

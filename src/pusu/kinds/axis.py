@@ -47,7 +47,11 @@ class Axis:
     @staticmethod
     def is_valid(setting: Settings) -> bool:
         marks, wanted = (setting["edges"], float) if "edges" in setting else (setting["values"], str)
-        return len(marks) < MAX_BINS and all(type(mark) is wanted for mark in marks) and (wanted is float or len(marks) > 0)
+        return (
+            len(marks) < MAX_BINS
+            and all(type(mark) is wanted for mark in marks)
+            and (wanted is float or len(marks) > 0)
+        )
 
     @staticmethod
     def identity(setting: Settings) -> object:

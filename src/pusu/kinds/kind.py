@@ -253,8 +253,8 @@ class Feature:
         return None
 
     @classmethod
-    def required_to_merge(cls, spec: FeatureSpec) -> str | None:
-        """Its settings in words, if models that differ in them can't be merged."""
+    def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
+        """Its settings in words, if models that differ in them can't be merged. None merges with any."""
         return None
 
     @classmethod
@@ -374,7 +374,7 @@ class Kind(Feature):
         return None
 
     @classmethod
-    def required_to_merge(cls, spec: FeatureSpec) -> str | None:
+    def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
         """The result would have the constraints of only one of the models."""
         given = [f"{name}={spec.settings[name]}" for name in ("monotone", "positive", "bins") if name in spec.settings]
         return series(given) or tr("no constraint")

@@ -116,7 +116,7 @@ class Vector(Kind):
         return spec.settings["dimensions"]
 
     @classmethod
-    def required_to_merge(cls, spec: FeatureSpec) -> str | None:
+    def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
         return tr("vectors of {size:,} numbers", size=spec.settings["dimensions"])
 
     @classmethod

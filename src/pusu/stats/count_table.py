@@ -63,6 +63,16 @@ class CountTable:
     def pooled(self) -> bool:
         return len(self.cells) > 0 and self.cells[0] & CLASS_MASK == ALL_CLASSES
 
+    @cached
+    def _by_class(self) -> tuple[Ints, Ints]:
+        order = np.argsort(self.classes, kind="stable")
+        return order, self.classes[order]
+
+    def indices_of_class(self, k: int) -> Ints:
+        """Where one class's cells are. After the first call, this takes time only for those."""
+        order, classes = self._by_class
+        return order[np.searchsorted(classes, np.uint16(k)) : np.searchsorted(classes, np.uint16(k), "right")]
+
     def by_key(self, values: Floats) -> Floats:
         """Sums a number for each cell into a number for each key."""
         return np.add.reduceat(values, self.starts[:-1]) if len(values) else values

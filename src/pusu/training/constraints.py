@@ -132,7 +132,7 @@ def _parsed_bins(model_spec: ModelSpec, column: str, given: Any, sample: Batch) 
     kind = KINDS[model_spec.kinds[column]]
     try:
         source = open_source([{column: item} for item in written])
-        (batch,) = model_spec.batches(source, "Loading", labelled=False)
+        (batch,) = model_spec.batches(source, tr("Loading"), labelled=False)
         cells = kind.read(column, batch)
     except PusuError:
         raise unreadable from None

@@ -16,6 +16,7 @@ from pusu.kinds.registry import KINDS
 from pusu.stats.arrays import ratio
 from pusu.stats.count_table import MAX_CELLS
 from pusu.training import leakage
+from pusu.training.constraints import warn_of_contradictions
 from pusu.training.fitting import Trained
 from pusu.training.folds import Splitter
 from pusu.training.held_out import HeldOut
@@ -163,6 +164,7 @@ def about_leaks(classifier: Classifier, accuracies: Mapping[str, float]) -> None
 def about_counts(classifier: Classifier, *, updated: bool) -> None:
     model_spec, counts = classifier.spec, classifier.counts
     _about_letter_case(model_spec.label, counts.classes.names)
+    warn_of_contradictions(classifier)
     pruned, coarse = dict[str, None](), dict[str, None]()
     for spec, tables in zip(model_spec.features, counts.tables, strict=True):
         if (kind := KINDS.get(spec.kind)) and kind.input_type == "category" and not kind.is_part:

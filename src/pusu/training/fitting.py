@@ -128,6 +128,8 @@ def blank_specs(model_spec: ModelSpec, sample: TrainingSample) -> list[FeatureSp
 
 
 def _interactions(model_spec: ModelSpec, sample: TrainingSample, blanks: bool) -> list[FeatureSpec]:
+    if model_spec.mode.no_interactions:
+        return []
     columns = set(sample.strongest_columns(model_spec, MAX_COLUMNS_TO_SEARCH))
     model_spec = model_spec.with_features(spec for spec in model_spec.features if spec.column in columns)
     if (

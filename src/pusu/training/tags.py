@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from pusu.base.progress import track
+from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier, Estimate, TagFit
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner
 from pusu.classifier.spec import ModelSpec
@@ -32,7 +33,7 @@ def train_tags(
     check_tags(counts, model_spec.label)
 
     fits, outcomes, method = {}, np.zeros(2), None
-    with track("Fitting each tag", len(tag_names(counts))) as advance:
+    with track(tr("Fitting each tag"), len(tag_names(counts))) as advance:
         for tag in tag_names(counts):
             spec = replace(model_spec, tag=tag)
             own = TrainingSample.of(spec, spec.labelled(batch), splitter)

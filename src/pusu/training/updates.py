@@ -135,7 +135,7 @@ def merge(models: Sequence[Classifier], names: Sequence[str]) -> Classifier:
     largest = max(range(len(models)), key=lambda index: (models[index].rows, _digest(models[index])))
     base = models[largest]
     for model, name in zip(models, names, strict=True):
-        if difference := _difference(models[0].spec, model.spec):
+        if difference := _difference(models[0].spec, model.spec) or _unlike_settings(models[0], model):
             raise PusuError(
                 tr(
                     "{first} and {second} don't merge: {difference}. Train the second with {like} and the first.",
@@ -202,6 +202,8 @@ def _impossible(model: Classifier, counts: Counts) -> str | None:
 
 
 def _difference(ours: ModelSpec, theirs: ModelSpec) -> str | None:
+    if ours.mode.no_interactions != theirs.mode.no_interactions:
+        return tr("only one was trained with {option}", option=option("no_interactions", True))
     if ours.mode != theirs.mode:
         same_mode = ours.mode.textbook == theirs.mode.textbook
         return "their smoothing or variance differs" if same_mode else "only one is a textbook model"
@@ -215,17 +217,21 @@ def _difference(ours: ModelSpec, theirs: ModelSpec) -> str | None:
         for name in first | second
         if first.get(name) != second.get(name)
     )
-    return listed(differing, 3) or _unlike_settings(ours, theirs)
+    return listed(differing, 3)
 
 
-def _unlike_settings(ours: ModelSpec, theirs: ModelSpec) -> str | None:
+def _unlike_settings(ours: Classifier, theirs: Classifier) -> str | None:
     first, second = (
-        {(folded(spec.column), spec.kind): FEATURES[spec.kind].required_to_merge(spec) for spec in model_spec.features}
-        for model_spec in (ours, theirs)
+        {
+            (folded(spec.column), spec.kind): FEATURES[spec.kind].required_to_merge(spec, tables)
+            for spec, tables in zip(model.spec.features, model.counts.tables, strict=True)
+        }
+        for model in (ours, theirs)
     )
     for name, kind in first | second:
-        if (one := first.get((name, kind))) != (other := second.get((name, kind))):
-            return f'"{name}" has {one or "no " + kind} in the first and {other or "no " + kind} in the second'
+        one, other = (each.get((name, kind), tr("no {kind}", kind=tr(kind))) for each in (first, second))
+        if one and other and one != other:
+            return tr('"{column}" has {one} in the first and {other} in the second', column=name, one=one, other=other)
     return None
 
 

@@ -16,7 +16,7 @@ from pusu.kinds.descriptions import Factor, Phrases, smoothed_share, without_row
 from pusu.kinds.kind import Context, FeatureSpec, Kind, WeightPrior
 from pusu.kinds.reference import Histogram, Observations, Reference, Sample
 from pusu.kinds.text.postings import find, own_counts, owners_of, postings_of, postings_of_matrix, sum_by_text
-from pusu.kinds.text.tokens import MULTIPLIER, Tokens
+from pusu.kinds.text.tokens import MULTIPLIER, Tokens, is_han
 from pusu.kinds.text.top_words import top_tokens
 from pusu.stats.arrays import Bools, Floats, Ints, log, ratio
 from pusu.stats.count_table import CountTable, Tables
@@ -60,6 +60,15 @@ class BagOfWords(Kind):
         texts = targets.totals(~cls.missing(spec.column, batch))
         vocabulary = tokens.vocabulary(len(counts.keys)) if tokens else None
         return {"words": replace(counts, vocabulary=vocabulary), "texts": texts}
+
+    @classmethod
+    def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
+        """Only words with Chinese characters depend on the tokeniser's version."""
+        if (vocabulary := tables["words"].vocabulary) is None or not is_han(vocabulary.points).any():
+            return None
+        if spec.settings.get("simplified"):
+            return tr("traditional and simplified Chinese as one")
+        return tr("traditional and simplified Chinese apart")
 
     @classmethod
     def row_hashes(cls, column: str, batch: Batch) -> Ints:

@@ -12,6 +12,7 @@ import polars as pl
 from pusu.base.errors import PusuError, needs_extra, note, option
 from pusu.base.parallel import even_slices
 from pusu.base.progress import track
+from pusu.base.translation import tr
 from pusu.data.batch import Batch, Vectors
 from pusu.kinds.descriptions import Phrases, part_name
 from pusu.kinds.kind import FeatureSpec, Settings
@@ -39,18 +40,31 @@ class Meaning(Vector):
     def specs_for(cls, columns: Sequence[str], sample: Batch, name: str | None) -> list[FeatureSpec]:
         """A feature for each of these text columns, with the encoder of that name or else the default for its texts."""
         if not columns:
-            raise PusuError(
-                f"{option('meaning')} reads text, and no column is of the kind text. "
-                f"Name one, as in {option('kinds', {'COLUMN': 'text'})}."
-            )
+            message = tr("{meaning} reads text, and no column is of the kind text. Name one, as in {kind}.")
+            raise PusuError(message.format(meaning=option("meaning"), kind=option("kinds", {"COLUMN": "text"})))
         specs = []
         for column in columns:
             chosen = name or _default_encoder(sample.strings(column).drop_nulls())
-            encoder = _load(chosen, None, f"Give {option('encoder')} another name, or a folder that holds a copy.")
+            encoder = _load(
+                chosen, None, tr("Give {option} another name, or a folder that holds a copy.", option=option("encoder"))
+            )
             if encoder.dimensions > MAX_DIMENSIONS:
-                raise PusuError(f"{chosen} has {encoder.dimensions:,} dimensions, and the limit is {MAX_DIMENSIONS:,}.")
+                raise PusuError(
+                    tr(
+                        "{encoder} has {size:,} dimensions, and the limit is {limit:,}.",
+                        encoder=chosen,
+                        size=encoder.dimensions,
+                        limit=MAX_DIMENSIONS,
+                    )
+                )
             if not name and chosen == MULTILINGUAL:
-                note(f'"{column}" is not all English, so its meaning is read by {chosen}.')
+                note(
+                    tr(
+                        '"{column}" is not all English, so its meaning is read by {encoder}.',
+                        column=column,
+                        encoder=chosen,
+                    )
+                )
             revision = encoder.files.revision
             recorded = {"encoder": chosen if revision else str(encoder.files.folder), "revision": revision}
             settings = recorded | {"digest": encoder.digest, "dimensions": encoder.dimensions}
@@ -71,7 +85,7 @@ class Meaning(Vector):
         values = np.empty((len(texts), spec.settings["dimensions"]), np.float32)
         if len(texts):
             encoder = _recorded_encoder(spec.settings)
-            with track("Encoding", len(texts)) as advance:
+            with track(tr("Encoding"), len(texts)) as advance:
                 for span in even_slices(len(texts), TEXTS_AT_ONCE):
                     values[span] = encoder.encode(texts[span].to_list(), advance)
         return Vectors(values, ~cls.missing(spec.column, batch))
@@ -81,9 +95,9 @@ class Meaning(Vector):
         return spec.settings["digest"]
 
     @classmethod
-    def required_to_merge(cls, spec: FeatureSpec) -> str | None:
+    def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
         """By its digest, since one encoder may lie in two folders."""
-        return f"the encoder {spec.settings['digest'][:12]}"
+        return tr("the encoder {digest}", digest=spec.settings["digest"][:12])
 
     @classmethod
     def is_valid(cls, spec: FeatureSpec, tables: Tables) -> bool:
@@ -124,15 +138,24 @@ def _default_encoder(texts: pl.Series) -> str:
 
 def _recorded_encoder(settings: Settings) -> "Encoder":
     """The encoder that a model was trained with. PUSU_ENCODER names a copy of it, on a machine that lacks it."""
-    way_out = f"Set PUSU_ENCODER to a folder that holds a copy of {settings['encoder']}, or train the model again."
+    way_out = tr(
+        "Set PUSU_ENCODER to a folder that holds a copy of {encoder}, or train the model again.",
+        encoder=settings["encoder"],
+    )
     copy = os.environ.get("PUSU_ENCODER")
     encoder = _load(copy, None, way_out) if copy else _load(settings["encoder"], settings["revision"], way_out)
     if encoder.digest != settings["digest"] or encoder.dimensions != settings["dimensions"]:
-        raise PusuError(f"the encoder in {encoder.files.folder} is not the one this model was trained with. {way_out}")
+        raise PusuError(
+            tr(
+                "the encoder in {folder} is not the one this model was trained with. {way_out}",
+                folder=encoder.files.folder,
+                way_out=way_out,
+            )
+        )
     return encoder
 
 
 def _load(name: str, revision: str | None, way_out: str) -> "Encoder":
-    with needs_extra("meaning", "reading text by its meaning"):
+    with needs_extra("meaning", tr("reading text by its meaning")):
         from pusu.encoder.encoder import load
     return load(name, revision, way_out)

@@ -1,9 +1,7 @@
 """The kind `text`: the presence of units, of adjacent pairs and of character 4-grams, weighted into one term."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -35,17 +33,13 @@ DEFAULT_WEIGHTS = np.array([0.15, 0.15, 0.5, 0.5] * len(TABLES))
 # that is learned later would be penalised for its own words.
 LOWER_BOUNDS = np.array([0, -np.inf, 0, -np.inf] * len(TABLES))
 
-_kept_postings = ContextVar[dict[tuple[Batch, str], tuple[list[CountTable], Tokens | None]]]("kept_postings")
 
+class TokenisedBatch(Batch):
+    """The same rows. Their texts are cut and sorted only once, for both their scores and their reasons."""
 
-@contextmanager
-def keeping_postings() -> Iterator[None]:
-    """Within this, a batch's texts are cut and sorted once, for both their scores and their reasons."""
-    token = _kept_postings.set({})
-    try:
-        yield
-    finally:
-        _kept_postings.reset(token)
+    def __init__(self, batch: Batch) -> None:
+        vars(self).update(vars(batch))
+        self.postings: dict[str, tuple[list[CountTable], Tokens | None]] = {}
 
 
 class Text(Multinomial):
@@ -171,10 +165,10 @@ class Text(Multinomial):
         return [units, *map(postings_of, others)], tokens
 
     def postings_by_row(self, batch: Batch) -> tuple[list[CountTable], Tokens | None]:
-        kept = _kept_postings.get({})
-        if (key := (batch, self.spec.column)) not in kept:
-            kept[key] = self.all_postings(self.spec, batch, np.arange(batch.rows))
-        return kept[key]
+        kept = batch.postings if isinstance(batch, TokenisedBatch) else {}
+        if self.spec.column not in kept:
+            kept[self.spec.column] = self.all_postings(self.spec, batch, np.arange(batch.rows))
+        return kept[self.spec.column]
 
     def _sums(self, batch: Batch, loo: Targets) -> tuple[Floats, Floats]:
         """The twelve sums × classes × texts, and each text's number of known tokens."""
