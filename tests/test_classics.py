@@ -48,10 +48,10 @@ def test_fifteen_rows(classic):
         model = pusu.train(classic / "fifteen.csv", label="Y", textbook=True, smoothing=smoothing)
         return model.explain({"X1": 2, "X2": "S"}, **options)
 
-    assert explained(0).exact["joint"] == {"1": "1/45", "-1": "1/15"}
+    assert explained(0).exact["joint"] == {1: "1/45", -1: "1/15"}
     assert "P(X2=S | 1)  = 1/9" in str(explained(0))
     posteriors = [
-        each.exact["posterior"]["-1"] for each in (explained(0), explained(1), explained(1, prior={-1: "7/17"}))
+        each.exact["posterior"][-1] for each in (explained(0), explained(1), explained(1, prior={-1: "7/17"}))
     ]
     assert posteriors == ["3/4", "16/25", "28/43"]
 

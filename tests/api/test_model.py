@@ -120,7 +120,7 @@ def test_an_unknown_name_in_a_dict_is_warned_about(model):
         (lambda model: model.save(None), "the path of a model's file, not a NoneType"),
         (lambda model: pusu.update(model, lambda old: old), "the path of a model's file, not a Model"),
         (lambda model: model.report(ROWS, "page.html"), "the page to write first, not a list"),
-        (lambda model: model.explain(pd.DataFrame(ROWS).iloc[0]), "Give a row as .to_dict"),
+        (lambda model: model.explain(pd.Series(["a", "b"])), "looks like a column"),
         (lambda model: model.learn({"size": 1}), "no rows with a label"),
         (lambda model: model.predict({"size": [1, 2]}), "a dict is one row"),
         (lambda model: model.predict({"size": "large"}), "not a number"),

@@ -71,7 +71,7 @@ def test_no_file(path):
 
 
 @pytest.mark.parametrize(
-    ("stored", "named"), [({"version": 3}, "format 3"), ({"version": 1, "tokeniser": 2}, "tokeniser 2")]
+    ("stored", "named"), [({"version": 4}, "format 4"), ({"version": 1, "tokeniser": 2}, "tokeniser 2")]
 )
 def test_a_newer_file(path, stored, named):
     write(path, {"model.json": json.dumps({"format": "pusu model"} | stored)})

@@ -7,8 +7,8 @@ import pytest
 
 from pusu.base.errors import PusuWarning, command_line
 from pusu.data import column, limits
-from pusu.data.io import delimited, json_lines
-from pusu.data.parse.learned import LearnedSettings
+from pusu.data.io import json_lines
+from pusu.data.schema import ColumnFormat, Schema
 from pusu.data.source import open_source
 
 
@@ -47,7 +47,6 @@ def saved(tmp_path, monkeypatch):
 def any_batches(request, monkeypatch):
     """Sends small data down each of the paths that large data takes."""
     if request.param != "whole":
-        monkeypatch.setattr(delimited, "_SMALL_BYTES", 0)
         monkeypatch.setattr(json_lines, "_SMALL_BYTES", 0)
         monkeypatch.setattr(column, "_FEW_ROWS", 0)
     if request.param == "in pieces":
@@ -61,7 +60,8 @@ class Reader:
 
     def __call__(self, data, kinds, *, date_orders=None, **options):
         columns = {name: [] for name in kinds}
-        for batch in open_source(data, **options).batches(kinds, learned=LearnedSettings(date_orders or {})):
+        schema = Schema({name: ColumnFormat("date", date_order=order) for name, order in (date_orders or {}).items()})
+        for batch in open_source(data, **options).batches(kinds, schema=schema):
             for name, kind in kinds.items():
                 columns[name] += self.column(batch, name, kind)
         return columns
@@ -79,7 +79,9 @@ class Reader:
             return [batch.place(row) for row in range(batch.rows)]
         if kind == "cell":
             return [batch.cell(name, row) for row in range(batch.rows)]
-        values = {"number": batch.numbers, "date": batch.dates, "weight": batch.weights}[kind](name)
+        values = {"number": batch.numbers, "date": batch.dates, "time": batch.numbers, "weight": batch.weights}[kind](
+            name
+        )
         return [None if math.isnan(value) else value for value in values.tolist()]
 
 

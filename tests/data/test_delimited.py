@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from pusu.base.errors import PusuError
 from pusu.data import limits
-from pusu.data.io import delimited
 from pusu.data.source import open_source
 
 CLEAN = "size,town,label\n1.5,Köln,a\n2,Bonn,b\n,Köln,a\n1250.25,,b\n"
@@ -46,7 +45,6 @@ SAVED_ANOTHER_WAY = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": CLEAN.replace("\n", ",\n").replace("label,", "label"),
     "joined end to end": CLEAN.replace("Bonn,b\n", "Bonn,b\n\ufeffsize,town,label\n"),
-    "markers": CLEAN.replace("\n,", "\nNA,").replace(",,", ",NA,"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -75,7 +73,6 @@ def test_a_clean_file_is_read_in_silence(saved, read, said):
         ("semicolons", "--decimal"),
         ("utf-16", "--encoding"),
         ("title", "line 3. --header-line"),
-        ("markers", "--missing"),
     ],
 )
 def test_an_assumption_is_said_with_its_flag(way, flag, saved, read, said):
@@ -156,7 +153,7 @@ def test_the_header_is_found(content, names, saved):
     [
         ("", "t.csv is empty"),
         ("a,b\0\n" + "1,2\n" * 50, "--encoding"),
-        ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells, but the header has 2"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells, but the table has 2"),
         ("a,b\n1,2\n3,4\n5", "line 4 has 1 cell, but"),
         ('a,b\n1,2\n3,"4\n5,6\n', "line 3: a quote opens"),
         ('a,b\n1,2\n3,"4', "line 3: a quote opens"),
@@ -201,7 +198,6 @@ def outcome(name, **options):
     ending=st.sampled_from(["\n", "\r\n"]),
 )
 def test_what_python_writes_is_read_back_wherever_chunks_end(rows, size, ending, saved, monkeypatch):
-    monkeypatch.setattr(delimited, "_SMALL_BYTES", 0)
     monkeypatch.setattr(limits, "BATCH_BYTES", size)
     csv.writer(text := io.StringIO(), lineterminator=ending, quoting=csv.QUOTE_ALL).writerows([("x", "y"), *rows])
     assert [row for _, row in outcome(saved(text.getvalue()))] == rows
@@ -211,10 +207,9 @@ def test_what_python_writes_is_read_back_wherever_chunks_end(rows, size, ending,
 @given(
     pieces=st.lists(st.sampled_from(["a,b\n", '"a",', '"b\n"\n', *'a,"\r\n ']), max_size=12), size=st.integers(1, 30)
 )
-def test_both_parsers_agree_on_anything(pieces, size, saved, monkeypatch):
-    name = saved("x,y\n" + "".join(pieces))
+def test_anything_reads_the_same_wherever_chunks_end(pieces, size, saved, monkeypatch):
+    name = saved("x,y\n" + "".join(pieces) + "\na,b\n")  # A footer would have to be in the last chunk.
     wanted = outcome(name, separator=",", header_line=1)
     with monkeypatch.context() as patch:
-        patch.setattr(delimited, "_SMALL_BYTES", 0)
         patch.setattr(limits, "BATCH_BYTES", size)
         assert outcome(name, separator=",", header_line=1) == wanted

@@ -57,7 +57,7 @@ def test_short_documents_that_are_not_utf8_share_one_guess(saved, read, said):
     for number, text in enumerate(texts):
         saved(text.encode("utf-8" if text == "Köln" else "cp1252"), f"d/a/{number}.txt")
     assert read("d", {"text": "text"})["text"] == texts
-    assert "5 of the documents are read as cp1252" in said()
+    assert "documents that aren't Unicode are read as cp1252" in said()
 
 
 def test_a_document_that_is_too_long_or_is_no_text_is_refused(saved, read, monkeypatch):

@@ -42,9 +42,9 @@ def test_options_given_now_override_the_kept_ones_for_the_same_columns(saved):
 
 def test_a_marker_for_every_column_spares_the_label_and_the_weight(saved, said):
     name = saved("x,w,y\n" + "0,1,0\n5,2,0\n9,1,1\n7,0,1\n" * 5)
-    assert pusu.train(name, label="y", row_weight="w", missing=["0"], textbook=True).classes == ["0", "1"]
+    assert pusu.train(name, label="y", row_weight="w", missing=["0"], textbook=True).classes == [0, 1]
     assert "--missing y=0 skips its rows" in said()
-    assert pusu.train(name, label="y", missing=["y=0"], textbook=True).classes == ["1"]
+    assert pusu.train(name, label="y", missing=["y=0"], textbook=True).classes == [1]
 
 
 def test_a_marker_for_a_column_that_is_not_there_is_said(saved, said):
@@ -92,7 +92,7 @@ def test_a_kept_date_order_or_decimal_mark_is_never_overruled_by_other_rows(save
 def test_a_unit_that_a_column_shares_is_kept(saved, said):
     name = saved("area,y\n" + "".join(f"{size}㎡,{'ab'[size > 80]}\n" for size in range(40, 130, 3)))
     model = reloaded(pusu.train(name, label="y", textbook=True))
-    assert 'is dropped: "㎡" in "area"' in said()
+    assert 'read in these units: "㎡" in "area"' in said()
     assert model.predict([{"area": "41.5 ㎡"}, {"area": 125}]).tolist() == ["a", "b"]
     with pytest.raises(pusu.PusuError, match="not a number"):
         model.predict({"area": "41 ft"})

@@ -80,7 +80,7 @@ def test_a_point_that_may_mark_thousands_is_assumed_aloud(saved, read, said):
     assert read(saved("x,y\n1.250 €,a\n2.5 €,b\n"), {"x": "number"})["x"] == [1.25, 2.5]
     assert "decimal" not in said()
     assert read(saved("x,y\n1.250 €,a\n"), {"x": "number"})["x"] == [1.25]
-    assert '1.250 in "x" is read with a decimal point. --decimal' in said()
+    assert '1.250 € in "x" is read with a decimal point. --decimal' in said()
 
 
 @pytest.mark.parametrize("bad", ["many", "1e999", "1,2,3", "12€50", "3元5", "1万2", "5%3"])
@@ -100,11 +100,12 @@ def test_a_few_invalid_cells_are_missing_and_said_once(cells, said, any_batches)
     assert said().count("row 1: \"x\" is '<5'") == 1 == len(said().splitlines())
 
 
-def test_a_marker_is_missing_everywhere_only_if_numbers_use_it(saved, read, any_batches):
-    kinds, rows = {"country": "category"}, "country,age\nNA,1\nDE,2\nDE,3\nFR,"
+def test_a_marker_is_missing_everywhere_only_if_numbers_use_it(saved, read, said):
+    kinds, rows = {"country": "category"}, "country,age\nNA,1\nPeru,2\nPeru,3\nMali,"
     assert read(saved(rows + "4\n"), kinds)["country"][0] == "NA"
     assert read(saved(rows + "?\n"), kinds)["country"][0] == "NA"
     assert read(saved(rows + "NA\n"), kinds)["country"][0] is None
+    assert '"NA" is read as missing, as it is among the numbers. --missing' in said()
     assert read(saved(rows + "NA\n"), {"country": "text"})["country"][0] is None
     assert read(saved(rows + "NA\n"), kinds, missing=[""])["country"][0] == "NA"
     assert read(saved(rows + "4\n"), kinds, missing=["NA"])["country"][0] is None

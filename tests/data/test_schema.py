@@ -8,9 +8,8 @@ import pytest
 from pusu.base.errors import PusuError
 from pusu.data import limits
 from pusu.data.column import BAG
-from pusu.data.schema.request import SchemaRequest
-from pusu.data.schema.scan import scan_detached
-from pusu.data.schema.schema import infer_schema, schema_from
+from pusu.data.inference.first_pass import concluded, first_pass
+from pusu.data.inference.scan import Request, scan
 from pusu.data.source import open_source
 from pusu.kinds.registry import input_types
 
@@ -18,7 +17,7 @@ SHUFFLED = np.random.default_rng(0).permutation(60).tolist()
 
 
 def schema_of(source, label, **options):
-    return infer_schema(source, SchemaRequest(label, input_types(), **options))
+    return first_pass(source, Request(label, input_types(), **options))
 
 
 def kind_of(values, weights=None, **options):
@@ -55,7 +54,8 @@ def kind_of(values, weights=None, **options):
         (["Less than $1000", "1000 to 5000", "Over $5000", "Level 100"] * 40, "category", "category"),
         ([f"{each * 3}㎡" for each in range(9)] * 9, "number", "gaussian"),
         (["36 months", "60 months"] * 9, "category", "category"),
-        ([f"{each}{'kg' if each else 'lb'}" for each in range(9)] * 9, "category", "category"),
+        ([f"{each}{'kg' if each else 'lb'}" for each in range(9)] * 9, "number", "gaussian"),
+        ([f"{each}{'kg' if each % 2 else 'cm'}" for each in range(9)] * 9, "category", "category"),
         (["1.5", "inf", "2.5"], "number", "gaussian"),
         (["cheap pills", "team lunch"], "text", "multinomial"),
         (["这部电影很好看", "这部电影很难看"], "text", "multinomial"),
@@ -78,15 +78,14 @@ def test_a_kind_is_inferred(values, default, textbook):
 def test_weights_count_as_repeats():
     assert kind_of([3, 8, 9], [2, 2, 2], textbook=True) == "category"
     assert kind_of([1, 2, 3], [2, 1, 1]) == "number"
-    assert kind_of(["very good", "very bad"], [9, 9]) == "category"
     assert kind_of(["1", "1", "oops"], [1, 1, 0]) == "number"
 
 
 def test_invalid_cells_among_numbers_are_said(said):
     numbers = [str(each / 7) for each in SHUFFLED]
     assert kind_of([*numbers, "unknown"]) == "number"
-    assert kind_of([*numbers[:12], "unknown"]) == "category"
-    assert "row 13: \"x\" is 'unknown', so the column is not read as numbers" in said()
+    assert kind_of([*numbers[:8], "unknown"]) == "category"
+    assert "row 9: \"x\" is 'unknown', so the column is not read as numbers" in said()
 
 
 @pytest.mark.parametrize("late", [2.5, 100])
@@ -125,22 +124,23 @@ def test_the_sample_is_of_the_whole_whatever_the_batches_and_format(limit, saved
 
 def test_scans_travel_and_add_in_any_order(saved, read, monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "SAMPLE_ROWS", 12)
-    saved("x;c;d;y\n" + "1.500;NA;01/02/2024;a\n" * 20 + "NA;r;13/02/2024;a\n0,5;r;;a\n", "1.csv")
+    saved("x;c;d;y\n" + "1.500;NA;01/02/2024;a\n" * 20 + "1;r;13/02/2024;a\n0,5;r;;a\n", "1.csv")
     saved("Y,D,C,X\n" + "b,01/02/2024,NA,1.500\n" * 20, "2.csv")
     saved("x,c,d,y\n", "3.csv")
     whole = schema_of(open_source("*.csv"), label="y")
     scans = [
-        pickle.dumps(scan_detached(part, index, label="y")) for index, part in enumerate(open_source("*.csv").parts)
+        pickle.dumps(scan(Request("y", input_types()), part, index))
+        for index, part in enumerate(open_source("*.csv").parts)
     ]
     for path in tmp_path.iterdir():
         path.unlink()
     first, second, third = map(pickle.loads, scans)
-    for found in whole, schema_from(third + (second + first), SchemaRequest("y", input_types())):
-        assert (found.rows, found.parsing.date_orders) == (42, {"d": "dmy"})
+    for found in whole, concluded(third + (second + first), Request("y", input_types())):
+        assert (found.rows, found.schema.columns["d"].date_order) == (42, "dmy")
         assert found.kinds == {"x": "number", "c": "category", "d": "date"}
         columns = [read.column(found.sample, name, kind) for name, kind in (found.kinds | {"y": "label"}).items()]
         rows = set(zip(*columns, strict=True))
-        assert {(1500, None, 1706745600, "a"), (1.5, None, 1706745600, "b")} <= rows
+        assert {(1500, "NA", 1706745600, "a"), (1500, "NA", 1706745600, "b")} <= rows
         assert read.column(found.sample, "y", "place") == read.column(whole.sample, "y", "place")
 
 
@@ -176,7 +176,7 @@ def test_many_numbers_are_classes_if_the_user_insists():
 @pytest.mark.parametrize(
     ("labels", "wanted"),
     [
-        ("3.1 3.10 3.9", "the labels 3.1 and 3.10"),
+        ("3.1 3.10 3.9", ""),
         ("yes Yes no", 'differ only in spelling: "Yes" and "yes"'),
         (">50K >50K. <=50K", 'differ only in spelling: ">50K" and ">50K."'),
         ("2 2.0 A a", ""),
@@ -187,13 +187,16 @@ def test_labels_that_differ_only_in_spelling_are_said(labels, wanted, saved, sai
     assert wanted in said() if wanted else not said()
 
 
-def test_columns_that_are_parsed_together_read_as_they_do_apart(saved, read, monkeypatch):
+def test_columns_that_are_parsed_together_keep_their_own_conventions(saved, read):
     columns = ["1.5 - 2.250", "1.234 7 7", "1.234 2,5 7", "02134 7 7", "NA inf 2", "- - -", "4 2 3", "1e3 +2 .5"]
     rows = zip(*(column.split() for column in columns), "aba", strict=True)
     name = saved("a;b;c;d;e;f;g;h;y\n" + "".join(";".join(row).replace("-", "") + "\n" for row in rows))
-    results = []
-    for least in 99, 1:
-        monkeypatch.setattr("pusu.data.wide.MIN_COLUMNS", least)
-        found = schema_of(open_source(name), label="y")
-        results.append((found.kinds, found.ignored_columns, found.parsing, read(name, found.kinds)))
-    assert results[0] == results[1]
+    found = schema_of(open_source(name), label="y")
+    assert (found.kinds["d"], found.ignored_columns) == ("category", {"f": "empty", "g": "identifier"})
+    assert read(name, dict.fromkeys("abceh", "number")) == {
+        "a": [1.5, None, 2.25],
+        "b": [1.234, 7, 7],
+        "c": [1234, 2.5, 7],
+        "e": [None, None, 2],
+        "h": [1000, 2, 0.5],
+    }

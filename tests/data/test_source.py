@@ -254,12 +254,12 @@ def test_the_flags_become_one_argument():
     assert command.main(flags, standalone_mode=False) == {"header_line": 2, "missing": ["NA", "?"]}
 
 
-def test_a_small_file_loads_nothing_heavy_but_polars(saved):
+def test_a_small_file_loads_nothing_heavy_but_polars_and_arrow(saved):
     program = (
         "import sys; from pusu.data.source import open_source\n"
         "for b in open_source('t.csv').batches(dict(x='number', c='text')):\n"
         "    b.numbers('x'), b.categories('c'), b.texts('c')\n"
-        "print(*{'pandas', 'pyarrow', 'numba', 'chardet', 'fastexcel'} & set(sys.modules))"
+        "print(*{'pandas', 'pyarrow.compute', 'numba', 'chardet', 'xopen', 'babel'} & set(sys.modules))"
     )
     saved("x,c\n1.5,é\n")
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout.strip() == b""

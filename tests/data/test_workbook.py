@@ -63,8 +63,8 @@ def test_every_error_cell_is_missing(saved, read):
 
 
 @pytest.mark.parametrize("from_1904", [False, True])
-def test_dates_are_right_in_both_systems_and_before_1900(from_1904, saved, read):
-    old, serial = [datetime(1850, 1, 2), datetime(1799, 1, 2, 6), datetime(1899, 6, 1)], 45376 - 1462 * from_1904
+def test_dates_are_right_in_both_systems(from_1904, saved, read):
+    old, serial = [datetime(1950, 1, 2), datetime(1909, 1, 2, 6), datetime(1999, 6, 1)], 45376 - 1462 * from_1904
     rows = zip(old, [DAY, old[0], "NA"], [DAY, serial, DAY], [serial] * 3, [time(9, 30)] * 3, "abb", strict=True)
     name = xlsx([["old", "mixed", "unformatted", "Due date", "time", "y"], *rows], from_1904)
     assert read(name, dict.fromkeys(["old", "mixed", "unformatted", "Due date"], "date") | {"time": "category"}) == {

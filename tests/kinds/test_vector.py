@@ -117,9 +117,9 @@ def test_every_format_gives_the_same_model(tmp_path):
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
-        ([1.0] * 5, 'row 31: "v" has 5 numbers, where a vector of 12 is expected'),
-        ([1.0, np.nan] * 6, 'row 31: "v" has NaN, or no number, at position 2'),
-        ([1.0, 2.0, None] * 4, 'row 31: "v" has NaN, or no number, at position 3'),
+        ([1.0] * 5, 'row 31: "v" has a length of 5, where a vector of 12 is expected'),
+        ([1.0, np.nan] * 6, 'row 31: "v" has nan at position 2'),
+        ([1.0, 2.0, None] * 4, 'row 31: "v" has nan at position 3'),
         ([-np.inf] * 12, 'row 31: "v" has -inf at position 1'),
     ],
 )

@@ -20,7 +20,7 @@ import pusu
 from pusu.api.model import opened
 from pusu.base import progress
 from pusu.data import limits
-from pusu.data.schema.request import SchemaRequest
+from pusu.data.inference.scan import Request
 from pusu.kinds.registry import input_types
 from pusu.training import cluster as on_dask
 
@@ -186,7 +186,7 @@ def test_a_file_that_a_worker_cannot_see(client, files):
     passes = on_dask.Cluster.of_files(files, {}, client)
     files[2].unlink()
     with pytest.raises(pusu.PusuError, match=r"part2\.csv.* on a worker: each must see the files at the same path"):
-        passes.schema(SchemaRequest("label", input_types()))
+        passes.first_pass(Request("label", input_types()))
 
 
 def test_slips_are_refused_before_any_work(client, cluster, files, table, command):

@@ -298,7 +298,7 @@ class Model:
 
     def _source(self, data: Data, options: PredictOptions) -> Source:
         spec = self._classifier.spec
-        return open_source(data, **_reading(options)).expecting(spec.kinds, spec.parsing)
+        return open_source(data, **_reading(options)).expecting(spec.kinds, spec.schema)
 
     def _gathered(
         self,

@@ -16,8 +16,8 @@ from pusu.base.lang_option import takes_lang
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.spec import ModelSpec
+from pusu.data.inference.scan import Request
 from pusu.data.options import ReadOptions
-from pusu.data.schema.request import SchemaRequest
 from pusu.data.source import Data
 from pusu.data.table import folded
 from pusu.kinds.kind import Mode
@@ -153,30 +153,28 @@ def trained(
     split_by, kinds = tuple(name for name in (group, time) if name is not None), dict(kinds or {})
     if group is not None:
         kinds = {name: kind for name, kind in kinds.items() if folded(name) != folded(group)} | {group: "ignore"}
-    schema = passes.schema(SchemaRequest(label, input_types(), row_weight, kinds, mode.textbook, split_by, tags))
-    if schema.weight < (1e-200 if rescale_weights else 1e-20) or schema.weight > 1e200:
-        raise PusuError(f'the weights in "{row_weight}" add up to {schema.weight:g}. Bring them nearer to 1.')
-    if not (rescale_weights or mode.textbook) and schema.weight <= MAX_MEAN_OF_SHARES * schema.rows:
+    found = passes.first_pass(Request(label, input_types(), row_weight, kinds, mode.textbook, split_by, tags))
+    if found.weight < (1e-200 if rescale_weights else 1e-20) or found.weight > 1e200:
+        raise PusuError(f'the weights in "{row_weight}" add up to {found.weight:g}. Bring them nearer to 1.')
+    if not (rescale_weights or mode.textbook) and found.weight <= MAX_MEAN_OF_SHARES * found.rows:
         rescale_weights = True  # As repeats, weights that add up to 1 would be a single row, and almost no evidence.
         if advise:
             message = tr('the weights in "{column}" are too small to count rows, so they are rescaled to a mean of 1.')
             note(message.format(column=row_weight))
-    model_spec, splitter = ModelSpec.of(schema, mode, schema.rows / schema.weight if rescale_weights else 1.0), None
+    model_spec, splitter = ModelSpec.of(found, mode, found.rows / found.weight if rescale_weights else 1.0), None
     if meaning or encoder:
-        meanings = Meaning.specs_for(model_spec.texts, schema.sample, os.fspath(encoder) if encoder else None)
+        meanings = Meaning.specs_for(model_spec.texts, found.sample, os.fspath(encoder) if encoder else None)
         model_spec = model_spec.with_features([*model_spec.features, *meanings])
     if group is not None:
-        splitter = Splitter.by_group(schema.sampled[0], schema.sample)
+        splitter = Splitter.by_group(found.sampled[0], found.sample)
         model_spec = replace(model_spec, ignored_columns={**model_spec.ignored_columns, splitter.column: "group"})
     elif time is not None:
-        splitter = Splitter.by_time(schema.sampled[0], schema.kinds.get(schema.sampled[0]), schema.sample)
+        splitter = Splitter.by_time(found.sampled[0], found.kinds.get(found.sampled[0]), found.sample)
     if splitter and advise:
-        diagnostics.about_splitter(splitter, schema.sample)
+        diagnostics.about_splitter(splitter, found.sample)
     if model_spec.tags:
-        return train_tags(
-            model_spec, schema.sample, splitter, partial(count_labelled, passes), blanks=not ignore_blanks
-        )
-    sample = TrainingSample.of(model_spec, schema.sample, splitter)
+        return train_tags(model_spec, found.sample, splitter, partial(count_labelled, passes), blanks=not ignore_blanks)
+    sample = TrainingSample.of(model_spec, found.sample, splitter)
     result = fitting.train(
         model_spec, sample, partial(count_labelled, passes), blanks=not ignore_blanks, estimated=advise
     )
@@ -184,7 +182,7 @@ def trained(
         diagnostics.about_training(result, sample)
     classifier = with_dependence(result.classifier, sample)
     return (
-        classifier if time is None else replace(classifier, findings={**classifier.findings, "time": schema.sampled[0]})
+        classifier if time is None else replace(classifier, findings={**classifier.findings, "time": found.sampled[0]})
     )
 
 

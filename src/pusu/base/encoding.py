@@ -1,7 +1,6 @@
 """The one place where the encoding of some bytes is guessed."""
 
 import codecs
-from contextlib import suppress
 
 # Files that are labelled with one of these encodings are nearly always in its superset.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "iso8859-1": "cp1252", "shift_jis": "cp932"}
@@ -10,10 +9,13 @@ _MIN_BYTES_FOR_LEGACY = 50
 
 def guess_encoding(data: bytes) -> str | None:
     """A codec's name, or None if the bytes are not text. They may stop in the middle of a character."""
-    if b"\0" not in data[:4096]:
-        with suppress(UnicodeError):  # Valid UTF-8 needs no guess, and chardet takes a quarter of a second to load.
-            codecs.utf_8_decode(data, "strict", False)
+    if b"\0" not in data[:4096] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        # UTF-8 needs no guess, and chardet takes a quarter of a second to load. A few invalid bytes are damage.
+        text = codecs.utf_8_decode(data, "replace", False)[0]
+        invalid = text.count("\ufffd") - data.count("\ufffd".encode())
+        if 10 * invalid <= len(text) - len(text.encode("ascii", "ignore")) or data.startswith(codecs.BOM_UTF8):
             return "utf-8"
+        data = b"\n".join(line for line in data.splitlines() if not line.isascii()) + b"\n"
     import chardet
 
     # A few accents or curly quotes fit many old code pages equally well, so those need more evidence.

@@ -11,9 +11,18 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pusu.base import interrupts
-from pusu.base.errors import PusuError
+from pusu.base.errors import PusuError, system_reason
+from pusu.base.translation import tr
 
 PathLike = str | os.PathLike[str]
+
+
+def stamp(path: PathLike) -> object:
+    """Something that differs once a file has been changed or replaced. An empty file is like none."""
+    with suppress(OSError):
+        about = Path(path).stat()
+        return (about.st_ino, about.st_size, about.st_mtime_ns) if about.st_size else None
+    return None
 
 
 @contextmanager
@@ -21,14 +30,21 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Gives a file that takes the place of `path` only once the block has ended without an error."""
     try:
         if Path(path).exists() and not Path(path).is_file():  # A device or a pipe can't be replaced.
-            with Path(path).open("wb") as file:
+            from tempfile import TemporaryFile
+
+            with TemporaryFile() as file:  # A writer may seek, which neither can.
                 yield file
+                file.seek(0)
+                with Path(path).open("wb") as device:
+                    shutil.copyfileobj(file, device)
         else:
             yield from _replacing(Path(path).resolve())
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise PusuError(f"can't write {path}: {error.strerror or error}. Nothing was changed.") from None
+        raise PusuError(
+            tr("can't write {file}: {cause}. Nothing was changed.", file=path, cause=system_reason(error))
+        ) from None
 
 
 def _replacing(target: Path) -> Iterator[BinaryIO]:
@@ -39,6 +55,7 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
         with temporary.open("xb") as file:
             _lock(file)
             with suppress(FileNotFoundError):
+                _copy_owner(target, file)
                 shutil.copymode(target, temporary)
             yield file
             file.flush()
@@ -49,6 +66,14 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
             temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _copy_owner(target: Path, file: BinaryIO) -> None:
+    """As far as this user may: root can set the owner, and others only a group that they belong to."""
+    about = target.stat()
+    for owner in (-1, about.st_uid) if sys.platform != "win32" else ():
+        with suppress(OSError):
+            os.fchown(file.fileno(), owner, about.st_gid)
 
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:

@@ -1,6 +1,7 @@
 """The classes of a model, and those of some labelled rows."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from pusu.base.cached import cached
 from pusu.base.errors import PusuError, did_you_mean, listed, option
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
+from pusu.data.column import INTEGER
 from pusu.data.parse.numbers import canonical
 from pusu.kinds.category import ValueIndex
 from pusu.stats.arrays import Floats, Ints
@@ -62,15 +64,18 @@ class Classes:
         return ValueIndex(self.names)
 
     def find(self, names: Sequence[str]) -> Ints:
-        """Indices, or −1, with one more −1 at the end. A name that matches in all but letter case is found."""
-        return self._values.find(names)
+        """Indices, or −1, with one more −1 at the end. A name that matches in all but case and width is found."""
+        found = self._values.find(names)
+        for index in np.flatnonzero(found[:-1] < 0).tolist():
+            found[index] = self._values.find([unicodedata.normalize("NFKC", names[index])])[0]
+        return found
 
     def index(self, label: object, place: str, noun: str = "class") -> int:
         """The class that a user named."""
         written = str(label).strip()
         index = self.labels.index(written) if written in self.labels else -1
         if written and index < 0:
-            index = int(self.find([canonical(written, lambda _: ".")])[0])
+            index = int(self.find([canonical(written)])[0])
         if index < 0:
             spelled = [str(label) for label in self.labels]
             raise PusuError(
@@ -88,7 +93,7 @@ class Classes:
 
 
 def _typed(name: str, label: Label, types: set[type]) -> Label:
-    if types == {int} and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name):
+    if types == {int} and INTEGER.fullmatch(name):
         return int(name)
     if types == {bool} and name in ("true", "false"):
         return name == "true"

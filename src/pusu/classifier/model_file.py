@@ -33,7 +33,7 @@ from pusu.stats.count_table import ALL_CLASSES, CLASS_BITS, CountTable, Negative
 from pusu.stats.vocabulary import Vocabulary
 
 FORMAT = "pusu model"
-VERSION = 2  # Format 1 is read as it is: format 2 only adds to it.
+VERSION = 3  # Earlier formats differ only in what they lack, and in their schema, which data/schema.py migrates.
 MAX_JSON_BYTES = 512 << 20
 MAX_CELLS = 250_000_000  # 4 GB, unpacked.
 _SCHEMA = {"step": pl.Int64, "class": pl.UInt16, "count": pl.Float64}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pusu.data.batch import Batch
-from pusu.data.parse.learned import LearnedSettings
-from pusu.data.schema.schema import Schema
+from pusu.data.inference.first_pass import FirstPass
+from pusu.data.schema import Schema
 from pusu.data.source import Source
 from pusu.kinds.chunks import TEXT_BYTES, chunks
 from pusu.kinds.kind import FeatureSpec, Mode
@@ -30,19 +30,19 @@ class ModelSpec:
     weight_scale: float  # What row weights are multiplied by.
     kinds: Mapping[str, str]  # Of the columns in use.
     ignored_columns: Mapping[str, str]  # The other columns, and why each is ignored.
-    parsing: LearnedSettings
+    schema: Schema
     mode: Mode
     features: tuple[FeatureSpec, ...]
     tags: str | None = None  # The separator, if a label holds any number of tags.
     tag: str | None = None  # The one that is set against the rest, in a two-class model taken from a model of tags.
 
     @classmethod
-    def of(cls, schema: Schema, mode: Mode, weight_scale: float) -> "ModelSpec":
+    def of(cls, found: FirstPass, mode: Mode, weight_scale: float) -> "ModelSpec":
         features = tuple(
-            spec for column, kind in schema.kinds.items() for spec in KINDS[kind].specs(kind, column, schema.sample)
+            spec for column, kind in found.kinds.items() for spec in KINDS[kind].specs(kind, column, found.sample)
         )
-        columns = schema.kinds, schema.ignored_columns, schema.parsing
-        return cls(schema.label, schema.row_weight, weight_scale, *columns, mode, features, schema.tags)
+        columns = found.kinds, found.ignored_columns, found.schema
+        return cls(found.label, found.row_weight, weight_scale, *columns, mode, features, found.tags)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -51,7 +51,7 @@ class ModelSpec:
             "weight_scale": self.weight_scale,
             "kinds": dict(self.kinds),
             "left_out": dict(self.ignored_columns),
-            **self.parsing.to_json(),
+            **self.schema.to_json(),
             "mode": self.mode.to_json(),
             "specs": [spec.to_json() for spec in self.features],
             **({"tags": self.tags, "tag": self.tag} if self.tags else {}),
@@ -65,7 +65,7 @@ class ModelSpec:
             weight_scale=stored["weight_scale"],
             kinds=stored["kinds"],
             ignored_columns=stored["left_out"],
-            parsing=LearnedSettings.from_json(stored),
+            schema=Schema.from_json(stored),
             mode=Mode.from_json(stored["mode"]),
             features=tuple(map(FeatureSpec.from_json, stored["specs"])),
             tags=stored.get("tags"),
@@ -99,7 +99,7 @@ class ModelSpec:
                 roles[self.row_weight] = "weight"
         roles |= {column: "category" for column in extra if column not in roles}
         unused = {*self.ignored_columns, self.label, self.row_weight or self.label} - roles.keys()
-        batches = source.batches(roles, keep=keep, optional=unused, learned=self.parsing, title=title)
+        batches = source.batches(roles, keep=keep, optional=unused, schema=self.schema, title=title)
         return map(self.labelled, batches) if labelled and self.tags else batches
 
     def labelled(self, batch: Batch) -> Batch:

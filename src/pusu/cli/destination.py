@@ -23,7 +23,7 @@ def check_destination(output: str | None, inputs: Iterable[str]) -> None:
 
 def check_model_destination(output: str | None, inputs: Iterable[str]) -> None:
     """After `pusu train old.csv -o new.csv`, a model would stand where the rows had been."""
-    from pusu.data.io.paths import named_as_table
+    from pusu.data.io.suffixes import named_as_table
 
     check_destination(output, inputs)
     if output is not None and named_as_table(Path(output)):

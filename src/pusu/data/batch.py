@@ -1,19 +1,23 @@
-"""Some rows of the input, whose columns are converted when they are asked for."""
+"""Some rows of the input, as typed columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pusu.data import tags
-from pusu.data.column import Bags, Categories, Column, Floats, Labels, Texts
-from pusu.data.parse import vectors
+from pusu.base.parallel import parallel_map
+from pusu.data.column import Bags, Categories, Column, Floats, Labels, Parsed, Texts, frozen
+from pusu.data.parse import lists, vectors
 from pusu.data.parse.vectors import Vectors
+from pusu.data.schema import ColumnFormat
 from pusu.data.table import Places, Rows
+from pusu.data.validity import InvalidCells
 
 __all__ = ["Bags", "Batch", "Categories", "Labels", "Texts", "Vectors"]
+
+_CELLS_AT_ONCE = 2**18
 
 
 class Batch:
@@ -25,29 +29,46 @@ class Batch:
         self._places = places
         self._kept = kept
 
+    @classmethod
+    def of(cls, cells: Mapping[str, pl.Series]) -> "Batch":
+        """Equally long columns of values that need no format. A null is absent, and not blank."""
+        places = Places.rows("", range(1, len(next(iter(cells.values()))) + 1))
+        columns = {name: Column(name, each, ColumnFormat(), places) for name, each in cells.items()}
+        for column in columns.values():
+            column.provided = frozen(column.cells.is_not_null().to_numpy())
+        return cls(columns, places)
+
     def numbers(self, column: str) -> Floats:
-        return self._columns[column].numbers
+        """A time of day is the seconds since midnight."""
+        return self._parsed(column, "time" if self._columns[column].format.type == "time" else "number")
 
     def dates(self, column: str) -> Floats:
         """Seconds since 1970, in local time as written."""
-        return self._columns[column].dates
+        return self._parsed(column, "date")
+
+    def _parsed(self, name: str, type: str) -> Floats:
+        """A column of that type has been checked already. Another, such as one to order the rows by, has not."""
+        column = self._columns[name]
+        if column.format.type != type:
+            InvalidCells(None).check([column := column.formatted(type=type)])
+        return column.parsed.values
 
     def weights(self, column: str) -> Floats:
         return self._columns[column].weights
 
     def categories(self, column: str) -> Categories:
-        return self._columns[column].categories
+        return Categories(*self._columns[column].labels[:2])
 
     def labels(self, column: str) -> Labels:
         return self._columns[column].labels
 
-    def tags(self, column: str, separator: str) -> tags.Tags:
-        return tags.parse(self._columns[column].cells, separator)
+    def tags(self, column: str, separator: str) -> lists.Tags:
+        return lists.tags_of(self._columns[column].items(separator))
 
     def relabelled(self, column: str, codes: NDArray[np.int32], names: list[str]) -> "Batch":
         """The same rows, with the classes `names[codes]` as the labels of a column."""
         return Batch(
-            {**self._columns, column: tags.Relabelled(self._columns[column], codes, names)}, self._places, self._kept
+            {**self._columns, column: self._columns[column].relabelled(codes, names)}, self._places, self._kept
         )
 
     def texts(self, column: str) -> Texts:
@@ -98,3 +119,24 @@ class Batch:
         indices = None if isinstance(rows, slice) else pl.Series(rows).cast(pl.get_index_type())
         columns = {name: column.at(rows, indices) for name, column in self._columns.items()}
         return Batch(columns, self._places.at(rows), None if self._kept is None else self._kept[rows])
+
+
+def parse_plain_numbers(columns: Iterable[Column]) -> None:
+    """Parses the columns of plain numbers many at once, since a wide table would pay Polars' overhead for each."""
+
+    def parse(group: list[Column]) -> None:
+        cells = pl.concat([column.cells.alias("") for column in group], rechunk=False)
+        values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(len(group), -1)
+        plain = np.isfinite(values)
+        if not plain.all():
+            plain |= (cells == "").fill_null(True).to_numpy().reshape(values.shape)
+        for index in np.flatnonzero(plain.all(axis=1)):
+            group[index].numbers, group[index].is_plain_number = Parsed(frozen(values[index])), True
+
+    found = [
+        each
+        for each in columns
+        if each.cells.dtype == pl.String and each.format.decimal != "," and not each.format.na_numbers
+    ]
+    step = max(1, _CELLS_AT_ONCE // len(found[0].cells)) if found else 1
+    parallel_map(parse, [found[start : start + step] for start in range(0, len(found), step)])

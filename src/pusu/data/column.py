@@ -1,7 +1,10 @@
-"""One column of one batch: its cells as written, and what they mean as numbers, dates, categories or text."""
+"""One column of one batch. What its cells mean depends on them and on its `ColumnFormat`, and on nothing else."""
 
 import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,23 +12,24 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pusu.base.cached import cached
-from pusu.base.errors import PusuError, option, warn
+from pusu.base.errors import PusuError, option
+from pusu.base.translation import sentences, tr
 from pusu.data.fork import check_not_forked
-from pusu.data.parse import dates, numbers, vectors
-from pusu.data.parse.learned import CellFormat
+from pusu.data.parse import dates, lists, numbers, times, units, vectors
 from pusu.data.parse.missing import DEFAULT_NA_VALUES
-from pusu.data.parse.settings import ParseSettings
-from pusu.data.table import Places, Rows, own_name, renamed_safely
+from pusu.data.schema import ColumnFormat
+from pusu.data.table import Places, Rows, folded, renamed_safely
 
 Floats = NDArray[np.float64]
 Array = TypeVar("Array", bound=NDArray[Any])
 
 BAG = pl.List(pl.Struct({"word": pl.Int64, "count": pl.Float64}))
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+NO_ROWS = np.empty(0, np.int64)
 
 # Up to this many rows, plain Python is quicker than loading Arrow and a kernel.
 _FEW_ROWS = 500
 _PLAIN = "^(?:[0-9]+|[ -~]*[A-DF-Za-df-z][ -~]*)$"  # Digits alone, or ASCII with a letter that no number has.
-_NO_ROWS = np.empty(0, np.int64)
 
 
 class Categories(NamedTuple):
@@ -52,7 +56,7 @@ class Bags(NamedTuple):
 
 class Parsed(NamedTuple):
     values: Floats
-    invalid_rows: NDArray[np.int64]  # The rows that are neither missing nor readable. Their values are NaN.
+    invalid_rows: NDArray[np.int64] = NO_ROWS  # The rows that are neither missing nor readable. Their values are NaN.
 
 
 def frozen(array: Array) -> Array:
@@ -64,119 +68,147 @@ def frozen(array: Array) -> Array:
 class Column:
     """Conversions are made on first use. Two threads may both make one, and get the same."""
 
-    is_plain_number = False  # Set where `wide.parse_together` has parsed every cell.
-    spellings: Sequence[tuple[str, Any]] = ()  # Once `labels` has merged some cells: each one's value and spelling.
+    is_plain_number = False  # Set where `parse_plain_numbers` has parsed every cell.
 
-    def __init__(self, cells: pl.Series, settings: ParseSettings, places: Places, format: CellFormat | None = None):
-        self.cells = renamed_safely(cells)
-        self.name = own_name(cells)
-        self.settings = settings
-        self.places = places
-        self.format = format or settings.format_of(self.name)
+    def __init__(self, name: str, cells: pl.Series, format: ColumnFormat, places: Places) -> None:
+        self.name, self.cells, self.format, self.places = name, renamed_safely(cells), format, places
 
     def at(self, rows: Rows, indices: pl.Series | None = None) -> "Column":
         """`indices` are the same rows for Polars, which takes longer to convert them than to gather a short column."""
-        part = Column(
-            self.cells[rows if indices is None else indices], self.settings, self.places.at(rows), self.format
-        )
+        part = Column(self.name, self.cells[rows if indices is None else indices], self.format, self.places.at(rows))
         made, shared = vars(self).copy(), vars(part)
-        shared |= {name: frozen(made[name][rows]) for name in ("numbers", "dates", "sizes", "provided") if name in made}
-        if isinstance(rows, slice):
-            if "labels" in made:
-                shared["labels"] = self.labels._replace(codes=self.labels.codes[rows])
-            for name in {"texts", "bags"} & made.keys():
-                if made[name] is not None:
-                    shared[name] = made[name]._replace(offsets=made[name].offsets[rows.start : rows.stop + 1])
+        shared |= {name: frozen(made[name][rows]) for name in ("sizes", "provided") if name in made}
+        for name in {"numbers", "dates", "times"} & made.keys():
+            shared[name] = Parsed(frozen(made[name].values[rows]))
+        if "labels" in made and (isinstance(rows, slice) or "distinct" not in made):  # Those that were given stay.
+            shared["labels"] = self.labels._replace(codes=frozen(self.labels.codes[rows]))
+        for name in {"texts", "bags"} & made.keys() if isinstance(rows, slice) else ():
+            if made[name] is not None and isinstance(rows, slice):
+                shared[name] = made[name]._replace(offsets=made[name].offsets[rows.start : rows.stop + 1])
         return part
+
+    def formatted(self, **changes: Any) -> "Column":
+        """The same cells under another format. Numbers that can't have changed aren't parsed again."""
+        other = Column(self.name, self.cells, self.format._replace(**changes), self.places)
+        same = self.is_plain_number or changes.keys() <= {"type", "tolerated", "undecided", "currency"}
+        kept = ("provided", "numbers", "dates", "times", "is_plain_number") if same else ("provided",)
+        vars(other).update({name: value for name, value in vars(self).items() if name in kept})
+        return other
+
+    def relabelled(self, codes: NDArray[np.int32], names: list[str]) -> "Column":
+        """The same cells, with the given labels. A dict that lacks the column has no label."""
+        other = self.formatted()
+        other.labels = Labels(frozen(np.where(self.provided, codes, -1).astype(np.int32)), names, list(names))
+        return other
 
     def cell(self, row: int) -> str | None:
         return (self.cells[row] if self.cells.dtype == pl.String else as_strings(self.cells.slice(row, 1))[0]) or None
 
+    def describe(self, row: int) -> str:
+        cell = self.cell(row)
+        shown = tr("empty") if cell is None else repr(cell if len(cell) <= 40 else cell[:40] + "…")
+        return tr('{place}: "{column}" is {cell}', place=self.places.of(row), column=self.name, cell=shown)
+
     @cached
     def provided(self) -> NDArray[np.bool_]:
-        return frozen(self.settings.provided(self.name, self.places))
+        return frozen(np.ones(len(self.cells), bool))
 
     @property
     def is_typed_number(self) -> bool:
         return self.cells.dtype.is_numeric() or self.cells.dtype in (pl.Boolean, pl.Null, pl.Duration)
 
     @property
-    def is_typed_date(self) -> bool:
-        return self.cells.dtype in (pl.Date, pl.Datetime)
+    def parsed(self) -> Parsed:
+        """As the format's type, which is one of `PARSED_TYPES`."""
+        return self.dates if self.format.type == "date" else self.times if self.format.type == "time" else self.numbers
 
     @cached
-    def numbers(self) -> Floats:
-        return self._valid_values("parsed_numbers", "a number")
-
-    @cached
-    def dates(self) -> Floats:
-        return self._valid_values("parsed_dates", "a date")
-
-    @cached
-    def weights(self) -> Floats:
-        weights = self.parsed_numbers.values
-        if not (weights >= 0).all():
-            raise PusuError(f"{self.describe(int(np.argmin(weights >= 0)))}, but a row's weight is a number from 0 up.")
-        return weights
-
-    @cached
-    def parsed_numbers(self) -> Parsed:
+    def numbers(self) -> Parsed:
         values, filled = self._typed_numbers() if self.is_typed_number else self._written_numbers()
-        if self.format.na_numbers:
-            marked = np.isin(values, list(self.format.na_numbers))
+        if markers := self.format.na_numbers:
+            marked = np.isin(values, markers)
             values, filled = np.where(marked, np.nan, values), filled[~marked[filled]]
         return _with_invalid_rows(values, filled)
 
     def _typed_numbers(self) -> tuple[Floats, NDArray[np.int64]]:
         """The values, and the rows that must be finite: those that are neither missing nor known to be fine."""
-        cells = self.cells.dt.total_microseconds() / 1e6 if self.cells.dtype == pl.Duration else self.cells
+        cells = self.cells
+        if cells.dtype == pl.Duration:
+            cells = cells.dt.total_microseconds() / 1e6 / units.size_in_seconds(self.format.unit)
         values = np.ascontiguousarray(cells.cast(pl.Float64).to_numpy())
         return values, np.flatnonzero(np.isinf(values))
 
     def _written_numbers(self) -> tuple[Floats, NDArray[np.int64]]:
-        written, settings = self.without_unit, self.settings
+        written, format = as_strings(self.cells), self.format
         values = written.cast(pl.Float64, strict=False).to_numpy()
         odd = ~np.isfinite(values)
-        if not settings.has_decimal_point(self.name) and (points := written.str.contains(".", literal=True)).any():
-            example = numbers.first_ambiguous(written.filter(points))
-            if settings.given_decimal or (example and self._decimal(example) == ","):
-                odd |= points.fill_null(False).to_numpy()
+        if format.decimal == ",":
+            odd |= written.str.contains(".", literal=True).fill_null(False).to_numpy()
         if not odd.any():
-            return values, _NO_ROWS
+            return values, NO_ROWS
         values = np.where(odd, np.nan, values)
-        rows, cells = self._filled(written, np.flatnonzero(odd))
+        rows, cells = self._filled(np.flatnonzero(odd))
         if len(rows):
-            parsed = numbers.parse(cells, self._decimal, settings.given_decimal)
-            values[rows] = parsed.to_numpy()
-            commas = cells.filter(cells.str.contains(",", literal=True) & parsed.is_not_null()).head(1)
-            if len(commas) and (mark := numbers.shown_decimal(commas)):
-                settings.say_decimal(self.name, commas[0], mark)
+            cells = cells.str.replace(r"\s?[%％]", "") if format.percent == "points" else cells
+            plain = partial(numbers.parse, decimal=format.decimal, only=format.only_decimal)
+            values[rows] = (plain(cells) if format.unit is None else units.parse(cells, format.unit, plain)).to_numpy()
         return values, rows
 
-    @property
-    def without_unit(self) -> pl.Series:
-        written = as_strings(self.cells)
-        if not self.format.unit:
-            return written
-        return written.str.replace(rf"([0-9０-９万萬亿億])\s*{pl.escape_regex(self.format.unit)}\s*$", "${1}")
-
     @cached
-    def parsed_dates(self) -> Parsed:
-        if self.is_typed_date:
-            return Parsed(frozen(dates.from_typed(self.cells)), _NO_ROWS)
+    def dates(self) -> Parsed:
+        if self.cells.dtype in (pl.Date, pl.Datetime):
+            values = dates.from_typed(self.cells)
+            return Parsed(
+                frozen(np.where(values < -62e9, np.nan, values) if dates.YEAR_ONE in self.format.na_values else values)
+            )
         values = np.full(len(self.cells), np.nan)
-        rows, written = self._filled(as_strings(self.cells), np.arange(len(values)))
-        values[rows] = dates.parse(written, lambda row: self._date_order(int(rows[row])))
+        rows, written = self._filled(np.arange(len(values)))
+        try:
+            values[rows] = dates.parse(written, self.format.date_order)
+        except dates.Ambiguous as error:
+            problem = tr(
+                "{cell}, and no date shows whether the day or the month comes first.",
+                cell=self.describe(int(rows[error.args[0]])),
+            )
+            options = {"order": option("date_order", "dmy"), "kinds": option("kinds")}
+            remedy = tr("Say which with {order} or mdy. If these are not dates, set {kinds}.", **options)
+            raise PusuError(sentences(problem, remedy)) from None
         if len(left := np.flatnonzero(np.isnan(values[rows]))):
-            values[rows[left]] = dates.from_serial(written[left].cast(pl.Float64, strict=False).to_numpy())
+            values[rows[left]] = dates.from_numbers(written[left].cast(pl.Float64, strict=False).to_numpy())
+            rows = np.delete(rows, left[written[left].str.contains(dates.PLACEHOLDER).to_numpy()])
         return _with_invalid_rows(values, rows)
 
-    @property
-    def categories(self) -> Categories:
-        return Categories(self.labels.codes, self.labels.values)
+    @cached
+    def times(self) -> Parsed:
+        """A spreadsheet holds a time of day as a fraction of the day, and some databases as a duration."""
+        if self.cells.dtype in (pl.Time, pl.Duration):
+            return Parsed(frozen(self.cells.cast(pl.Duration("us")).to_physical().cast(pl.Float64).to_numpy() / 1e6))
+        values = np.full(len(self.cells), np.nan)
+        rows, written = self._filled(np.arange(len(values)))
+        fractions = written.cast(pl.Float64, strict=False).to_numpy()
+        values[rows] = np.where(
+            (fractions >= 0) & (fractions < 1), np.round(fractions * dates.DAY), times.parse(written)
+        )
+        return _with_invalid_rows(values, rows)
 
     @cached
-    def labels(self) -> Labels:
+    def weights(self) -> Floats:
+        weights = self.numbers.values
+        if not (weights >= 0).all():
+            cell = self.describe(int(np.argmin(weights >= 0)))
+            raise PusuError(tr("{cell}, but a row's weight is a number from 0 up.", cell=cell))
+        return weights
+
+    def _filled(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], pl.Series]:
+        """Those of some rows that aren't missing, and their stripped cells."""
+        written = as_strings(self.cells)
+        cells = (written if len(rows) == len(written) else written[rows]).str.strip_chars()
+        filled = ~cells.is_in(["", *DEFAULT_NA_VALUES, *self.format.na_values]).fill_null(True)
+        return rows[filled.to_numpy()], cells.filter(filled)
+
+    @cached
+    def distinct(self) -> Labels:
+        """One entry for each way that a cell is written, so values may repeat. A missing cell's value is empty."""
         cells = self.cells
         if (
             cells.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Float64)
@@ -192,71 +224,80 @@ class Column:
             from pusu.data.distinct import distinct
 
             codes, firsts = distinct(cells)
-            cells = cells[firsts]
-            written, odd = cells.to_list(), self._not_canonical(cells)
+            written, odd = cells[firsts].to_list(), self._not_canonical(cells[firsts])
         values = written.copy()
         for index in odd:
             values[index], written[index] = self.canonical_value(written[index])
-        labels = _merged(codes, values, written)
-        self.spellings = list(zip(values, written, strict=True)) if len(labels.values) < len(values) else []
-        return labels
+        return Labels(codes, values, written)
+
+    @cached
+    def labels(self) -> Labels:
+        """Cells with the same value have one code, and those with none have -1."""
+        codes, values, classes = self.distinct
+        unique = [value for value in dict.fromkeys(values) if value]
+        if len(unique) < len(values):
+            recoded = dict(zip([*unique, ""], [*range(len(unique)), -1], strict=True))
+            codes = np.fromiter(map(recoded.__getitem__, values), np.int32, len(values)).take(codes)
+            first = dict(zip(values[::-1], classes[::-1], strict=True))
+            classes = [first[value] for value in unique]
+        return Labels(frozen(codes), unique, classes)
 
     def _not_canonical(self, cells: pl.Series) -> Iterable[int]:
         """The cells that may differ from their canonical value. Only those are converted in Python."""
-        if cells.dtype != pl.String or len(cells) <= _FEW_ROWS:
+        if cells.dtype != pl.String or len(cells) <= _FEW_ROWS or self.format.type == "label":
             return range(len(cells))
-        plain = cells.str.contains(_PLAIN) & ~cells.is_in(list(self.format.possible_na_values))
+        plain = cells.str.contains(_PLAIN) & ~cells.is_in(list(self.format.na_values))
         return (~plain.fill_null(False) | cells.str.contains(r"(?i)^(?:true|false)$|^ | $")).arg_true().to_list()
-
-    @cached
-    def default_markers(self) -> list[str]:
-        """The default markers that occur in the column, whether or not they are missing there."""
-        if self.cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
-            return []
-        stripped = as_strings(self.cells).str.strip_chars()
-        return stripped.filter(stripped.is_in(list(DEFAULT_NA_VALUES))).unique().sort().to_list()
-
-    def is_missing(self, cell: str) -> bool:
-        """Whether a stripped category or text is a marker."""
-        if cell in self.format.undecided_na_values:
-            return self.settings.numbers_use(cell)
-        return cell in self.format.possible_na_values
 
     def canonical_value(self, cell: str | int | float | None) -> tuple[str, str | int | bool]:
         """A cell's canonical value, which is empty if it is missing, and the cell as a class."""
+        format = self.format
         if cell is None or (isinstance(cell, float) and math.isnan(cell)):
             return "", ""
         if isinstance(cell, str):
-            cell = cell.strip()
-            if not cell or self.is_missing(cell):
+            if not (cell := cell.strip()) or cell in format.na_values:
                 return "", ""
-            value = numbers.canonical(cell, self._decimal, self.settings.given_decimal)
+            value = cell if cell in format.versions else numbers.canonical(cell, format.decimal, format.only_decimal)
+            if format.classes and len(value) > 1 and value not in self._classes and folded(value) in self._classes:
+                value = cell = self._classes[folded(value)]
+            cell = int(value) if format.integers and INTEGER.fullmatch(value) else cell
         elif isinstance(cell, float):
             value = numbers.spelled(cell)
             cell = int(cell) if cell.is_integer() else value
         else:
             value = str(cell).lower()
-        return ("", "") if value in self.format.na_values else (value, cell)
+        return ("", "") if value in format.na_values else (value, cell)
+
+    @cached
+    def _classes(self) -> dict[str, str]:
+        """Each class by its name, and by its folded name. A single letter is never matched so: a and A are two."""
+        names = self.format.classes or ()
+        return {folded(name): name for name in names[::-1]} | {name: name for name in names}
 
     @cached
     def strings(self) -> pl.Series:
-        """Null where a cell is missing."""
+        """Null where a cell is missing. The items of a set are sorted, and joined by semicolons."""
         written = as_strings(self.cells)
+        if separator := self.format.separator:
+            items = lists.split(
+                self.cells if lists.are_lists(self.cells) else written, separator, *lists.SEPARATORS[:5]
+            )
+            written = items.list.unique().list.sort().list.join(lists.DEFAULT_SEPARATOR)
         stripped = written.str.strip_chars()
-        suspects = stripped.filter(self._may_be_missing(stripped)).unique(maintain_order=True)
-        missing = [cell for cell in suspects if not cell or self.is_missing(cell)]
-        return stripped.set(stripped.is_in(missing).fill_null(False), None) if missing else stripped
+        missing = self._may_be_missing(written).fill_null(False)
+        return stripped.set(missing, None) if missing.any() else stripped
 
     @cached
     def texts(self) -> Texts:
-        """Stripping would copy every text, so in bulk they keep the spaces around them, unless a cell is missing."""
-        if len(self.cells) > _FEW_ROWS and not self._may_be_missing(written := as_strings(self.cells), "+").any():
+        """Empty where a cell is missing."""
+        plain = len(self.cells) > _FEW_ROWS and not self.format.separator
+        if plain and not self._may_be_missing(written := as_strings(self.cells), "+").any():
             return texts_of(written)
         return texts_of(self.strings)
 
     def _may_be_missing(self, written: pl.Series, spaces: str = "*") -> pl.Series:
         """Marks the cells that are spaces or a marker. A pattern gives up on a long text sooner than a hash would."""
-        markers = "".join(rf"|\s*{pl.escape_regex(marker)}\s*" for marker in self.format.possible_na_values)
+        markers = "".join(rf"|\s*{pl.escape_regex(marker)}\s*" for marker in sorted(self.format.na_values))
         return written.str.contains(rf"^(?:\s{spaces}{markers})$")
 
     @cached
@@ -277,70 +318,8 @@ class Column:
     def number_lists(self) -> pl.Series:
         return vectors.as_lists(self.cells if vectors.is_typed(self.cells.dtype) else self.strings)
 
-    def describe(self, row: int) -> str:
-        cell = self.cell(row)
-        shown = "empty" if cell is None else repr(cell if len(cell) <= 40 else cell[:40] + "…")
-        return f'{self.places.of(row)}: "{self.name}" is {shown}'
-
-    def _filled(self, written: pl.Series, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], pl.Series]:
-        """The rows that aren't missing, and their cells. Among numbers and dates, default markers are missing."""
-        cells = written[rows].str.strip_chars()
-        filled = ~cells.is_in(["", *DEFAULT_NA_VALUES, *self.format.na_values]).fill_null(True)
-        return rows[filled.to_numpy()], cells.filter(filled)
-
-    def _valid_values(self, parsing: str, wanted: str) -> Floats:
-        parsed: Parsed = getattr(self, parsing)
-        if not len(parsed.invalid_rows):
-            return parsed.values
-
-        def count(cells: pl.Series) -> tuple[int, int]:
-            column = Column(cells, self.settings, Places("row ", range(1, len(cells) + 1)), self.format)
-            values, invalid_rows = getattr(column, parsing)
-            return len(column.refusable(invalid_rows)), int(np.isfinite(values).sum())
-
-        refusable = self.refusable(parsed.invalid_rows)
-        if len(refusable) and (self.format.row_by_row or not self.settings.has_few_invalid(self.name, count)):
-            raise PusuError(
-                f"{self.describe(int(refusable[0]))}, which is not {wanted}. Correct it, name it with "
-                f"{option('missing')}, or train with another kind for the column ({option('kinds')})."
-            )
-        if self.settings.first_time(f"invalid cells in {self.name}"):
-            row = int(parsed.invalid_rows[0])
-            warn(f"{self.describe(row)}, which is not {wanted}. Such cells in the column are read as missing.")
-        return parsed.values
-
-    def refusable(self, invalid_rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Infinity is what a division by zero leaves, and no sign that the column is misread."""
-        if not len(invalid_rows):
-            return invalid_rows
-        cells = as_strings(self.cells[invalid_rows]).str.strip_chars()
-        excused = cells.str.contains(r"(?i)^[+−-]?(?:inf|infinity|∞)$")
-        if self.format.row_by_row:
-            excused |= cells.is_in(list(self.format.tolerated))
-        return invalid_rows[np.flatnonzero(~excused.fill_null(False).to_numpy())]
-
-    def _decimal(self, example: str) -> str:
-        return self.settings.decimal(self.name, example, self.format)
-
-    def _date_order(self, row: int) -> str:
-        order = self.settings.date_order(self.name, self.format)
-        if order is None:
-            raise PusuError(
-                f"{self.describe(row)}, and no date shows whether the day or the month comes first. "
-                f"Say which with {option('date_order', 'dmy')} or mdy. If these are not dates, set {option('kinds')}."
-            )
-        return order
-
-
-def _merged(codes: NDArray[np.int32], values: list[str], classes: list[Any]) -> Labels:
-    """Gives one code to cells that have the same value, and -1 to those that have none."""
-    distinct = [value for value in dict.fromkeys(values) if value]
-    if len(distinct) < len(values):
-        recoded = dict(zip([*distinct, ""], [*range(len(distinct)), -1], strict=True))
-        codes = np.fromiter(map(recoded.__getitem__, values), np.int32, len(values)).take(codes)
-        first = dict(zip(values[::-1], classes[::-1], strict=True))
-        classes = [first[value] for value in distinct]
-    return Labels(frozen(codes), distinct, classes)
+    def items(self, separator: str) -> pl.Series:
+        return lists.split(self.cells if lists.are_lists(self.cells) else as_strings(self.cells), separator)
 
 
 def _with_invalid_rows(values: Floats, filled: NDArray[np.int64]) -> Parsed:
@@ -375,11 +354,10 @@ def as_strings(cells: pl.Series) -> pl.Series:
         return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
     if dtype == pl.Duration:
         return as_strings(cells.dt.total_microseconds() / 1e6)
-    try:
-        if isinstance(dtype, pl.List | pl.Array) and not dtype.inner.is_nested():
+    with suppress(pl.exceptions.PolarsError):
+        if lists.are_lists(cells):
             return cells.cast(pl.List(pl.String)).list.join(" ")
         if not dtype.is_nested():
             return cells.cast(pl.String)
-    except pl.exceptions.PolarsError:
-        pass
-    raise PusuError(f'"{cells.name}" holds {dtype}, not numbers, dates or text. Flatten it, or leave it out.')
+    values = {"column": cells.name, "type": dtype}
+    raise PusuError(tr('"{column}" holds {type}, not numbers, dates or text. Flatten it, or leave it out.', **values))

@@ -7,6 +7,7 @@ from threading import Thread
 import polars as pl
 
 from pusu.base.errors import PusuError
+from pusu.base.translation import tr
 
 _PROBE_SECONDS = 3
 _IMPORTED_BY = os.getpid()
@@ -15,10 +16,11 @@ _IMPORTED_BY = os.getpid()
 def check_not_forked() -> None:
     """Called before work that needs the pool. It refuses only if the pool was running at the fork."""
     if (pid := os.getpid()) != _IMPORTED_BY and not _pool_answers(pid):
-        raise PusuError(
+        message = tr(
             "this process was forked after Polars had started its threads, so reading this data would hang. Start "
             'workers with multiprocessing.get_context("spawn"), or fork before training or reading any data.'
         )
+        raise PusuError(message)
 
 
 @cache

@@ -7,9 +7,11 @@ BATCH_COLUMNS = 2_500  # Each column of a batch has a fixed cost, so a wider fil
 SAMPLE_ROWS = 20_000
 SAMPLE_BYTES = 40 * 2**20
 
+MAX_INVALID_SHARE = 0.05  # Of the filled cells in a column of numbers, dates or times.
 MAX_CLASSES = 10_000
 MAX_COLUMNS = 20_000
 MAX_ROW_BYTES = 16 * 2**20
 MAX_JSON_BYTES = 128 * 2**20
 MAX_WORKBOOK_BYTES = 512 * 2**20
 MAX_WORKBOOK_CELLS = 20_000_000
+MAX_SPARSE_WORKBOOK_CELLS = 2_000_000  # In a sheet where fewer than one cell in fifty is filled.

@@ -5,7 +5,8 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
-from pusu.base.errors import PusuError, did_you_mean, listed, note, option
+from pusu.base.errors import PusuError, did_you_mean, listed, option
+from pusu.base.translation import sentences, tr
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -23,8 +24,8 @@ class ReadOptions(TypedDict, total=False):
     date_order: str
 
 
-def note_assumption(assumption: str, name: str) -> None:
-    note(f"{assumption}. {option(name)} overrides that.")
+def _bad_value(name: str, wanted: str, value: object) -> PusuError:
+    return PusuError(tr("{option} takes {wanted}, not {value!r}.", option=option(name), wanted=wanted, value=value))
 
 
 def checked(options: ReadOptions) -> ReadOptions:
@@ -32,33 +33,34 @@ def checked(options: ReadOptions) -> ReadOptions:
     known = ReadOptions.__annotations__
     for name in options:
         if name not in known:
-            raise PusuError(f'there is no option "{name}".{did_you_mean(name, known)} For reading: {listed(known)}')
+            problem = tr('there is no option "{name}".', name=name) + did_you_mean(name, known)
+            raise PusuError(sentences(problem, tr("For reading: {names}", names=listed(known))))
     plain: ReadOptions = {name: value for name, value in options.items() if value is not None}  # type: ignore[assignment]
     if "encoding" in plain:
         try:
             io.TextIOWrapper(io.BytesIO(), plain["encoding"])  # Unlike a look-up, this refuses codecs such as base64.
             plain["encoding"] = codecs.lookup(plain["encoding"]).name
         except (LookupError, TypeError, ValueError):
-            raise PusuError(f'there is no encoding "{plain["encoding"]}". Try utf-8, cp1252, gbk or big5.') from None
+            raise PusuError(
+                tr('there is no encoding "{name}". Try utf-8, cp1252, gbk or big5.', name=plain["encoding"])
+            ) from None
     if "separator" in plain:
         separator = plain["separator"] = _SEPARATOR_NAMES.get(str(plain["separator"]), str(plain["separator"]))
         if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-            raise PusuError(
-                f'{option("separator")} takes one ASCII character, such as ";", or "tab", not {separator!r}.'
-            )
+            raise _bad_value("separator", tr('one ASCII character, such as ";", or "tab"'), separator)
     if plain.get("decimal", ".") not in (".", ","):
-        raise PusuError(f'{option("decimal")} takes "." or ",", not {plain["decimal"]!r}.')
+        raise _bad_value("decimal", tr('"." or ","'), plain["decimal"])
     if plain.get("date_order", "dmy") not in ("dmy", "mdy"):
-        raise PusuError(f"{option('date_order')} takes dmy or mdy, not {plain['date_order']!r}.")
+        raise _bad_value("date_order", tr("dmy or mdy"), plain["date_order"])
     if not isinstance(line := plain.get("header_line", 1), int) or line < 1:
-        raise PusuError(f"{option('header_line')} takes a line's number, from 1, not {line!r}.")
+        raise _bad_value("header_line", tr("a line's number, from 1"), line)
     if not plain.get("no_header", True):
         del plain["no_header"]
     if "names" in plain:
         names: Any = plain["names"]
         plain["names"] = [str(name).strip() for name in (names.split(",") if isinstance(names, str) else _items(names))]
         if not plain["names"] or not all(plain["names"]):
-            raise PusuError(f"{option('names')} takes a name for each column, not {names!r}.")
+            raise _bad_value("names", tr("a name for each column"), names)
     if isinstance(missing := plain.get("missing"), Mapping):
         plain["missing"] = [f"{column}={marker}" for column, markers in missing.items() for marker in _items(markers)]
     elif missing is not None:

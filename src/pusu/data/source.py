@@ -6,27 +6,26 @@ from typing import Any, Protocol, TypeAlias, Unpack
 
 import polars as pl
 
-from pusu.base.errors import PusuError, did_you_mean, listed, option, warn
-from pusu.base.files import PathLike
-from pusu.base.formatting import printable
+from pusu.base.errors import PusuError, did_you_mean, warn
+from pusu.base.files import PathLike, stamp
 from pusu.base.progress import track
-from pusu.data.batch import Batch
-from pusu.data.column import Column, as_strings
+from pusu.base.translation import sentences, tr
+from pusu.data.batch import Batch, parse_plain_numbers
+from pusu.data.column import Column, as_strings, frozen
+from pusu.data.conventions import Conventions, with_markers
 from pusu.data.fork import check_not_forked
-from pusu.data.io.dicts import FIRST_ROW, Dicts, OneCell
-from pusu.data.io.frames import Frame, LazyFrame, PandasFrame, from_arrow, unrepeated
+from pusu.data.io.derived import as_review_sheet
+from pusu.data.io.dicts import Dicts, OneCell
+from pusu.data.io.frames import Frame, LazyFrame, PandasFrame, as_pandas, from_arrow
 from pusu.data.options import ReadOptions, checked
-from pusu.data.parse.learned import NOTHING_LEARNED, CellFormat, LearnedSettings
 from pusu.data.parse.missing import check_named_columns
-from pusu.data.parse.settings import ParseSettings
-from pusu.data.table import Block, TableReader, folded
-from pusu.data.wide import parse_together
-
-_NUMBER_KINDS = ("number", "gaussian", "poisson")
+from pusu.data.schema import NO_SCHEMA, ColumnFormat, Schema
+from pusu.data.table import Block, Expected, Places, TableReader, folded
+from pusu.data.validity import InvalidCells
 
 
 class ArrowStream(Protocol):
-    """A pandas or Arrow frame."""
+    """A pandas or Arrow frame, a DuckDB relation, and the like."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
@@ -49,41 +48,32 @@ def _tables(data: Any, options: ReadOptions) -> list[TableReader]:
         return tables_at(data, options)
     if isinstance(data, Source):
         return data.tables
-    if isinstance(data, pl.DataFrame):
-        return [Frame(data, options)]
-    if isinstance(data, pl.LazyFrame):
-        return [LazyFrame(data, options)]
-    if any(each.__module__.startswith("pandas") and each.__name__ == "DataFrame" for each in type(data).__mro__):
-        return [PandasFrame(data, options)]
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        unrepeated("the frame", list(getattr(data.schema, "names", ())))
-        return [Frame(from_arrow("the frame", data), options)]
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return [Frame(data, options) if isinstance(data, pl.DataFrame) else LazyFrame(data, options)]
+    if (frame := as_pandas(data)) is not None:
+        return [PandasFrame(frame, options)]
+    if hasattr(data, "__arrow_c_stream__"):
+        return [Frame(from_arrow(tr("the frame"), data), options)]
     if isinstance(data, list | tuple | Iterator):
         items = list(data)
         if not items or isinstance(items[0], Mapping):
             return [Dicts(items, options)]
         return [table for item in items for table in _tables(item, options)]
-    if type(data).__name__ == "Series":
-        raise PusuError("a Series may be a row or a column. Give a row as .to_dict(), and a column as .to_frame().")
+    problem = tr("can't read data from a {type}.", type=type(data).__name__)
     raise PusuError(
-        f"can't read data from a {type(data).__name__}. "
-        "Give a path, a Polars, pandas or Arrow frame, a list of dicts, or one dict."
+        sentences(problem, tr("Give a path, a Polars, pandas or Arrow frame, a list of dicts, or one dict."))
     )
 
 
 class Source:
     def __init__(self, tables: list[TableReader]) -> None:
         self.tables = tables
-        self.settings = [ParseSettings(table) for table in tables]
-        self._expecting = False
-
-    def __reduce__(self) -> tuple[type["Source"], tuple[list[TableReader]]]:
-        return Source, (self.tables,)
+        self._may_be_documents = not tables[0].in_memory
 
     @property
     def name(self) -> str:
         first, more = self.tables[0].name, len(self.tables) - 1
-        return f"{first} (and {more:,} more)" if more else first
+        return tr("{table} (and {count:,} more)", table=first, count=more) if more else first
 
     @property
     def columns(self) -> list[str]:
@@ -91,120 +81,160 @@ class Source:
         return self.tables[0].columns
 
     @property
-    def parts(self) -> list["Source"]:
-        parts = [Source([table]) for table in self.tables]
-        for part, settings in zip(parts, self.settings, strict=True):
-            part.settings, part._expecting = [settings], True
-        return parts
-
-    def expecting(self, columns: Mapping[str, str], learned: LearnedSettings = NOTHING_LEARNED) -> "Source":
-        """Says which columns will be asked for, and their kinds or roles. It comes before any other use."""
-        for table in self.tables:
-            table.expect(columns, learned.names)
-        if not self._expecting and not self.tables[0].in_memory:
-            from pusu.data.io.paths import as_documents
-
-            if documents := as_documents(self.tables, columns):
-                documents.expect(columns, ())
-                self.tables, self.settings = [documents], [ParseSettings(documents)]
-        self._expecting = True
-        return self
-
-    @property
     def always_kept(self) -> Sequence[str]:
         return self.tables[0].always_kept
+
+    @property
+    def parts(self) -> list["Source"]:
+        parts = [Source([table]) for table in self.tables]
+        for part in parts:
+            part._may_be_documents = False
+        return parts
 
     def has(self, name: str) -> bool:
         return self.tables[0].spelling(name) is not None
 
     def find(self, name: str) -> str:
-        return spellings(self.tables[0], [name])[name]
+        return self.tables[0].find(name)
+
+    def expecting(self, roles: Mapping[str, str], schema: Schema = NO_SCHEMA) -> "Source":
+        """Says which columns will be asked for. `roles` has the type of any that the schema lacks."""
+        types = {name: schema.columns[name].type if name in schema.columns else role for name, role in roles.items()}
+        expected = Expected(types, schema.names, literal=schema.version < 3)
+        for table in self.tables:
+            table.expect(expected)
+        if self._may_be_documents:
+            from pusu.data.io.documents import as_documents
+
+            self.tables, self._may_be_documents = as_documents(self.tables), False
+        return self
+
+    def with_review_sheets(self) -> list[TableReader]:
+        """The tables, with any that `review` wrote read as the labelled rows that it lists."""
+        return list(map(as_review_sheet, self.tables))
+
+    def check_unchanged(self) -> None:
+        """Training reads its data twice, and would mix the weights of one file with the counts of another."""
+        for table in self.tables:
+            if any(stamp(path) != before for path, before in table.stamps.items()):
+                raise PusuError(
+                    tr("{table} changed while it was being read. Run this again, or on a copy.", table=table.name)
+                )
 
     def batches(
         self,
-        kinds: Mapping[str, str],
+        roles: Mapping[str, str],
         *,
         keep: Iterable[str] = (),
         optional: Collection[str] = (),
-        learned: LearnedSettings = NOTHING_LEARNED,
+        schema: Schema = NO_SCHEMA,
         title: str = "Reading",
     ) -> Iterator[Batch]:
         """Every row, in order. No batch is empty, and an `optional` column that is absent has only missing cells."""
-        self.expecting(kinds, learned)
-        first, labelled = self.tables[0], not {"label", "tags"}.isdisjoint(kinds.values())
-
-        def formats(table: TableReader) -> dict[str, CellFormat]:
-            row_by_row = isinstance(table, Dicts) and not labelled  # Dicts to be scored are separate requests.
-            if missing := table.options.get("missing"):
-                check_named_columns(missing, [*kinds, *optional, *table.columns])
-            if isinstance(table, Dicts):
-                table.check_one_row(kinds)
-            return {
-                name: learned.format_of(name, role, table.options, row_by_row=row_by_row)
-                for name, role in kinds.items()
-            }
-
-        keep = list(dict.fromkeys(map(self.find, keep)))
-        if isinstance(first, Dicts) and first.single_row and len(self.tables) == 1 and not keep:
-            yield self._one_row(first, kinds, optional, formats(first))
+        self.expecting(roles, schema)
+        keep = list(keep)
+        tables = self.tables if keep else self.with_review_sheets()
+        first, keep = tables[0], list(dict.fromkeys(map(self.find, keep)))
+        if isinstance(first, Dicts) and len(first.rows) == len(tables) == 1 and not keep and not first.expected.label:
+            yield _one_row(first, roles, optional, schema)
             return
         # Every table's columns are checked before any table is read.
-        plans = [(_in_use(table, kinds, [*keep, *optional], optional), spellings(table, keep)) for table in self.tables]
-        mixed = len(set(map(type, self.tables))) > 1  # Formats disagree about types, but not about strings.
-        with track(title, len(self.tables)) as advance:
-            for table, settings, (used, kept) in zip(self.tables, self.settings, plans, strict=True):
-                done, format = 0.0, formats(table)
-                for block in table.blocks(list(dict.fromkeys([*used.values(), *kept.values()])) or table.columns[:1]):
-                    columns = {
-                        name: Column(_cells(block, used.get(name)), settings, block.places, format[name])
-                        for name in kinds
-                    }
-                    parse_together(columns[name] for name, kind in kinds.items() if kind in _NUMBER_KINDS)
+        plans = [(_in_use(table, roles, [*keep, *optional], optional), table.spellings(keep)) for table in tables]
+        mixed = len(set(map(type, tables))) > 1  # Formats disagree about types, but not about strings.
+        with track(title, len(tables)) as advance:
+            for table, (used, kept) in zip(tables, plans, strict=True):
+                formats, done = _formats(table, roles, optional, schema), 0.0
+                invalid = InvalidCells(table, 0) if _is_read_row_by_row(table, schema) else InvalidCells(table)
+                for index, block in enumerate(
+                    table.blocks([*dict.fromkeys([*used.values(), *kept.values()])] or table.columns[:1])
+                ):
+                    if index == 0:
+                        formats = settled_formats(table, block, used, formats, schema)
+                    columns = convert(block, used, formats)
+                    invalid.check(columns.values(), block.done)
                     copied = {name: block.cells[own] for name, own in kept.items()}
-                    if table.joins_kept_lists:
-                        copied |= {name: as_strings(cells) for name, cells in copied.items() if cells.dtype == pl.List}
-                    if mixed:
-                        copied = {name: as_strings(cells) for name, cells in copied.items()}
+                    for name, cells in copied.items():
+                        copied[name] = (
+                            as_strings(cells) if mixed or (table.joins_kept_lists and cells.dtype == pl.List) else cells
+                        )
                     yield Batch(columns, block.places, pl.DataFrame(copied) if copied else None)
                     advance(block.done - done)
                     done = block.done
 
-    def _one_row(
-        self, table: Dicts, kinds: Mapping[str, str], optional: Collection[str], formats: Mapping[str, CellFormat]
-    ) -> Batch:
-        row, settings = table.rows[0], self.settings[0]
-        if not all(name in kinds or name in optional for name in row):
-            row = {name: table.values(own)[0] for name, own in _in_use(table, kinds, optional, optional).items()}
-        return Batch({name: OneCell(name, row, settings, formats[name]) for name in kinds}, FIRST_ROW)
+
+def convert(block: Block, spellings: Mapping[str, str], formats: Mapping[str, ColumnFormat]) -> dict[str, Column]:
+    """A block's columns under their formats. `spellings` has the table's own name for each column that it has."""
+    columns = {}
+    for name, format in formats.items():
+        own = spellings.get(name)
+        cells = (
+            pl.Series(dtype=pl.String).extend_constant(None, block.cells.height) if own is None else block.cells[own]
+        )
+        columns[name] = Column(name if own is None else own, cells, format, block.places)
+        if (provided := block.provided.get(own or "")) is not None:
+            columns[name].provided = frozen(provided)
+    parse_plain_numbers(column for column in columns.values() if column.format.type == "number")
+    return columns
 
 
-def _cells(block: Block, column: str | None) -> pl.Series:
-    return (
-        pl.Series(dtype=pl.String).extend_constant(None, block.cells.height) if column is None else block.cells[column]
-    )
+def settled_formats(
+    table: TableReader, first: Block, spellings: Mapping[str, str], formats: Mapping[str, ColumnFormat], schema: Schema
+) -> dict[str, ColumnFormat]:
+    """The schema's formats, with this table's conventions. `first` is its first block."""
+    settled, alone = dict(formats), _is_read_row_by_row(table, schema)
+    wanted = {own for name, own in spellings.items() if formats[name].type not in ("text", "vector", "tags")}
+    if alone:  # Other dicts are consulted only for an order of day and month that the model doesn't know.
+        wanted = {
+            own for name, own in spellings.items() if formats[name].type == "date" and not formats[name].date_order
+        }
+    cells = pl.DataFrame([first.cells[own] for own in wanted]) if alone else first.cells
+    conventions = Conventions.of(table, cells, wanted, markers=any(each.undecided for each in formats.values()))
+    for name, own in spellings.items():
+        if own in wanted or not alone or table.options:
+            settled[name] = conventions.settled(table, own, formats[name], schema.options)
+            conventions.say(table, own, settled[name], schema.options)
+        if formats[name].undecided:
+            settled[name] = with_markers(table, settled[name], first.cells[own], conventions.markers)
+    return settled
+
+
+def _is_read_row_by_row(table: TableReader, schema: Schema) -> bool:
+    """Dicts to be scored are separate requests, so none may change how another is read."""
+    return isinstance(table, Dicts) and not table.expected.label and schema.version > 1 and bool(schema.columns)
+
+
+def _formats(
+    table: TableReader, roles: Mapping[str, str], optional: Collection[str], schema: Schema
+) -> dict[str, ColumnFormat]:
+    if missing := table.options.get("missing"):
+        check_named_columns(missing, [*roles, *optional, *table.columns])
+    return {name: schema.format_of(name, role, missing) for name, role in roles.items()}
+
+
+def _one_row(table: Dicts, roles: Mapping[str, str], optional: Collection[str], schema: Schema) -> Batch:
+    """The fast path for one dict, which builds no frame."""
+    row, formats, places = table.rows[0], _formats(table, roles, optional, schema), Places.rows("", range(1, 2))
+    if not all(name in roles or name in optional for name in row):
+        row = {name: table.values(own)[0] for name, own in _in_use(table, roles, optional, optional).items()}
+    if given := {name: value for name, value in table.options.items() if name in ("decimal", "date_order")}:
+        given["only_decimal"] = "decimal" in given
+        formats = {name: format._replace(**given) for name, format in formats.items()}  # type: ignore[arg-type]
+    columns = {name: OneCell(name, row, format, places) for name, format in formats.items()}
+    InvalidCells(table, 0).check(columns.values())
+    return Batch(columns, places)
 
 
 def _in_use(
     table: TableReader, names: Collection[str], known: Collection[str], optional: Collection[str]
 ) -> dict[str, str]:
-    """The table's spelling of each name that it has."""
+    """The table's spelling of each name that it has. A dict may lack any."""
     if not isinstance(table, Dicts):
-        return spellings(table, names, optional)
+        return table.spellings(names, optional)
     expected = {folded(name) for name in (*names, *known)}
     for column in table.columns:
         if folded(column) not in expected:
-            warn(f'the model has no column "{column}", so it is not used.{did_you_mean(column, names)}')
-    return spellings(table, names, names)
-
-
-def spellings(table: TableReader, names: Iterable[str], optional: Collection[str] = ()) -> dict[str, str]:
-    found = {name: table.spelling(name) for name in names}
-    if absent := [name for name, own in found.items() if own is None and name not in optional]:
-        spare = sorted(set(table.columns) - set(found.values()))
-        quoted = listed(f'"{name}"' for name in absent)
-        raise PusuError(
-            f"{table.name} has no column{'s' * (len(absent) > 1)} {quoted}.{did_you_mean(str(absent[0]), spare)} "
-            f"Columns: {listed(printable(column[:60]) for column in table.columns) or 'none'}"
-            + ("" if table.has_header else f". {option('names')} gives them names.")
-        )
-    return {name: own for name, own in found.items() if own is not None}
+            warn(
+                tr('the model has no column "{column}", so it is not used.', column=column)
+                + did_you_mean(column, names)
+            )
+    return table.spellings(names, names)

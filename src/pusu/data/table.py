@@ -2,7 +2,8 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pusu.base.cached import cached
-from pusu.base.errors import PusuError, option
+from pusu.base.errors import Note, PusuError, PusuWarning, did_you_mean, listed, option, warn
+from pusu.base.formatting import printable
+from pusu.base.translation import sentences, tr, trn
 from pusu.data import limits
 from pusu.data.options import ReadOptions
 
@@ -22,22 +25,60 @@ class Places(NamedTuple):
 
     prefix: str
     numbers: range | NDArray[Any]
+    suffix: str = ""
+
+    @classmethod
+    def lines(cls, table: str, numbers: range | NDArray[Any]) -> "Places":
+        prefix, _, suffix = tr("{table}, line {number}", table=table, number="\0").rpartition("\0")
+        return cls(prefix, numbers, suffix)
+
+    @classmethod
+    def rows(cls, table: str, numbers: range | NDArray[Any]) -> "Places":
+        """Data in memory has no name."""
+        written = tr("{table}, row {number}", table=table, number="\0") if table else tr("row {number}", number="\0")
+        prefix, _, suffix = written.rpartition("\0")
+        return cls(prefix, numbers, suffix)
 
     def of(self, row: int) -> str:
-        return f"{self.prefix}{self.numbers[row]}"
+        return f"{self.prefix}{self.numbers[row]}{self.suffix}"
 
     def at(self, rows: Rows) -> "Places":
         if isinstance(rows, slice):
-            return Places(self.prefix, self.numbers[rows])
+            return self._replace(numbers=self.numbers[rows])
         if isinstance(self.numbers, range):
-            return Places(self.prefix, self.numbers.start + self.numbers.step * rows)
-        return Places(self.prefix, self.numbers[rows])
+            return self._replace(numbers=self.numbers.start + self.numbers.step * rows)
+        return self._replace(numbers=self.numbers[rows])
 
 
 class Block(NamedTuple):
     cells: pl.DataFrame
     places: Places
-    done: float  # The share of the table that has been read, this block included.
+    done: float  # The share of the table that has been read, this block included. It stays 0 if the size is unknown.
+    provided: Mapping[str, NDArray[np.bool_]] = {}  # Which dicts have a key, where some lack it. "" is any other.
+
+
+class Heading(NamedTuple):
+    """What is known of a table before its rows are read."""
+
+    columns: list[str]
+    hidden: Sequence[str] = ()  # Columns that are read only when asked for by name, such as row names.
+    declared_kinds: Mapping[str, str] = {}  # What the format itself says: "category", "identifier" or "ignore".
+    has_header: bool = True
+    usual_decimal: str = "."  # The decimal mark to assume where no cell shows it.
+    is_csv: bool = False  # Whether cells have no types, so that 1 is as much an integer as a string.
+    is_review_sheet: bool = False
+
+
+class Expected(NamedTuple):
+    """What will be asked of a table, which helps to find its header."""
+
+    types: Mapping[str, str] = {}  # Each column's `ColumnFormat.type`.
+    names: Sequence[Sequence[str]] = ()  # If a model's training data had no header: its names, with and without label.
+    literal: bool = False  # Whether cells such as ="007" stay as they are written.
+
+    @property
+    def label(self) -> str | None:
+        return next((name for name, each in self.types.items() if each in ("label", "tags")), None)
 
 
 class TableReader(ABC):
@@ -45,54 +86,51 @@ class TableReader(ABC):
 
     joins_kept_lists = False  # Whether a list that is copied to the output is written as its words.
     in_memory = False
-    single_row = False
-    has_header = True  # Known once `columns` is.
     always_kept: Sequence[str] = ()  # Columns that go in front of the predictions without being asked for.
     row_names: Sequence[str] = ()  # Columns by which a person finds a row, where its number would be of no use.
-    expected: Collection[str] = ()
-    learned_names: Sequence[Sequence[str]] = ()
+    stamps: Mapping[str, object] = {}  # Each file's size and time of last change, when it was opened.
+    expected = Expected()
 
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name = name
         self.options = options
+        self._said: set[str] = set()
 
-    @property
     @abstractmethod
-    def columns(self) -> list[str]: ...
-
-    def expect(self, columns: Mapping[str, str], learned_names: Sequence[Sequence[str]]) -> None:
-        """Takes the columns that will be asked for, with their kinds or roles, which help to find the header.
-
-        If a model's training data had no header, `learned_names` are its columns' names, with and without the label.
-        """
-        self.expected, self.learned_names = columns, learned_names
-
-    @property
-    def hidden_columns(self) -> list[str]:
-        """Columns that are read only when asked for by name, such as row names."""
-        return []
-
-    @property
-    def declared_kinds(self) -> dict[str, str]:
-        """What the format itself says of some columns: "category", "text", "date", "identifier" or "ignore"."""
-        return {}
+    def read_heading(self) -> Heading: ...
 
     @abstractmethod
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         """Every row, in order, in blocks that have at least these columns. No block is empty."""
 
-    def provided(self, column: str, places: Places) -> NDArray[np.bool_]:
-        """Which of these rows have a cell in the column, empty or not."""
-        return np.ones(len(places.numbers), bool)
+    def expect(self, expected: Expected) -> None:
+        self.expected = expected
 
-    def usual_decimal(self) -> str:
-        """The decimal mark to assume where no cell shows it."""
-        return "."
+    @cached
+    def heading(self) -> Heading:
+        return self.read_heading()
+
+    @property
+    def columns(self) -> list[str]:
+        return self.heading.columns
+
+    def say(self, message: str, category: type[PusuWarning] = Note, topic: str = "") -> None:
+        """Gives one note or warning on a topic, however often the table is read."""
+        if (topic or message) not in self._said:
+            self._said.add(topic or message)
+            warn(message, category)
+
+    def assume(self, assumption: str, name: str, topic: str = "") -> None:
+        """Says what was guessed, and which option overrides the guess."""
+        message = tr(
+            "{table}: {guess}. {option} overrides that.", table=self.name, guess=assumption, option=option(name)
+        )
+        self.say(message, topic=topic)
 
     @cached
     def _spellings(self) -> dict[str, list[str]]:
         spellings: dict[str, list[str]] = {}
-        for column in (*self.columns, *self.hidden_columns):
+        for column in (*self.columns, *self.heading.hidden):
             spellings.setdefault(folded(column), []).append(column)
         return spellings
 
@@ -102,28 +140,26 @@ class TableReader(ABC):
         if name in matches:
             return name
         if len(matches) > 1:
-            raise PusuError(f'{self.name} has both "{matches[0]}" and "{matches[1]}" for "{name}". Rename one.')
+            both = {"table": self.name, "one": matches[0], "other": matches[1], "name": name}
+            raise PusuError(tr('{table} has both "{one}" and "{other}" for "{name}". Rename one.', **both))
         return matches[0] if matches else None
 
+    def spellings(self, names: Iterable[str], optional: Collection[str] = ()) -> dict[str, str]:
+        """The spelling of each name that the table has. It is refused if it lacks one that isn't optional."""
+        found = {name: self.spelling(name) for name in names}
+        if absent := [name for name, own in found.items() if own is None and name not in optional]:
+            values = {"table": self.name, "names": listed(f'"{name}"' for name in absent)}
+            problem = trn("{table} has no column {names}.", "{table} has no columns {names}.", len(absent), **values)
+            problem += did_you_mean(str(absent[0]), sorted(set(self.columns) - set(found.values())))
+            names = listed(printable(column[:60]) for column in self.columns) or tr("none")
+            if self.heading.has_header:
+                raise PusuError(sentences(problem, tr("Columns: {names}", names=names)))
+            hint = tr("Columns: {names}. {option} gives them names.", names=names, option=option("names"))
+            raise PusuError(sentences(problem, hint))
+        return {name: own for name, own in found.items() if own is not None}
 
-class Header(TableReader):
-    """What is known of a table, without its rows."""
-
-    def __init__(self, table: TableReader) -> None:
-        super().__init__(table.name, table.options)
-        self._columns, self._declared_kinds, self.has_header = table.columns, table.declared_kinds, table.has_header
-        self.in_memory = table.in_memory
-
-    @property
-    def columns(self) -> list[str]:
-        return self._columns
-
-    @property
-    def declared_kinds(self) -> dict[str, str]:
-        return self._declared_kinds
-
-    def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        return iter(())
+    def find(self, name: str) -> str:
+        return self.spellings([name])[name]
 
 
 def folded(name: str) -> str:
@@ -131,7 +167,7 @@ def folded(name: str) -> str:
 
 
 def renamed_safely(cells: pl.Series) -> pl.Series:
-    """Polars takes a name such as ^a$ for a pattern, even in the series' own methods. `own_name` undoes this."""
+    """Polars takes a name such as ^a$ for a pattern, even in the series' own methods."""
     name = cells.name
     return cells.alias(name + "\u200b") if name[:1] == "^" and name[-1:] == "$" else cells
 
@@ -141,21 +177,33 @@ def by_position(cells: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([column.alias(str(position)) for position, column in enumerate(cells)])
 
 
-def own_name(cells: pl.Series) -> str:
-    return cells.name.removesuffix("\u200b")
-
-
-def check_columns(table: str, names: Collection[Any]) -> None:
-    if len(names) > limits.MAX_COLUMNS:
-        raise PusuError(
-            f"{table} has {len(names):,} columns, and the limit is {limits.MAX_COLUMNS:,}. "
-            "If they count words, give the text itself in one column."
+def check_width(table: str, width: int) -> None:
+    if width > limits.MAX_COLUMNS:
+        problem = tr(
+            "{table} has {width:,} columns, and the limit is {limit:,}.",
+            table=table,
+            width=width,
+            limit=limits.MAX_COLUMNS,
         )
-    for name in map(str, names):
-        if "\0" in name:
-            raise PusuError(
-                f"{table} has a NUL character in a column's name. Remove it, or check {option('encoding')}."
+        raise PusuError(sentences(problem, tr("If they count words, give the text itself in one column.")))
+
+
+def checked_names(table: str, names: list[str]) -> list[str]:
+    check_width(table, len(names))
+    if any("\0" in name for name in names):
+        problem = tr("{table} has a NUL character in a column's name.", table=table)
+        raise PusuError(sentences(problem, tr("Remove it, or check {option}.", option=option("encoding"))))
+    if len(set(names)) < len(names):
+        name = max(Counter(names).items(), key=lambda pair: pair[1])
+        raise PusuError(
+            tr(
+                '{table} has {times} columns named "{name}". Rename all but one.',
+                table=table,
+                name=name[0],
+                times=name[1],
             )
+        )
+    return names
 
 
 def in_blocks(cells: pl.DataFrame, places: Places, before: float = 0.0, after: float = 1.0) -> Iterator[Block]:
@@ -166,15 +214,16 @@ def in_blocks(cells: pl.DataFrame, places: Places, before: float = 0.0, after: f
         yield Block(cells.slice(start, stop - start), places.at(slice(start, stop)), done)
 
 
-def without_empty_rows(cells: pl.DataFrame, places: Places) -> tuple[pl.DataFrame, Places]:
-    """In a table of one column an empty row is a missing value, and stays."""
-    if cells.width == 1:
-        return cells, places
-    empty = np.ones(cells.height, bool)
-    for column in map(renamed_safely, cells):
-        blank = column.str.strip_chars() == "" if column.dtype == pl.String else column.is_null()
-        empty &= blank.fill_null(True).to_numpy()
+def empty_rows(cells: pl.DataFrame) -> NDArray[np.bool_]:
+    """In a table of one column an empty row is a missing value, and doesn't count as empty."""
+    empty = np.full(cells.height, cells.width > 1)
+    for column in cells:
         if not empty.any():
-            return cells, places
-    filled = np.flatnonzero(~empty)
-    return cells[filled], places.at(filled)
+            break
+        column = renamed_safely(column)
+        empty &= (
+            (column.str.strip_chars() == "" if column.dtype == pl.String else column.is_null())
+            .fill_null(True)
+            .to_numpy()
+        )
+    return empty

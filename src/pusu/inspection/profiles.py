@@ -10,10 +10,6 @@ import polars as pl
 
 from pusu.classifier.classifier import Classifier
 from pusu.data.batch import Batch
-from pusu.data.column import Column, frozen
-from pusu.data.io.frames import Frame
-from pusu.data.parse.settings import ParseSettings
-from pusu.data.table import Places
 from pusu.kinds.descriptions import DAY, Points, as_written
 from pusu.kinds.kind import Feature, Kind
 from pusu.stats.arrays import Floats, log, ratio
@@ -74,6 +70,8 @@ class Profile:
         span = float(np.ptp(self.points.numbers))
         if self.points.dated:
             return as_written(number // DAY * DAY if span > 30 * DAY else number, "date")
+        if getattr(self.feature, "written_as", ""):
+            return as_written(round(number / 60) * 60, "time")
         scale = min(abs(number), span)
         if self.points.discrete or not scale:
             return as_written(number)
@@ -101,11 +99,6 @@ def condition_profiles(classifier: Classifier, term_kind: str) -> Iterator[Profi
 def synthetic_batch(classifier: Classifier, cells: Mapping[str, pl.Series]) -> Batch:
     """A batch whose columns start with these cells. Every other cell is absent, and not blank: it is no evidence."""
     rows = max(map(len, cells.values()))
-    settings = ParseSettings(Frame(pl.DataFrame(), {"missing": [], "decimal": "."}))
-    places, columns = Places("row ", range(1, rows + 1)), {}
-    nothing = Column(pl.Series(dtype=pl.String).extend_constant(None, rows), settings, places)
-    for name, own in cells.items():
-        columns[name] = Column(own.extend_constant(None, rows - len(own)).alias(name), settings, places)
-    for column in nothing, *columns.values():
-        column.provided = frozen(column.cells.is_not_null().to_numpy())
-    return Batch(dict.fromkeys(classifier.spec.kinds, nothing) | columns, places)
+    nothing = pl.Series(dtype=pl.String).extend_constant(None, rows)
+    padded = {name: own.extend_constant(None, rows - len(own)) for name, own in cells.items()}
+    return Batch.of(dict.fromkeys(classifier.spec.kinds, nothing) | padded)

@@ -176,6 +176,8 @@ class Ranges(Cells):
         steps = [10.0**power for power in range(first, first - 11, -1)]
         if self.variable.input_type == "date":
             steps = [step * DAY for step in steps] if self.variable.formula else [DAY, 3600, 60, 1]
+        if self.variable.input_type == "time":
+            steps = [3600, 900, 60, 1]
         for step in filter(None, steps):
             for candidate in round(edge / step) * step, math.floor((high + noise) / step) * step:
                 if low + noise < candidate <= high + noise:

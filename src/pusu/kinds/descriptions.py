@@ -72,6 +72,9 @@ def as_column(numbers: Floats, dated: bool) -> pl.Series:
 def as_written(number: float, input_type: str = "number") -> str:
     if input_type == "date":
         return str(np.datetime64(round(number), "s")).replace("T", " ").removesuffix(" 00:00:00")
+    if input_type == "time":
+        minutes, seconds = divmod(round(number), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}" + f":{seconds:02}" * bool(seconds)
     return f"{number + 0.0:.10g}"
 
 

@@ -288,6 +288,7 @@ class Kind(Feature):
 
     input_type: ClassVar[Literal["category", "number", "date", "text", "vector"]]  # How the column's cells are parsed.
     filled_table: ClassVar[str] = "cells"  # The name of the table that counts each row with a value once.
+    written_as: ClassVar[str] = ""  # "time" for a number that is written as a time of day.
     is_part: ClassVar[bool] = False  # Whether it is part of another kind, as a date's month is. Users can't ask for it.
     needs_spaces: ClassVar[bool] = False  # Whether it needs spaces between the words of a text.
 

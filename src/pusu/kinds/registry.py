@@ -9,7 +9,9 @@ from pusu.kinds.parametric import Gaussian, Poisson
 from pusu.kinds.text.bernoulli import Bernoulli
 from pusu.kinds.text.meaning import Meaning
 from pusu.kinds.text.multinomial import Multinomial
+from pusu.kinds.text.set import Set
 from pusu.kinds.text.text import Text
+from pusu.kinds.time import Time
 from pusu.kinds.vector import Vector
 
 KINDS: dict[str, type[Kind]] = {
@@ -21,6 +23,8 @@ KINDS: dict[str, type[Kind]] = {
     translatable("month"): Month,
     translatable("weekday"): Weekday,
     translatable("hour"): Hour,
+    translatable("time"): Time,
+    translatable("set"): Set,
     translatable("text"): Text,
     translatable("multinomial"): Multinomial,
     translatable("bernoulli"): Bernoulli,
@@ -31,4 +35,4 @@ KINDS: dict[str, type[Kind]] = {
 
 def input_types() -> dict[str, str]:
     """The kinds that a user can ask for, and how each one's cells are parsed."""
-    return {name: kind.input_type for name, kind in KINDS.items() if not kind.is_part}
+    return {name: kind.written_as or kind.input_type for name, kind in KINDS.items() if not kind.is_part}

@@ -16,11 +16,11 @@ from pusu.api.training import mode_of, trained
 from pusu.base.errors import PusuError, PusuWarning, listed, needs_extra, note
 from pusu.classifier.decisions import DecisionRule, normalised, posterior_of
 from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.data.inference.first_pass import FirstPass
+from pusu.data.inference.scan import Request
 from pusu.data.io.frames import from_values
 from pusu.data.options import ReadOptions
 from pusu.data.parse.numbers import canonical
-from pusu.data.schema.request import SchemaRequest
-from pusu.data.schema.schema import Schema
 from pusu.data.source import open_source
 from pusu.data.table import folded
 from pusu.kinds.registry import input_types
@@ -249,8 +249,8 @@ class _UnsampledBags(LocalPasses):
         super().__init__(open_source(rows, **_READING))
         self._without_words = rows.with_columns(counts=as_bags(sparse.csr_array((rows.height, 1)), canonical=False))
 
-    def schema(self, request: SchemaRequest) -> Schema:
-        return passes_over(self._without_words, _READING).schema(request)
+    def first_pass(self, request: Request) -> FirstPass:
+        return passes_over(self._without_words, _READING).first_pass(request)
 
 
 def _united(classes: list[NDArray[Any]]) -> NDArray[Any]:
@@ -263,7 +263,7 @@ def _spellings(classes: list[Any], so_far: Mapping[Any, Any]) -> dict[Any, Any]:
     """Each class's label in the model. Quotes keep apart those that pusu reads as one, such as "2" and "2.0"."""
 
     def readings(label: str) -> set[str]:
-        return {canonical(label, lambda _: "."), canonical(label, lambda _: ",")}
+        return {canonical(label, "."), canonical(label, ",")}
 
     taken, spellings = {each for old in so_far.values() if isinstance(old, str) for each in readings(old)}, {}
     for label in classes:

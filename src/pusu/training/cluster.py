@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import Context
-from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 from os import PathLike
@@ -21,11 +20,10 @@ from pusu.base.progress import track
 from pusu.base.translation import current_language, language
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count, total
 from pusu.classifier.spec import ModelSpec
+from pusu.data.inference.first_pass import FirstPass, check_request, concluded
+from pusu.data.inference.scan import Request, Scan, scan
 from pusu.data.io.frames import PandasFrame
 from pusu.data.options import ReadOptions, checked
-from pusu.data.schema.request import SchemaRequest
-from pusu.data.schema.scan import ScanStats, scan_detached
-from pusu.data.schema.schema import Schema, check_request, schema_from
 from pusu.data.source import Source, open_source
 from pusu.data.table import Block
 
@@ -67,21 +65,15 @@ class Cluster:
     def of_frame(cls, frame: Any, options: ReadOptions, scheduler: Any) -> "Cluster":
         return cls(_heading(frame, options), frame.to_delayed(), checked(options), scheduler)
 
-    def schema(self, request: SchemaRequest) -> Schema:
+    def first_pass(self, request: Request) -> FirstPass:
         check_request(self.heading, request)
-        scan = partial(
-            scan_detached,
-            label=request.label,
-            row_weight=request.row_weight,
-            textbook=request.textbook,
-            tagged=bool(request.tags),
-        )
-        return schema_from(self._summed("Scanning", scan, _pooled), request)
+        return concluded(self._summed("Scanning", partial(scan, request), _pooled), request)
 
     def count(
         self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
     ) -> Counts:
         counts: Counts = self._summed("Counting", partial(_count, model_spec, splitter, extra_counters), total)
+        self.heading.check_unchanged()
         return counts
 
     def _summed(self, title: str, work: Callable[[Source, int], Any], add_up: Callable[[list[Any]], Any]) -> Any:
@@ -170,9 +162,8 @@ def _count(
     return count(model_spec, part, splitter, extra_counters)
 
 
-def _pooled(scans: list[ScanStats]) -> ScanStats:
-    pooled = reduce(add, scans)
-    return replace(pooled, sample=pooled.sample.trimmed())
+def _pooled(scans: list[Scan]) -> Scan:
+    return reduce(add, scans).trimmed()
 
 
 def _sum(add_up: Callable[[list[Any]], Any], *outcomes: Outcome) -> Outcome:

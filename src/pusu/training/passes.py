@@ -7,9 +7,9 @@ from pusu.base.errors import PusuError, note
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
+from pusu.data.inference.first_pass import FirstPass, first_pass
+from pusu.data.inference.scan import Request
 from pusu.data.options import ReadOptions
-from pusu.data.schema.request import SchemaRequest
-from pusu.data.schema.schema import Schema, infer_schema
 from pusu.data.source import Data, Source, open_source
 
 
@@ -18,7 +18,7 @@ class Passes(Protocol):
     def name(self) -> str:
         """Of the data, for messages."""
 
-    def schema(self, request: SchemaRequest) -> Schema:
+    def first_pass(self, request: Request) -> FirstPass:
         """The first pass: the columns' kinds, and a sample of the rows."""
 
     def count(
@@ -32,10 +32,10 @@ class LocalPasses:
         self.source, self.name = source, source.name
         self._whole: Batch | None = None  # A table that fits in the sample needn't be read and parsed again.
 
-    def schema(self, request: SchemaRequest) -> Schema:
-        schema = infer_schema(self.source, request)
-        self._whole = schema.sample if schema.is_whole and not schema.tags else None
-        return schema
+    def first_pass(self, request: Request) -> FirstPass:
+        found = first_pass(self.source, request)
+        self._whole = found.sample if found.is_whole and not found.tags else None
+        return found
 
     def count(
         self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()

@@ -9,11 +9,10 @@ import polars as pl
 
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError
+from pusu.base.translation import tr, translatable
 from pusu.data import limits
-from pusu.data.io.frames import unrepeated
-from pusu.data.io.stream import Lines, TextFile
-from pusu.data.options import ReadOptions
-from pusu.data.table import Block, Places, TableReader, check_columns, in_blocks
+from pusu.data.io.stream import Lines, TextReader
+from pusu.data.table import Block, Heading, Places, checked_names, in_blocks
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # Commas and spaces both separate values. A quote that is never closed is a token of its own, so that it is noticed.
@@ -35,30 +34,20 @@ class Declarations(NamedTuple):
     lines: int
 
 
-class Arff(TableReader):
-    def __init__(self, file: TextFile, options: ReadOptions) -> None:
-        super().__init__(file.name, options)
-        self._file = file
-
-    @property
-    def columns(self) -> list[str]:
-        return self._declarations.names
-
-    @property
-    def declared_kinds(self) -> dict[str, str]:
-        return self._declarations.kinds
+class Arff(TextReader):
+    def read_heading(self) -> Heading:
+        return Heading(self._declarations.names, declared_kinds=self._declarations.kinds)
 
     @cached
     def _declarations(self) -> Declarations:
         names, kinds, zeros, size = list[str](), dict[str, str](), list[str | None](), 0
-        date_formats = dict[int, str]()
-        for number, raw in enumerate(self._file.head(limits.MAX_ROW_BYTES)[0].splitlines(keepends=True), 1):
-            line, size = raw.decode().strip(), size + len(raw)
+        date_formats, unfinished = dict[str, str](), ""
+        for number, raw in enumerate(self.file.head(limits.MAX_ROW_BYTES)[0].splitlines(keepends=True), 1):
+            line, size = f"{unfinished} {raw.decode(errors='ignore').strip()}".strip(), size + len(raw)
             if line.lower().startswith("@data") and names:
-                check_columns(self.name, names)
-                names = unrepeated(self.name, names)
-                formats = {names[index]: format for index, format in date_formats.items()}
-                return Declarations(names, kinds, zeros, formats, size, number)
+                return Declarations(checked_names(self.name, names), kinds, zeros, date_formats, size, number)
+            if unfinished := line if re.match(rf"(?i)@attribute\s+(?:{_QUOTED}|[^\s{{]+)\s*\{{[^}}]*$", line) else "":
+                continue  # A list of values may span lines.
             if found := _ATTRIBUTE.match(line):
                 name, kind = _unquoted_one(found[1]), found[2].lower()
                 names.append(name)
@@ -68,29 +57,36 @@ class Arff(TableReader):
                 else:
                     zeros.append(None if kind in ("string", "date") else "0")
                 if kind == "date" and (format := _date_format(line[found.end() :].strip())):
-                    date_formats[len(names) - 1] = format
+                    date_formats[name] = format
             elif line and not line.lower().startswith(("%", "@relation")):
-                raise PusuError(
-                    f"{self.name}, line {number} is not an @attribute of type numeric, string, date or {{a, b}}. "
-                    "Correct it. Relational attributes must be flattened in Weka first."
+                message = tr(
+                    "{table}, line {line} is not an @attribute of type numeric, string, date or {{a, b}}. "
+                    "Correct it. Relational attributes must be flattened in Weka first.",
+                    table=self.name,
+                    line=number,
                 )
-        raise PusuError(f"{self.name} has no @data line in its first {limits.MAX_ROW_BYTES // 2**20} MB.")
+                raise PusuError(message)
+        raise PusuError(
+            tr(
+                "{table} has no @data line in its first {limit} MB.",
+                table=self.name,
+                limit=limits.MAX_ROW_BYTES // 2**20,
+            )
+        )
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         declared, before = self._declarations, 0.0
         rows = max(1, 8 * limits.BATCH_ROWS // len(declared.names))  # A sparse row grows to the table's width.
-        for lines in self._file.lines(declared.size, declared.lines + 1):
+        for lines in self.file.lines(declared.size, declared.lines + 1):
             for start in range(0, len(lines.text), rows):
-                part = lines._replace(
-                    text=lines.text[start : start + rows], numbers=lines.numbers[start : start + rows]
-                )
+                part = Lines(lines.text[start : start + rows], lines.places.at(slice(start, start + rows)), lines.done)
                 yield from in_blocks(*self._parse(part), before, lines.done)
                 before = lines.done
 
     def _parse(self, lines: Lines) -> tuple[pl.DataFrame, Places]:
         names, width = self.columns, len(self.columns)
         is_data = ~lines.text.str.starts_with("%")
-        text, places = lines.text.filter(is_data), Places(f"{self.name}, line ", lines.numbers[is_data.to_numpy()])
+        text, places = lines.text.filter(is_data), lines.places.at(is_data.arg_true().to_numpy())
         if text.is_empty():
             return pl.DataFrame(), places
         lists = text.str.extract_all(_TOKEN)
@@ -100,26 +96,34 @@ class Arff(TableReader):
 
         def refuse_first(bad_rows: np.ndarray, problem: str) -> None:
             for row in bad_rows[:1]:
-                raise PusuError(f"{places.of(row)} {problem}")
+                raise PusuError(tr(problem, place=places.of(row), width=width, last=width - 1))
 
-        refuse_first(rows[tokens.is_in(["'", '"']).to_numpy()], "has a quote that is never closed. Close it.")
+        refuse_first(
+            rows[tokens.is_in(["'", '"']).to_numpy()],
+            translatable("{place} has a quote that is never closed. Close it."),
+        )
         opened, closed = (np.bincount(rows[(tokens == brace).to_numpy()], minlength=len(text)) for brace in "{}")
         refuse_first(
             np.flatnonzero((opened != sparse) | (closed != sparse)),
-            "has a weight or a stray brace. Save the weights as a column of their own.",
+            translatable("{place} has a weight or a stray brace. Save the weights as a column of their own."),
         )
         is_cell = ~tokens.is_in(["{", "}"]) & ~tokens.str.starts_with("%")
         tokens, rows = tokens.filter(is_cell), rows[is_cell.to_numpy()]
         sizes = np.bincount(rows, minlength=len(text))
         refuse_first(
             np.flatnonzero(np.where(sparse, sizes % 2, sizes != width)),
-            f"must have {width} values. Put quotes around a value with spaces, and write ? for a missing one.",
+            translatable(
+                "{place} must have {width} values. Put quotes around a value with spaces, and write ? for a gap."
+            ),
         )
         # A sparse row alternates a column's index and its value.
         positions = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[rows]
         indices = np.flatnonzero(sparse[rows] & (positions % 2 == 0))
         named = tokens[indices].cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
-        refuse_first(rows[indices[(named < 0) | (named >= width)]], f"has an index that is not from 0 to {width - 1}.")
+        refuse_first(
+            rows[indices[(named < 0) | (named >= width)]],
+            translatable("{place} has an index that is not from 0 to {last}."),
+        )
         positions[indices + 1] = named
         values = np.delete(np.arange(len(rows)), indices)
         sources = np.repeat(len(tokens) + np.arange(width)[:, None], len(text), axis=1)

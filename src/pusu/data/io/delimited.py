@@ -1,250 +1,244 @@
-"""CSV and its relatives. Arrow parses large, regular chunks; Python's csv parses the rest, and locates any error."""
+"""CSV and its relatives: finds the table in the file, and deals with the rows that don't fit it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from pusu.base.cached import cached
-from pusu.base.errors import PusuError, note, option, warn
+from pusu.base.errors import PusuError, PusuWarning, listed, option
 from pusu.base.parallel import parallel_imap
+from pusu.base.translation import sentences, tr, trn
 from pusu.data import limits
-from pusu.data.io.dialect import NO_SEPARATOR, Dialect, likely_dialect, likely_separator
-from pusu.data.io.footer import footer_start
-from pusu.data.io.header import HEAD_ROWS, ROW_NAME, Heading, filled, read_heading
-from pusu.data.io.stream import Chunk, TextFile, count_lines, too_long
+from pusu.data.io import formulas
+from pusu.data.io.dialect import Dialect, Records
+from pusu.data.io.footer import footer_start, say_footer
+from pusu.data.io.header import HEAD_ROWS, ROW_NAME, are_values, filled, find_heading
+from pusu.data.io.sniffing import NO_SEPARATOR, SEPARATORS, likely_dialect, likely_separator
+from pusu.data.io.stream import Chunk, TextReader, count_lines, too_long
 from pusu.data.io.unsupported import refuse_known_text
-from pusu.data.options import ReadOptions, note_assumption
-from pusu.data.table import Block, Places, TableReader, by_position, folded, in_blocks, without_empty_rows
+from pusu.data.table import Block, Heading, Places, by_position, check_width, empty_rows, folded, in_blocks
 
 _HEAD_BYTES = 2**20
-_SMALL_BYTES = 2**17  # Python parses this much in less time than Arrow takes to load.
-_TAIL_BYTES = 2**14
+_MAX_EXTRA_CELLS = 50
 
 
 class Layout(NamedTuple):
     dialect: Dialect
     heading: Heading
-    width: int  # How many cells a row must have.
-    usual_width: int  # How many it usually has, since empty cells may trail it.
+    names: list[str]  # One for each cell of a row.
+    width: int  # How many cells a whole row has. Unnamed columns may follow.
+    usual_width: int
     header_bytes: int  # Up to the first row of data.
     header_lines: int
+    starts_with_value: bool  # Whether the first column holds numbers or dates.
+    stops_short: bool  # Whether rows leave out their last cells as a habit.
 
 
-class Delimited(TableReader):
-    def __init__(self, file: TextFile, options: ReadOptions) -> None:
-        super().__init__(file.name, options)
-        self.file = file
-        self._said: set[str] = set()
-
-    @property
-    def columns(self) -> list[str]:
-        heading = self._layout.heading
-        self.has_header = heading.has_header
-        return [name for name in heading.names if name not in heading.hidden]
-
-    @property
-    def hidden_columns(self) -> list[str]:
-        return self._layout.heading.hidden
-
-    @property
-    def declared_kinds(self) -> dict[str, str]:
-        return self._layout.heading.declared_kinds
-
-    def usual_decimal(self) -> str:
-        return "," if self._layout.dialect.separator == ";" else "."
+class Delimited(TextReader):
+    def read_heading(self) -> Heading:
+        usual_decimal = "," if self._layout.dialect.separator == ";" else "."
+        return self._layout.heading._replace(usual_decimal=usual_decimal, is_csv=True)
 
     @cached
     def _layout(self) -> Layout:
         head, whole = self.file.head(_HEAD_BYTES)
         if whole and not head.strip():
-            raise PusuError(f"{self.name} is empty.")
-        refuse_known_text(self.name, head[:_TAIL_BYTES])
+            raise PusuError(tr("{table} is empty.", table=self.name))
+        refuse_known_text(self.name, head[: 2**14])
         declared = re.match(rb'"?sep=([ -~\t])"?[,;\t]*[\r\n]', head)  # Excel's way to name the separator.
         first = self.options.get("header_line", 2 if declared else 1)
-        lines = head.splitlines(keepends=True)
+        lines = head.decode(errors="ignore").encode().splitlines(keepends=True)  # It may stop within a character.
         body = b"".join(lines[first - 1 :])
         dialect = self._dialect(body, self.options.get("separator") or (declared and declared[1].decode()), whole)
-        records = dialect.records(dialect.unescaped(body), first)
-        found = list(islice((each for each in records if filled(each.cells)), HEAD_ROWS))
+        records = self._unescaped(dialect.first_records(body, HEAD_ROWS), body)
+        check_width(self.name, int(records.widths[:1].sum()))
+        found = [
+            (row, first + int(line)) for row, line in zip(records.rows(), records.lines, strict=True) if filled(row)
+        ]
         if not found:
-            raise PusuError(f"{self.name} has no header on line {first} or soon after it.")
+            raise PusuError(tr("{table} has no header on line {line} or soon after it.", table=self.name, line=first))
         if not whole and 1 < len(found) < HEAD_ROWS:
             found.pop()  # It may be cut short.
-        rows = [record.cells for record in found]
-        may_have_row_names = dialect.separator in " \t" or body.startswith(b'"')
-        heading = read_heading(self, rows, lambda at: f"line {found[at].line}", may_have_row_names=may_have_row_names)
-        last = found[heading.first_row - 1].last_line if heading.first_row else first - 1
+        rows, numbers = [row for row, _ in found], np.array([line for _, line in found])
+        row_names = dialect.separator in " \t" or body.startswith(b'"')
+        heading, names, start = find_heading(self, rows, lambda at: tr("line {number}", number=numbers[at]), row_names)
+        last = int(numbers[start - 1]) + count_lines(",".join(rows[start - 1]).encode()) if start else first - 1
         size = sum(map(len, lines[:last]))
-        self._check_quotes(dialect, dialect.unescaped(b"".join(lines[first - 1 : last])), first)
-        if size == len(head) and not whole:
-            raise PusuError(f"{self.name}, line {found[0].line}: the header is longer than 1 MB, which is the limit.")
-        width = len(heading.names) - len(set(heading.hidden) - {ROW_NAME})
-        usual_width = max(width, len(rows[min(heading.first_row, len(rows) - 1)]))
-        return Layout(dialect, heading, width, usual_width, size, last)
+        self._check_quotes(dialect, dialect.standardised(b"".join(lines[first - 1 : last])), first)
+        if size >= len(head) - 3 and not whole:
+            raise PusuError(tr("{table}: the header is longer than 1 MB, which is the limit.", table=self.name))
+        width = len(names) - len(set(heading.hidden) - {ROW_NAME})
+        usual_width = Counter(map(len, rows[start:] or [names])).most_common(1)[0][0]
+        firsts, widths = [row[0] for row in rows[start:] if len(row) >= width], np.array(list(map(len, rows[start:])))
+        habit = bool(((widths < width) & ~_are_halves(widths, width))[:-1].any())
+        return Layout(dialect, heading, names, width, usual_width, size, last, are_values(firsts), habit)
 
     def _dialect(self, head: bytes, separator: str | None, whole: bool) -> Dialect:
         if separator:
             return likely_dialect(head, separator, whole)
         usual = "\t" if ".tsv" in self.name.lower() else ","
-        separator = likely_separator(head, usual, "header_line" in self.options, self.expected)
+        separator = likely_separator(head, usual, "header_line" in self.options, self.expected.types)
         if self._is_bare_lines(head, separator):
             return Dialect(NO_SEPARATOR, quoted=".csv" in self.name.lower())
         if separator not in (usual, "\t", NO_SEPARATOR):
-            note_assumption(f'{self.name}: cells are taken to be separated by "{separator}"', "separator")
-        elif separator == NO_SEPARATOR and any(
-            len(record.cells) > 1 for record in islice(Dialect(usual).records(head), HEAD_ROWS)
-        ):
-            note_assumption(f"{self.name} is read as one column, without splitting at {usual!r}", "separator")
+            self.assume(tr('cells are taken to be separated by "{separator}"', separator=separator), "separator")
+        elif separator == NO_SEPARATOR and (Dialect(usual).first_records(head, HEAD_ROWS).widths > 1).any():
+            self.assume(
+                tr("it is read as one column, without splitting at {separator!r}", separator=usual), "separator"
+            )
         return likely_dialect(head, separator, whole)
 
     def _is_bare_lines(self, head: bytes, separator: str) -> bool:
         """Whether the file is one column with no header, so that a comma is part of a line's text."""
         if "names" in self.options:
             return len(self.options["names"]) == 1
-        if separator == "\t" or ".csv" in self.name.lower() or not any(len(each) == 1 for each in self.learned_names):
+        if separator == "\t" or ".csv" in self.name.lower() or not any(len(each) == 1 for each in self.expected.names):
             return False
-        header = next(Dialect(separator, spaced=True).records(head)).cells
-        return not set(map(folded, self.expected)) <= set(map(folded, header))
+        header = [cell for row in Dialect(separator, spaced=True).first_records(head, 1).rows() for cell in row]
+        return not set(map(folded, self.expected.types)) <= set(map(folded, header))
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        layout, before = self._layout, 0.0
+        layout, before, left_out, rows = self._layout, 0.0, list[int](), 0
         unwanted = set(layout.heading.hidden).difference(columns)
         chunks = self.file.chunks(layout.dialect.whole_rows, layout.header_bytes, layout.header_lines + 1, layout.width)
-        for cells, places, done in parallel_imap(self._parse, chunks):
+        for (cells, places, done, _), remarks in parallel_imap(self._parse, chunks):
+            left_out, rows = left_out + remarks, rows + cells.height
+            if len(left_out) > max(rows, 10):
+                raise self._ragged(left_out[0], 1)
             for name in unwanted - {ROW_NAME}:
-                if len(rows := (cells[name].str.strip_chars() != "").arg_true()) and self._first_time("unnamed"):
-                    warn(
-                        f"{places.of(rows[0])} has cells to the right of the last named column. Such cells are left "
-                        "out. If they belong to the cell before them, put quotes around it."
+                for row in (cells[name].str.strip_chars() != "").arg_true()[:1]:
+                    message = tr(
+                        "{place} has cells to the right of the last named column. Such cells are left out. "
+                        "If they belong to the cell before them, put quotes around it.",
+                        place=places.of(row),
                     )
+                    self.say(message, PusuWarning, topic="unnamed")
             cells = pl.DataFrame([each for each in cells if each.name not in unwanted]) if unwanted else cells
             yield from in_blocks(cells, places, before, done)
             before = done
+        if left_out:
+            values = {"table": self.name, "lines": listed(left_out, 5)}
+            self.say(tr("{table}: these lines are too short to be rows, and are left out: {lines}.", **values))
 
-    def _first_time(self, topic: str) -> bool:
-        new = topic not in self._said
-        self._said.add(topic)
-        return new
-
-    def _parse(self, chunk: Chunk) -> Block:
-        dialect, width = self._layout.dialect, self._layout.width
-        chunk = chunk._replace(data=dialect.unescaped(chunk.data))
+    def _parse(self, chunk: Chunk) -> tuple[Block, list[int]]:
+        """The chunk's rows, and the numbers of its lines that are only remarks."""
+        dialect, _, names, width, usual_width = self._layout[:5]
+        data = dialect.standardised(chunk.data)
+        if dialect.open_quote(data, len(data)) is not None:
+            self._check_quotes(dialect, data, chunk.line)
+        records = dialect.parse(data, usual_width, len(names) + _MAX_EXTRA_CELLS, empty_lines=len(names) == 1)
+        if len(records.lines) < chunk.lines:
+            self._check_quotes(dialect, data, chunk.line)
+        records = self._unescaped(records._replace(lines=records.lines + chunk.line), data)
+        if len(data) > limits.MAX_ROW_BYTES:
+            sizes = by_position(records.cells).select(pl.sum_horizontal(pl.all().str.len_bytes())).to_series()
+            for row in (sizes > limits.MAX_ROW_BYTES).arg_true()[:1]:
+                raise too_long(Places.lines(self.name, records.lines).of(row))
+        if width > 1 and (skipped := empty_rows(records.cells) | self._repeated_headers(records.cells)).any():
+            records = records.at(np.flatnonzero(~skipped))
         if chunk.done == 1:
-            chunk = self._without_footer(chunk)
-        # Arrow gives an empty line a cell in every column, which takes too much memory if most lines are empty.
-        quick = len(chunk.data) > max(_SMALL_BYTES, chunk.lines * width / 2) and not dialect.spaced
-        cells = self._parse_with_arrow(chunk.data) if quick else None
-        if cells is None or cells.height < chunk.lines or dialect.open_quote(chunk.data, len(chunk.data)) is not None:
-            self._check_quotes(dialect, chunk.data, chunk.line)
-        if cells is None:
-            cells, lines = self._parse_with_python(chunk)
-        else:
-            lines = np.arange(chunk.line, chunk.line + cells.height)
-            if cells.height < chunk.lines:
-                breaks = (
-                    by_position(cells)
-                    .select(pl.sum_horizontal(pl.all().str.count_matches("\r\n?|\n")))
-                    .to_series()
-                    .to_numpy()
-                )
-                lines += np.cumsum(breaks, dtype=np.int64) - breaks
-        places = Places(f"{self.name}, line ", lines)
-        if len(chunk.data) > limits.MAX_ROW_BYTES:
-            sizes = by_position(cells).select(pl.sum_horizontal(pl.all().str.len_bytes())).to_series()
-            if len(over := (sizes > limits.MAX_ROW_BYTES).arg_true()):
-                raise too_long(places.of(over[0]))
-        cells, places = self._without_headers(cells, places)
-        return Block(*(without_empty_rows(cells, places) if width > 1 else (cells, places)), chunk.done)
+            records = self._without_footer(records, chunk.line == self._layout.header_lines + 1)
+        remarks = self._remarks(records, is_cut=chunk.done == 1 and data[-1:] not in b"\r\n")
+        left_out = records.lines[remarks].tolist()
+        cells, _, lines = records.at(np.flatnonzero(~remarks)) if left_out else records
+        columns = [*cells, *[pl.repeat("", cells.height, eager=True)] * (len(names) - cells.width)]
+        return Block(
+            pl.DataFrame(dict(zip(names, columns, strict=False))), Places.lines(self.name, lines), chunk.done
+        ), left_out
 
-    def _without_footer(self, chunk: Chunk) -> Chunk:
-        dialect, data = self._layout.dialect, chunk.data
-        cut = dialect.whole_rows(data[:-_TAIL_BYTES])
-        records = list(dialect.records(data[cut:]))
-        start = footer_start([record.cells for record in records], self._layout.width)
-        if start == len(records):
-            return chunk
-        data = data[: cut + sum(map(len, data[cut:].splitlines(keepends=True)[: records[start].line - 1]))]
-        lines = count_lines(data)
-        if self._first_time("footer"):
-            note(f"{self.name}: the totals or remarks from line {chunk.line + lines} on are left out.")
-        return chunk._replace(data=data, lines=lines)
+    def _unescaped(self, records: Records, data: bytes) -> Records:
+        if self.expected.literal or not ((b"=" in data or b"'" in data) and formulas.ESCAPED_BYTES.search(data)):
+            return records
+        return records._replace(
+            cells=pl.DataFrame([formulas.unescaped(each).alias(each.name) for each in records.cells])
+        )
 
-    def _without_headers(self, cells: pl.DataFrame, places: Places) -> tuple[pl.DataFrame, Places]:
+    def _without_footer(self, records: Records, is_whole: bool) -> Records:
+        tail, rows, lines = records.at(slice(-HEAD_ROWS, None)), list[list[str]](), list[int]()
+        for row, line in zip(tail.rows(), tail.lines.tolist(), strict=True):
+            gap = bool(lines) and line > lines[-1] + 1 + count_lines(",".join(rows[-1]).encode())
+            rows, lines = [*rows, *[[]] * gap, row], [*lines, *[line] * gap, line]
+        start = footer_start(rows, self._layout.width, is_whole and len(tail.lines) < HEAD_ROWS)
+        if start == len(rows):
+            return records
+        say_footer(self, tr("line {number}", number=lines[start]))
+        return records.at(slice(int(np.searchsorted(records.lines, lines[start]))))
+
+    def _repeated_headers(self, cells: pl.DataFrame) -> NDArray[np.bool_]:
         """Files that were joined end to end repeat their header, which would become a class of its own."""
-        repeated = np.full(cells.height, self._layout.width > 1)
-        for column in reversed(cells.get_columns()[: self._layout.width]):
+        repeated = np.ones(cells.height, bool)
+        for name, column in zip(self._layout.names[: self._layout.width], cells, strict=False):
             if not repeated.any():
-                break
-            repeated &= (column.alias("").str.strip_chars(" \ufeff") == column.name).to_numpy()
-        if not repeated.any():
-            return cells, places
-        if self._first_time("header"):
-            note(f"{self.name} repeats its header further down. Those lines are skipped.")
-        rows = np.flatnonzero(~repeated)
-        return cells[rows], places.at(rows)
+                return repeated
+            if not re.fullmatch(r"column \d+", name) or not self._layout.heading.has_header:
+                repeated &= (column.str.strip_chars(" \ufeff") == name).to_numpy()
+        if repeated.any():
+            self.say(tr("{table} repeats its header further down. Those lines are skipped.", table=self.name))
+        return repeated
+
+    def _remarks(self, records: Records, is_cut: bool) -> NDArray[np.bool_]:
+        """Which rows are only text, such as a subheading. Other short rows end in blanks. Long ones are refused."""
+        (cells, widths, lines), width, named = records, self._layout.width, len(self._layout.names)
+        extra = np.zeros(len(widths), bool)
+        for column in cells.get_columns()[named:]:
+            extra |= (column.str.strip_chars() != "").to_numpy()
+        for row in np.flatnonzero(extra | ((widths > named + _MAX_EXTRA_CELLS) & (cells[:, 0] == "?").to_numpy()))[:1]:
+            raise self._ragged(lines[row], widths[row])
+        remarks, short = np.zeros(len(widths), bool), np.flatnonzero(widths < width)
+        if not len(short):
+            return remarks
+        firsts, alone = cells[:, 0][short], widths[short] == 1
+        is_text = firsts.str.contains(r"^\s*[^\d\s]\D*$").to_numpy()
+        remarks[short] = (alone & (width > 2)) | (self._layout.starts_with_value & is_text)
+        damaged = _are_halves(widths, width)
+        damaged[-1] |= is_cut and widths[-1] < width and not remarks[-1]
+        for row in () if self._layout.stops_short else np.flatnonzero(damaged)[:1]:
+            raise self._ragged(lines[row], widths[row])
+        for separator in set(SEPARATORS) - {self._layout.dialect.separator}:
+            for row in short[alone & (firsts.str.count_matches(separator, literal=True) == width - 1).to_numpy()][:1]:
+                raise self._ragged(lines[row], 1)
+        for row in short[~remarks[short]][:1]:
+            message = tr(
+                "{table}: some rows stop short, as line {line} does. Their last cells are blank.",
+                table=self.name,
+                line=lines[row],
+            )
+            self.say(message, topic="short")
+        return remarks
 
     def _check_quotes(self, dialect: Dialect, data: bytes, line: int) -> None:
         if (quote := dialect.stray_quote(data)) is not None:
-            raise PusuError(
-                f"{self.name}, line {line + count_lines(data[:quote])}: a quote opens a cell that no quote closes. "
-                'Close it; a quote inside a quoted cell is written twice ("").'
+            message = tr(
+                "{table}, line {line}: a quote opens a cell that no quote closes. "
+                'Close it; a quote inside a quoted cell is written twice ("").',
+                table=self.name,
+                line=line + count_lines(data[:quote]),
             )
-
-    def _parse_with_arrow(self, data: bytes) -> pl.DataFrame | None:
-        import pyarrow as pa
-        from pyarrow import csv
-
-        dialect, names = self._layout.dialect, self._layout.heading.names
-        positions = [str(position) for position in range(self._layout.usual_width)]
-        try:
-            table = csv.read_csv(
-                pa.BufferReader(data),
-                csv.ReadOptions(column_names=positions, use_threads=False, block_size=len(data) + 1),
-                csv.ParseOptions(
-                    delimiter=dialect.separator,
-                    quote_char=dialect.quoted and '"',
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                ),
-                csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string()), check_utf8=False),
-            )
-        except pa.ArrowInvalid:
-            return None
-        columns = pl.DataFrame(table).get_columns()
-        if any((column != "").any() for column in columns[len(names) :]):
-            return None
-        columns += [pl.repeat("", table.num_rows, eager=True) for _ in names[len(columns) :]]
-        return pl.DataFrame(dict(zip(names, columns, strict=False)))
-
-    def _parse_with_python(self, chunk: Chunk) -> tuple[pl.DataFrame, np.ndarray]:
-        dialect, names = self._layout.dialect, self._layout.heading.names
-        width, needed, rows, lines = len(names), self._layout.width, [], []
-        for line, _, cells in dialect.records(chunk.data, chunk.line):
-            if len(cells) != width:
-                if filled(cells[needed:] if len(cells) > width else cells if len(cells) < needed else ()):
-                    raise self._ragged(line, len(cells))
-                if len(cells) < needed > 1:
-                    continue
-                cells = cells[:width] + [""] * (width - len(cells))
-            rows.append(cells)
-            lines.append(line)
-        columns = zip(*rows, strict=True) if rows else [()] * width
-        frame = pl.DataFrame(
-            {name: pl.Series(cells, dtype=pl.String) for name, cells in zip(names, columns, strict=True)}
-        )
-        return frame, np.array(lines, np.int64)
+            raise PusuError(message)
 
     def _ragged(self, line: int, cells: int) -> PusuError:
         width, separator = self._layout.width, self._layout.dialect.separator
-        above = "header" if self.has_header else "table"
-        remedy = (
-            f"Put quotes around a cell that has {separator!r} in it" if cells > width else "Complete or remove the line"
+        values = {"table": self.name, "line": line, "width": width}
+        problem = trn(
+            "{table}, line {line} has {count} cell, but the table has {width}.",
+            "{table}, line {line} has {count} cells, but the table has {width}.",
+            cells,
+            **values,
         )
-        return PusuError(
-            f"{self.name}, line {line} has {cells} cell{'s' * (cells > 1)}, but the {above} has {width}. "
-            f"{remedy}, or give {option('separator')} or {option('header_line')}."
+        long = tr("Put quotes around a cell that has {separator!r} in it.", separator=separator)
+        short = tr("Complete the line, or put quotes around a cell that has a line break in it.")
+        options = tr(
+            "If the table is misread, give {one} or {other}.", one=option("separator"), other=option("header_line")
         )
+        return PusuError(sentences(problem, long if cells > width else short, options))
+
+
+def _are_halves(widths: NDArray[np.int64], width: int) -> NDArray[np.bool_]:
+    """Which rows may be half of one that a line break in an unquoted cell has split."""
+    pairs = (widths[:-1] + widths[1:] == width + 1) & (np.maximum(widths[:-1], widths[1:]) < width)
+    return np.asarray(np.append(pairs, False) | np.append(False, pairs))[: len(widths)]

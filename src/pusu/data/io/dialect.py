@@ -1,69 +1,113 @@
-"""How a delimited file separates and quotes its cells, and working that out from its first lines."""
+"""How a delimited file separates and quotes its cells, and parsing it with Arrow.
 
-import io
+Of the engines tried, only Arrow's reads 24" as it stands, takes any line ending, and hands over ragged rows.
+"""
+
 import re
-from collections.abc import Collection, Iterator
-from importlib.util import find_spec, module_from_spec
-from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import csv
+
 from pusu.data import limits
-from pusu.data.io.footer import footer_start
-from pusu.data.io.header import HEAD_ROWS, filled, find_header, has_row_names, is_value
-from pusu.data.io.stream import last_line_end
-from pusu.data.table import folded
+from pusu.data.io.stream import last_line_end, line_ends
+from pusu.data.table import by_position
 
-NO_SEPARATOR = "\x1f"
-_SEPARATORS = ",\t;|"
+_QUOTED = b'"(?:[^"]++|"")*+"'
 
 
-def _own_csv_module() -> Any:
-    """The limit on a cell's size is state of the module. A second instance leaves the user's own limit as it is."""
-    spec: Any = find_spec("_csv")
-    module: Any = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(4 * limits.MAX_ROW_BYTES)
-    return module
+class Records(NamedTuple):
+    cells: pl.DataFrame  # As wide as the widest row, with empty cells where a row stops short.
+    widths: NDArray[np.int64]  # How many cells each row has.
+    lines: NDArray[np.int64]  # The line on which each row starts, from 0.
 
+    def rows(self) -> list[list[str]]:
+        return [
+            [*row[:width], *[""] * (width - len(row))]
+            for row, width in zip(self.cells.rows(), self.widths, strict=True)
+        ]
 
-_CSV = _own_csv_module()
-
-
-class Record(NamedTuple):
-    line: int
-    last_line: int
-    cells: list[str]
+    def at(self, rows: Any) -> "Records":
+        return Records(self.cells[rows], self.widths[rows], self.lines[rows])
 
 
 class Dialect(NamedTuple):
-    """As in Arrow and in Python's csv, a quote opens a cell only at its start. Anywhere else it is an inch mark."""
+    """A quote opens a cell only at its start. Anywhere else it is an inch mark."""
 
     separator: str
-    spaced: bool = False  # Whether spaces may stand before an opening quote.
+    spaced: bool = False  # Whether spaces may stand before an opening quote, or any number of them between cells.
     quoted: bool = True
     escaped: bool = False  # Whether a quote inside a cell is written \", as by Spark and R, and not "".
 
-    def unescaped(self, data: bytes) -> bytes:
-        """With doubled quotes, which every other method expects. The length stays the same."""
-        return re.sub(rb'(\\\\)|\\"', lambda found: found[1] or b'""', data) if self.escaped else data
+    def standardised(self, data: bytes) -> bytes:
+        """As Arrow reads it: with doubled quotes, and no spaces before an opening quote. Its lines stay the same."""
+        data = self._unescaped(data)
+        if self.spaced and self.separator == " ":
+            return re.sub(b"(%b)|(?<![^\r\n]) +| +(?![^\r\n])|( ) +" % _QUOTED, rb"\1\2", data)
+        return re.sub(b"(?<![^%b]) *+(%b)" % (self._edges, _QUOTED), rb"\1", data) if self.spaced else data
 
-    def records(self, data: bytes, first_line: int = 1) -> Iterator[Record]:
-        reader = _CSV.reader(
-            io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""),
-            delimiter=self.separator,
-            skipinitialspace=self.spaced,
-            quoting=_CSV.QUOTE_MINIMAL if self.quoted else _CSV.QUOTE_NONE,
+    def first_records(self, data: bytes, rows: int) -> Records:
+        """At most this many, from data that may stop anywhere."""
+        first = re.match(b"[\r\n]*+(?:[^\r\n]++[\r\n]*+){0,%d}" % (5 * rows), data)
+        data = self.standardised(first[0] if first else data)
+        data += b'"' * (self.open_quote(data, len(data)) is not None)
+        return self.parse(data, 1, 2 * limits.MAX_COLUMNS, rows=rows)
+
+    def parse(
+        self, data: bytes, width: int, most: int, *, rows: int | None = None, empty_lines: bool = False
+    ) -> Records:
+        """Standardised, whole rows, of which most have `width` cells. A row with more than `most` is not split."""
+        ragged: list[Any] = []
+        cells = self._read(data, width, ragged, empty_lines)
+        widths = np.full(cells.height + len(ragged), width)[:rows]
+        if ragged := [row for row in ragged if row.number <= len(widths)]:
+            texts, places = [row.text.rstrip(self.separator) for row in ragged], [row.number - 1 for row in ragged]
+            widths[places] = [row.actual_columns for row in ragged]
+            counts = [row.actual_columns - len(row.text) + len(text) for row, text in zip(ragged, texts, strict=True)]
+            widest = max(width, *(count for count in counts if count <= most))
+            padded = (
+                (text or '""' * self.quoted) + self.separator * (widest - count)
+                if count <= most
+                else "?" + self.separator * (widest - 1)
+                for text, count in zip(texts, counts, strict=True)
+            )
+            others = self._read("\n".join(padded).encode() + b"\n", widest, [], True)
+            is_ragged = np.isin(np.arange(len(widths)), places)
+            order = np.where(is_ragged, np.cumsum(is_ragged) - 1, np.cumsum(~is_ragged) - 1 + len(places))
+            cells = pl.concat([others, cells], how="diagonal")[order].fill_null("")
+        cells = cells[:rows]
+        return Records(cells, widths, _first_lines(data, cells, empty_lines))
+
+    def _read(self, data: bytes, width: int, ragged: list[Any], empty_lines: bool) -> pl.DataFrame:
+        """The rows that have `width` cells. The others are appended to `ragged`."""
+
+        def set_aside(row: Any) -> str:
+            ragged.append(row)
+            return "skip"
+
+        names = list(map(str, range(width)))
+        if not data:
+            return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            csv.ParseOptions(
+                delimiter=self.separator,
+                quote_char=self.quoted and '"',
+                newlines_in_values=True,
+                ignore_empty_lines=not empty_lines,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
-        line = first_line
-        for cells in reader:
-            if self.separator == " " and self.spaced and cells and not cells[-1]:
-                cells.pop()  # Spaces at the end of a line.
-            yield Record(line, first_line + reader.line_num - 1, cells)
-            line = first_line + reader.line_num
+        return pl.DataFrame(table)
 
     def whole_rows(self, data: bytes) -> int:
-        """The length of the whole rows that the data begins with."""
-        data = self.unescaped(data)
+        """The length of the whole rows that some data begins with, so that threads can each parse a chunk."""
+        data = self._unescaped(data)
         end = last_line_end(data, len(data))
         while (quote := self.open_quote(data, end)) is not None:
             end = last_line_end(data, quote)
@@ -74,11 +118,11 @@ class Dialect(NamedTuple):
         # A lone quote after an ordinary character closes a cell or is an inch mark. Either way no cell is open after
         # it, so the search can start there and not at the top.
         landmark = re.compile(b'[^%b" ]"(?!")' % self._edges).search(data, max(0, stop - 2**14), stop)
-        return self._first_unlike(b'"(?:[^"]++|"")*+"', data, landmark.end() if landmark else 0, stop)
+        return self._first_unlike(_QUOTED, data, landmark.end() if landmark else 0, stop)
 
     def stray_quote(self, data: bytes, *, within_lines: bool = False) -> int | None:
         """Where a quote opens a cell that doesn't end with one. If that spans lines, it has swallowed rows."""
-        proper = b'"(?:[^"]++|"")*+"(?= *+(?![^%b]))' % self._edges
+        proper = _QUOTED + b"(?= *+(?![^%b]))" % self._edges
         return self._first_unlike(proper if within_lines else proper + b'|"(?:[^"\r\n]++|"")*+"', data, 0, len(data))
 
     def _first_unlike(self, quoted_cell: bytes, data: bytes, start: int, stop: int) -> int | None:
@@ -92,68 +136,27 @@ class Dialect(NamedTuple):
         passed = re.compile(b"(?:%b)*+" % step).match(data, start, stop)
         return passed.end() if passed and passed.end() < stop else None
 
+    def _unescaped(self, data: bytes) -> bytes:
+        """The length stays the same."""
+        return re.sub(rb'(\\\\)|\\"', lambda found: found[1] or b'""', data) if self.escaped else data
+
     @property
     def _edges(self) -> bytes:
         return re.escape(self.separator.encode()) + b"\r\n"
 
 
-def likely_separator(head: bytes, usual: str, header_first: bool, expected: Collection[str]) -> str:
-    """The one that cuts most rows into as many cells as the header has."""
-
-    def regularity(separator: str) -> tuple[float, int]:
-        dialect = Dialect(separator, spaced=True, escaped=b'\\"' in head and _is_escaped(head, separator, False))
-        records = dialect.records(dialect.unescaped(head)) if separator.encode() in head else ()
-        rows = [record.cells for record in islice(records, HEAD_ROWS)]
-        if len(rows) < HEAD_ROWS:
-            rows = rows[: footer_start(rows, max(map(filled, rows), default=0))]
-        rows = [row for row in rows if filled(row)]
-        index = find_header(rows, expected) if rows and not header_first else 0
-        header, *body = rows[index:] or [[]]
-        width = len(header) + (separator in " \t" and len(header) > 1 and has_row_names(header, body))
-        fitting = 1 + sum(len(row) == width or (len(row) > width and not filled(row[width:])) for row in body)
-        # Under a title, a table must be plain to see. Otherwise the title is the header of a single column.
-        if width < 2 or (index and (fitting < 0.8 * (1 + len(body)) or all(map(is_value, header)))):
-            return 0, 0
-        if separator == " " and not (body and fitting > len(body) and _is_spaced_table(head, header, body, expected)):
-            return 0, 0
-        return fitting / len(rows), width
-
-    scores = {separator: regularity(separator) for separator in dict.fromkeys(usual + _SEPARATORS)}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best][0] else " " if regularity(" ")[0] else NO_SEPARATOR
-
-
-def _is_spaced_table(head: bytes, header: list[str], body: list[list[str]], expected: Collection[str]) -> bool:
-    """Lines with equally many words may also be one column of names or phrases."""
-    if folded(" ".join(header)) in map(folded, expected):
-        return False
-    named = bool(expected) and set(map(folded, expected)) <= set(map(folded, header))
-    return named or b'" "' in head[:1000] or any(all(map(is_value, cells)) for cells in zip(*body, strict=False))
-
-
-def _is_escaped(head: bytes, separator: str, whole: bool) -> bool:
-    plain, escaped = Dialect(separator), Dialect(separator, escaped=True)
-    rows = head if whole else head[: escaped.whole_rows(head)]
-    if plain.stray_quote(unescaped := escaped.unescaped(rows), within_lines=True) is not None:
-        return False
-    widths = [{len(record.cells) for record in islice(plain.records(each), HEAD_ROWS)} for each in (rows, unescaped)]
-    return plain.stray_quote(rows, within_lines=True) is not None or len(widths[1]) < len(widths[0])
-
-
-def likely_dialect(head: bytes, separator: str, whole: bool) -> Dialect:
-    plain = Dialect(separator)
-    escaped = b'\\"' in head and _is_escaped(head, separator, whole)
-    if separator == " ":  # Columns may be aligned with any number of spaces.
-        return Dialect(
-            separator, re.search(rb"(?m)^ |  ", re.sub(rb'"[^"]*"', b"x", head)) is not None, escaped=escaped
+def _first_lines(data: bytes, cells: pl.DataFrame, empty_lines: bool) -> NDArray[np.int64]:
+    """Arrow passes over empty lines unless told otherwise, and a quoted cell may span several lines."""
+    ends, rows = line_ends(data), np.arange(cells.height)
+    if cells.height == np.count_nonzero(ends) + (data[-1:] not in b"\r\n"):
+        return rows
+    if b'"' in data:
+        pattern = "\r\n?|\n" if empty_lines else "[\r\n]+"
+        breaks = (
+            by_position(cells).select(pl.sum_horizontal(pl.all().str.count_matches(pattern))).to_series().to_numpy()
         )
-    if escaped or b'"' not in head:
-        return Dialect(separator, escaped=escaped)
-    whole_rows = head if whole else head[: plain.whole_rows(head)]
-    if separator == "\t" and plain.stray_quote(whole_rows, within_lines=True) is not None:
-        lines = [line for line in head.splitlines()[: None if whole else -1] if line.strip()]
-        if len({line.count(b"\t") for line in lines}) == 1:  # Many programs write tabs with no quoting at all.
-            return Dialect(separator, quoted=False)
-    rows = (record.cells for record in islice(plain.records(head), HEAD_ROWS))
-    spaced = re.search(b'%b +"' % re.escape(separator.encode()), head) is not None
-    return Dialect(separator, spaced and any(re.match(' +"', cell) for row in rows for cell in row[1:]))
+        rows = rows + np.cumsum(breaks, dtype=np.int64) - breaks
+    if empty_lines:
+        return rows
+    breaking = np.isin(np.frombuffer(b"\n" + data, np.uint8), (10, 13))
+    return np.searchsorted(np.flatnonzero(ends), np.flatnonzero(breaking[:-1] & ~breaking[1:])[rows])

@@ -13,19 +13,26 @@ from numpy.typing import NDArray
 
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError
-from pusu.data.column import Bags, Categories, Column, Floats, Labels, Texts, frozen
+from pusu.base.translation import tr
+from pusu.data.column import Bags, Column, Labels, Parsed, Texts, frozen
 from pusu.data.io.frames import from_values
 from pusu.data.options import ReadOptions
-from pusu.data.parse.learned import CellFormat
-from pusu.data.parse.settings import ParseSettings
-from pusu.data.table import Block, Places, TableReader, check_columns, folded, in_blocks, renamed_safely
+from pusu.data.schema import PARSED_TYPES, ColumnFormat
+from pusu.data.table import (
+    Block,
+    Expected,
+    Heading,
+    Places,
+    TableReader,
+    check_width,
+    folded,
+    in_blocks,
+    renamed_safely,
+)
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
 _PLAIN_DATE = re.compile(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2})?Z?)?")
 
-_SINGLE_VALUED = ("category", "number", "gaussian", "poisson", "date", "weight")
-
-FIRST_ROW = Places("row ", range(1, 2))
 _PRESENT, _MISSING = frozen(np.array([0], np.int32)), frozen(np.array([-1], np.int32))
 _PROVIDED, _ABSENT = frozen(np.array([True])), frozen(np.array([False]))
 
@@ -34,11 +41,9 @@ class Dicts(TableReader):
     in_memory = True
 
     def __init__(self, rows: Sequence[Mapping[Any, Any]], options: ReadOptions) -> None:
-        super().__init__("the data", options)
+        super().__init__(tr("the data"), options)
         self.rows = rows
-        self.single_row = len(rows) == 1
         self._converted: dict[str, pl.Series] = {}
-        self._provided: dict[str, NDArray[np.bool_]] = {}
 
     @cached
     def _keys(self) -> dict[str, list[Any]]:
@@ -46,8 +51,10 @@ class Dicts(TableReader):
         try:
             keys = list({key: None for row in self.rows for key in row.keys()})  # noqa: SIM118
         except AttributeError:
-            raise PusuError("a list of rows must hold dicts only, each from a column's name to its value.") from None
-        check_columns(self.name, keys)
+            raise PusuError(
+                tr("a list of rows must hold dicts only, each from a column's name to its value.")
+            ) from None
+        check_width(self.name, len(keys))
         alike: dict[str, list[Any]] = {}
         for key in keys:
             alike.setdefault(folded(key), []).append(key)
@@ -59,34 +66,40 @@ class Dicts(TableReader):
                 columns[str(group[0])] = group
         return columns
 
-    @property
-    def columns(self) -> list[str]:
-        return list(self._keys)
+    def read_heading(self) -> Heading:
+        return Heading(list(self._keys))
+
+    def expect(self, expected: Expected) -> None:
+        """A dict of columns is a common mistake. A list is one cell only where the column holds words or a vector."""
+        self.expected = expected
+        for key, value in self.rows[0].items() if len(self.rows) == 1 else ():
+            if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0):
+                found = next((each for name, each in expected.types.items() if folded(name) == folded(key)), None)
+                if found in (*PARSED_TYPES, "category", "weight"):
+                    raise PusuError(
+                        tr(
+                            'a dict is one row, and "{key}" takes one value. Give many rows as a list of dicts.',
+                            key=key,
+                        )
+                    )
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         for name in columns:
             if name not in self._converted:
                 self._converted[name] = from_values(name, self.values(name))
         cells = pl.DataFrame({name: self._converted[name] for name in columns} or {"": [None] * len(self.rows)})
-        return in_blocks(cells, Places("row ", range(1, len(self.rows) + 1)))
+        provided = {
+            name: self._provided(name) for name in ["", *columns] if name not in columns or cells[name].has_nulls()
+        }
+        for block in in_blocks(cells, Places.rows("", range(1, len(self.rows) + 1))):
+            rows = slice(block.places.numbers[0] - 1, block.places.numbers[-1])
+            yield block._replace(provided={name: each[rows] for name, each in provided.items()})
 
-    def provided(self, column: str, places: Places) -> NDArray[np.bool_]:
-        if column not in self._provided:
-            found = np.zeros(len(self.rows), bool)
-            for key in self._keys.get(column, ()):
-                found |= np.fromiter((key in row for row in self.rows), bool, len(self.rows))
-            self._provided[column] = found
-        return self._provided[column][np.asarray(places.numbers, np.int64) - 1]
-
-    def check_one_row(self, kinds: Mapping[str, str]) -> None:
-        """A dict of columns is a common mistake. A list is one cell only where the column holds words or a vector."""
-        for key, value in self.rows[0].items() if self.single_row else ():
-            if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0):
-                kind = next((kind for name, kind in kinds.items() if folded(name) == folded(key)), None)
-                if kind in _SINGLE_VALUED:
-                    raise PusuError(
-                        f'a dict is one row, and "{key}" takes one value. Give many rows as a list of dicts.'
-                    )
+    def _provided(self, column: str) -> NDArray[np.bool_]:
+        found = np.zeros(len(self.rows), bool)
+        for key in self._keys.get(column, ()):
+            found |= np.fromiter((key in row for row in self.rows), bool, len(self.rows))
+        return found
 
     def values(self, column: str) -> list[Any]:
         first, *others = self._keys[column]
@@ -99,38 +112,34 @@ class Dicts(TableReader):
 class OneCell(Column):
     """Converts a plain Python value without building a series. Other values take the general path."""
 
-    def __init__(self, name: str, row: Mapping[str, Any], settings: ParseSettings, format: CellFormat) -> None:
-        self.name = name
-        self.settings = settings
-        self.places = FIRST_ROW
-        self.format = format
-        self._value = row.get(name)
+    def __init__(self, name: str, row: Mapping[str, Any], format: ColumnFormat, places: Places) -> None:
+        self.name, self.format, self.places, self._value = name, format, places, row.get(name)
         self.provided = _PROVIDED if name in row else _ABSENT
 
     @cached
     def cells(self) -> pl.Series:
         return renamed_safely(from_values(self.name, [self._value]))
 
-    @property
-    def numbers(self) -> Floats:
+    @cached
+    def numbers(self) -> Parsed:
         value = math.nan if self._value is None else self._value
-        if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value) and not self.settings.given_decimal:
+        if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value) and not self.format.only_decimal:
             value = float(value)
         if isinstance(value, float | int) and not abs(value) > 1e308:
-            return frozen(np.array([math.nan if value in self.format.na_numbers else value], np.float64))
+            return Parsed(frozen(np.array([math.nan if value in self.format.na_numbers else value], np.float64)))
         return super().numbers
 
-    @property
-    def dates(self) -> Floats:
+    @cached
+    def dates(self) -> Parsed:
         value = self._value
         if isinstance(value, str) and _PLAIN_DATE.fullmatch(value) and value not in self.format.na_values:
             with suppress(ValueError):
                 value = datetime.fromisoformat(value)
         if type(value) is date:
             value = datetime.combine(value, time())
-        if type(value) is datetime:
-            return frozen(np.array([value.replace(tzinfo=UTC).timestamp()]))
-        return frozen(np.array([math.nan])) if value is None else super().dates
+        if type(value) is datetime and value.year > 1:
+            return Parsed(frozen(np.array([value.replace(tzinfo=UTC).timestamp()])))
+        return Parsed(frozen(np.array([math.nan]))) if value is None else super().dates
 
     @property
     def labels(self) -> Labels:
@@ -140,13 +149,9 @@ class OneCell(Column):
         return Labels(_PRESENT, [value], [spelling]) if value else Labels(_MISSING, [], [])
 
     @property
-    def categories(self) -> Categories:
-        return Categories(*self.labels[:2])
-
-    @property
     def texts(self) -> Texts:
         text = self._value.strip() if isinstance(self._value, str) else "" if self._value is None else None
-        if text is None or text in self.format.possible_na_values:
+        if text is None or text in self.format.na_values or self.format.separator:
             return super().texts
         data = text.encode(errors="replace")
         return Texts(frozen(np.array([0, len(data)], np.int64)), np.frombuffer(data, np.uint8))

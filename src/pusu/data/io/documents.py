@@ -1,7 +1,10 @@
 """Text files as a table, with one row for each file."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +12,18 @@ import polars as pl
 
 from pusu.base.cached import cached
 from pusu.base.encoding import guess_encoding
-from pusu.base.errors import PusuError, option
+from pusu.base.errors import PusuError, captured_warnings, note, option
+from pusu.base.translation import tr
 from pusu.data import limits
-from pusu.data.io.stream import TextFile, too_long, without_ascii_lines
-from pusu.data.options import ReadOptions, note_assumption
-from pusu.data.table import Block, Places, TableReader
+from pusu.data.io.delimited import Delimited
+from pusu.data.io.stream import TextFile, too_long
+from pusu.data.io.suffixes import OTHER_TABLES, named_as_table, suffix_of
+from pusu.data.options import ReadOptions
+from pusu.data.table import Block, Expected, Heading, Places, TableReader
 
 FILE = "file"
-TEXT_KINDS = ("text", "multinomial", "bernoulli")
 
-_GUESS_BYTES = 200_000
+_GUESS_BYTES = 2**20
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 
 
@@ -38,26 +43,25 @@ class Documents(TableReader):
         self._label, self._text = "label", "text"
         self.always_kept = [FILE] if keep_file else []
 
-    def expect(self, columns: Mapping[str, str], learned_names: Sequence[Sequence[str]]) -> None:
+    def expect(self, expected: Expected) -> None:
         """A model of one text column reads documents, whatever it calls the text and the label."""
-        if text := sole_text_column(columns):
-            self._text = text
-            self._label = next((name for name, role in columns.items() if role == "label"), self._label)
-            vars(self).pop("_spellings", None)
-        if "label" in columns.values() and self._documents[0].label is None:
-            raise PusuError(
-                f"{self.name} has documents but no classes. Put each class's documents in a folder of its own. If each "
-                "file is a class, with a text on each line, join them: "
-                "awk '{print \"__label__\" FILENAME, $0}' * > ../all.txt"
+        self.expected = expected
+        if text := _sole_text_column(expected):
+            self._text, self._label = text, expected.label or self._label
+            for name in "heading", "_spellings":
+                vars(self).pop(name, None)
+        if expected.label and self._documents[0].label is None:
+            message = tr(
+                "{table} has documents but no classes. Put each class's documents in a folder of its own. If each file "
+                "is a class, with a text on each line, join them: {command}",
+                table=self.name,
+                command="awk '{print \"__label__\" FILENAME, $0}' * > ../all.txt",
             )
+            raise PusuError(message)
 
-    @property
-    def columns(self) -> list[str]:
-        return [self._text] if self._documents[0].label is None else [self._label, self._text]
-
-    @property
-    def hidden_columns(self) -> list[str]:
-        return [] if FILE in self.columns else [FILE]
+    def read_heading(self) -> Heading:
+        columns = [self._text] if self._documents[0].label is None else [self._label, self._text]
+        return Heading(columns, [] if FILE in columns else [FILE])
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         start, texts, size = 0, [], 0
@@ -74,50 +78,87 @@ class Documents(TableReader):
 
     def _read(self, file: TextFile) -> str:
         data = _content(file)
-        encoding = self.options.get("encoding") or _unicode_encoding(data) or self._shared_encoding
+        encoding = self.options.get("encoding") or _unicode_encoding(file, data) or self._shared_encoding
         try:
             return data.decode(encoding).removeprefix("\ufeff")
         except UnicodeError:
-            raise PusuError(
-                f"{file.name} is not valid {encoding}. Name the documents' encoding with {option('encoding')}, "
-                "or save it again as UTF-8."
-            ) from None
+            raise file.undecodable(encoding) from None
 
     @cached
     def _shared_encoding(self) -> str:
         """One guess for all the documents that aren't Unicode, since each alone may be too short to show it."""
-        lines, count = bytearray(), 0
+        sample = bytearray()
         for file, _ in self._documents:
-            if not _unicode_encoding(data := _content(file)):
-                if len(_CONTROL.findall(data[:4096])) > 2 + len(data[:4096]) / 50:
-                    raise PusuError(f"{file.name} is not text. Move it out of the folder.")
-                count += 1
-                lines += without_ascii_lines(_CONTROL.sub(b"", data)) if len(lines) < _GUESS_BYTES else b""
-        if not (encoding := guess_encoding(bytes(lines))):
-            raise PusuError(f"{self.name} has files that are not text. If they are, give {option('encoding')}.")
-        note_assumption(f"{self.name}: {count:,} of the documents are read as {encoding}", "encoding")
+            if len(sample) < _GUESS_BYTES and not _unicode_encoding(file, data := _content(file)):
+                sample += _CONTROL.sub(b"", data) + b"\n"
+        encoding = guess_encoding(bytes(sample)) or "utf-8"
+        self.assume(tr("documents that aren't Unicode are read as {encoding}", encoding=encoding), "encoding")
         return encoding
 
 
-def sole_text_column(columns: Mapping[str, str]) -> str | None:
-    features = [name for name, role in columns.items() if role not in ("label", "weight")]
-    return features[0] if len(features) == 1 and columns[features[0]] in TEXT_KINDS else None
-
-
 def _content(file: TextFile) -> bytes:
-    data = file.raw_head(limits.MAX_ROW_BYTES + 1)
-    if len(data) > limits.MAX_ROW_BYTES:
+    if len(data := file.raw_head(limits.MAX_ROW_BYTES + 1)) > limits.MAX_ROW_BYTES:
         raise too_long(file.name)
     return data
 
 
-def _unicode_encoding(data: bytes) -> str | None:
+def _unicode_encoding(file: TextFile, data: bytes) -> str | None:
     """UTF-8, 16 or 32, which each document shows for itself."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or 5 * data.count(b"\0") > len(data):
-        found = guess_encoding(data)
-        return found if found and found.startswith("utf") else None
-    try:
+    wide = data.startswith((b"\xff\xfe", b"\xfe\xff")) or 5 * data.count(b"\0") > len(data)
+    if wide and (found := guess_encoding(data) or "").startswith("utf"):
+        return found
+    with suppress(UnicodeError):
         data.decode()
-    except UnicodeError:
-        return None
-    return "utf-8"
+        return "utf-8"
+    if len(_CONTROL.findall(data[:4096])) > 2 + len(data[:4096]) / 50:
+        raise PusuError(tr("{file} is not text. Move it out of the folder.", file=file.name))
+    return None
+
+
+def _sole_text_column(expected: Expected) -> str | None:
+    features = [name for name, each in expected.types.items() if each not in ("label", "tags", "weight")]
+    return features[0] if len(features) == 1 and expected.types[features[0]] == "text" else None
+
+
+def as_documents(tables: list[TableReader]) -> list[TableReader]:
+    """Text files that lack the columns asked for become one document each. Tables stay as they are."""
+    first, expected, text = tables[0], tables[0].expected, _sole_text_column(tables[0].expected)
+    files = [table.file for table in tables if isinstance(table, Delimited) and not named_as_table(table.file.path)]
+    if len(files) < len(tables) or (not text and (len(files) == 1 or list(expected.types.values()) != ["label"])):
+        return tables
+    if first.options.keys() & {"names", "no_header", "header_line", "separator"} or first.name == tr("standard input"):
+        return tables
+    trial = Delimited(copy(files[0]), first.options)
+    trial.expect(expected)
+    token = captured_warnings.set([])  # Its assumptions are not the user's concern.
+    try:
+        found, wide = all(map(trial.spelling, expected.types)), len(trial.columns) > 1
+        if found and (wide or trial.heading.has_header or len(files) == 1):
+            return tables
+        if wide and not text and suffix_of(files[0].path) != ".txt":
+            return tables  # Their label is misspelled.
+    except PusuError:
+        if suffix_of(files[0].path) in OTHER_TABLES:
+            return tables
+    finally:
+        captured_warnings.reset(token)
+    if len(files) == 1:
+        if expected.label:
+            return tables
+        note(
+            tr(
+                "{table} is read as one document. {option} reads each line as a row.",
+                table=first.name,
+                option=option("names", text),
+            )
+        )
+    name = os.path.relpath(os.path.commonpath([file.path for file in files])) if len(files) > 1 else first.name
+    in_classes = len({file.path.parent for file in files}) > 1
+    documents = Documents(
+        name,
+        [Document(file, file.path.parent.name if in_classes else None) for file in files],
+        first.options,
+        keep_file=True,
+    )
+    documents.expect(expected)
+    return [documents]

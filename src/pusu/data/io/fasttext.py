@@ -4,42 +4,33 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from pusu.base.errors import note, option
-from pusu.data.io.stream import TextFile
-from pusu.data.options import ReadOptions
-from pusu.data.table import Block, Places, TableReader, in_blocks
+from pusu.base.errors import option
+from pusu.base.translation import tr
+from pusu.data.io.stream import TextReader
+from pusu.data.table import Block, Heading, in_blocks
 
-_LABEL = r"(?i)(?:^|\s)__label__\S+"
+_LABEL = r"(?i)(?:^|\s)__label__\S+(?:\s,)?"
 
 
-class FastText(TableReader):
+class FastText(TextReader):
     """The columns `label` and `text`. A line's several labels are joined by spaces."""
 
-    has_header = False
-    _warned = False
-
-    def __init__(self, file: TextFile, options: ReadOptions) -> None:
-        super().__init__(file.name, options)
-        self._file = file
-
-    @property
-    def columns(self) -> list[str]:
-        return ["label", "text"]
+    def read_heading(self) -> Heading:
+        return Heading(["label", "text"], has_header=False)
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         before = 0.0
-        for text, numbers, done in self._file.lines():
-            labels = text.str.extract_all(_LABEL)
-            cells = {
-                "label": labels.list.join("").str.replace_all(r"(?i)\s?__label__", " ").str.strip_chars(" ,"),
-                "text": text.str.replace_all(_LABEL, "").str.replace(r"^\s*(?:,\s)?", ""),
-            }
-            places = Places(f"{self.name}, line ", numbers)
-            if not self._warned and len(several := (labels.list.len() > 1).arg_true()):
-                self._warned = True
-                note(
-                    f"{places.of(several[0])} has several labels. They are joined by spaces, and are one class "
-                    f"unless the model is trained with {option('tags', ' ')}."
+        for text, places, done in self.file.lines():
+            joined = text.str.extract_all(_LABEL).list.join("")
+            labels = joined.str.replace_all(r"(?i)[\s,]*__label__", " ").str.strip_chars(" ,")
+            for row in labels.str.contains(" ").arg_true()[:1]:
+                message = tr(
+                    "{place} has several labels. They are joined by spaces, and are one class unless the model is "
+                    "trained with {option}.",
+                    place=places.of(row),
+                    option=option("tags", " "),
                 )
-            yield from in_blocks(pl.DataFrame(cells), places, before, done)
+                self.say(message, topic="several labels")
+            cells = pl.DataFrame({"label": labels, "text": text.str.replace_all(_LABEL, "").str.strip_chars_start()})
+            yield from in_blocks(cells, places, before, done)
             before = done

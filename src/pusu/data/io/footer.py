@@ -2,8 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 
+import numpy as np
+import polars as pl
+
+from pusu.base.translation import tr
 from pusu.data.io.header import Row, as_columns, filled, is_value, known
+from pusu.data.parse import numbers
+from pusu.data.table import TableReader
 
 MAX_FOOTER_ROWS = 30
 
@@ -13,7 +20,11 @@ _TOTAL = re.compile(
 _REMARK = re.compile(r"(?i)[-=*_]{4,}.*|#.*|\(\d+ rows?\b.*|共\s*\d+.*|(?:source|notes?|\w*[\u4e00-\u9fff])\s*[:：].+")
 
 
-def footer_start(rows: Sequence[Row], width: int) -> int:
+def say_footer(table: TableReader, place: str) -> None:
+    table.say(tr("{table}: the totals or remarks from {place} on are left out.", table=table.name, place=place))
+
+
+def footer_start(rows: Sequence[Row], width: int, is_whole: bool = False) -> int:
     """The index of the first row of a table's footer, or the number of rows. `rows` are its last, empty ones included.
 
     A footer starts with totals, a rule or a remark, and has only rows that are shorter or emptier than the data's.
@@ -25,7 +36,9 @@ def footer_start(rows: Sequence[Row], width: int) -> int:
         if not count:
             continue
         first, short = next(cell.strip() for cell in row if cell.strip()), len(row) < width
-        if any(map(_is_total_word, row)) and _is_total(row, [each for each in rows[:at] if filled(each)], width):
+        if any(map(_is_total_word, row)) and _is_total(
+            row, [each for each in rows[:at] if filled(each)], width, is_whole
+        ):
             start = at
         elif not short and (count > 1 or width < 3 or not row[0].strip() or is_value(first)):
             break
@@ -40,8 +53,11 @@ def _is_total_word(cell: str) -> bool:
     return _TOTAL.fullmatch(cell.strip()) is not None
 
 
-def _is_total(row: Row, above: Sequence[Row], width: int) -> bool:
-    """Whether a row with a word such as "Total" is unlike the data, where it may be a name."""
+def _is_total(row: Row, above: Sequence[Row], width: int, is_whole: bool) -> bool:
+    """Whether a row with a word such as "Total" is unlike the data, where it may be a name.
+
+    One of its numbers must be the sum of those above or, if they are not the whole table, larger than that sum.
+    """
     cells, columns = as_columns([row], width), as_columns(above, width)
     pairs = [(cell, column) for (cell,), column in zip(cells, columns, strict=True) if known([cell])]
     (word, names), *others = sorted(pairs, key=lambda pair: not _is_total_word(pair[0])) or [("", [""])]
@@ -49,10 +65,13 @@ def _is_total(row: Row, above: Sequence[Row], width: int) -> bool:
         return False
     if any(not known(cell) and all(column) for cell, column in zip(cells, columns, strict=True)):
         return True
-    sums = [(_amount(cell), [_amount(each) for each in known(column)]) for cell, column in others]
-    return any(len(parts) > 1 and total >= 0.99 * sum(parts) > max(parts) for total, parts in sums)
-
-
-def _amount(cell: str) -> float:
-    """Roughly: its whole part, whichever the decimal mark."""
-    return float(re.sub(r"[.,]\d{1,2}\D*$|[.,]\d{4,}|[^0-9]", "", cell[:30]) or 0)
+    for (cell, column), decimal in product(others, ".,"):
+        amounts = numbers.parse(pl.Series([cell, *known(column)]), decimal)
+        total, parts = amounts[0], amounts[1:].drop_nulls().to_numpy()
+        if total is not None and len(parts) > 1:
+            is_sum = abs(total - parts.sum()) <= 0.005 * np.abs(parts).sum()
+            if (is_sum and total != parts.max()) or (
+                not is_whole and abs(total) > abs(parts.sum()) and total not in parts
+            ):
+                return True
+    return False

@@ -1,7 +1,6 @@
 """Data that is in memory already: Polars, pandas and Arrow frames."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
@@ -11,10 +10,12 @@ import numpy as np
 import polars as pl
 
 from pusu.base.errors import PusuError, note
+from pusu.base.translation import tr
 from pusu.data import limits
 from pusu.data.options import ReadOptions
-from pusu.data.table import Block, Places, TableReader, check_columns, in_blocks
+from pusu.data.table import Block, Heading, Places, TableReader, checked_names, in_blocks
 
+POSITION = "\0position"  # A hidden column of a pandas frame, by which results find their index.
 _EXTENSION = b"ARROW:extension:name"
 
 
@@ -22,50 +23,51 @@ class Frame(TableReader):
     in_memory = True
 
     def __init__(self, frame: Any, options: ReadOptions) -> None:
-        super().__init__("the frame", options)
-        self._frame = frame
-        self._columns = self._names()
-        check_columns(self.name, self._columns)
+        super().__init__(tr("the frame"), options)
+        self._frame, self._converted = frame, dict[str, pl.Series]()
+        self.heading = self.read_heading()
 
-    def _names(self) -> list[str]:
-        return list(self._frame.columns)
-
-    @property
-    def columns(self) -> list[str]:
-        return self._columns
+    def read_heading(self) -> Heading:
+        return Heading(checked_names(self.name, list(self._frame.collect_schema())))
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        return in_blocks(self._frame, Places("row ", range(1, self._frame.height + 1)))
+        return in_blocks(self._frame, Places.rows("", range(1, self._frame.height + 1)))
 
 
 class LazyFrame(Frame):
     in_memory = False
 
-    def _names(self) -> list[str]:
-        return list(self._frame.collect_schema())
-
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        batches = self._frame.select(pl.nth([self._columns.index(name) for name in columns])).collect_batches(
-            chunk_size=limits.BATCH_ROWS
-        )
-        return numbered(batches, "row ", None)
+        chosen = self._frame.select(pl.nth([self.columns.index(name) for name in columns]))
+        return numbered(chosen.collect_batches(chunk_size=limits.BATCH_ROWS), "", None)
 
 
 class PandasFrame(Frame):
-    def __init__(self, frame: Any, options: ReadOptions) -> None:
-        super().__init__(frame, options)
-        self._positions = {name: position for position, name in enumerate(self._columns)}
-        self._converted: dict[str, pl.Series] = {}
-
-    def _names(self) -> list[str]:
-        return unrepeated("the frame", [str(name) for name in self._frame.columns])
+    def read_heading(self) -> Heading:
+        names = checked_names(self.name, list(map(str, self._frame.columns)))
+        types = zip(names, self._frame.dtypes, strict=True)
+        return Heading(names, [POSITION], {name: "category" for name, dtype in types if dtype.name == "category"})
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
+        positions, rows = {name: position for position, name in enumerate(self.columns)}, len(self._frame)
         for name in columns:
             if name not in self._converted:
-                self._converted[name] = _from_pandas(name, self._frame.iloc[:, self._positions[name]])
-        cells = pl.DataFrame({name: self._converted[name] for name in columns})
-        return in_blocks(cells, Places("row ", range(1, cells.height + 1)))
+                self._converted[name] = (
+                    pl.Series(np.arange(rows))
+                    if name == POSITION
+                    else _from_pandas(name, self._frame.iloc[:, positions[name]])
+                )
+        return in_blocks(
+            pl.DataFrame({name: self._converted[name] for name in columns}), Places.rows("", range(1, rows + 1))
+        )
+
+
+def as_pandas(data: Any) -> Any:
+    """A pandas frame as it is, a pandas Series as a frame of one row, and None for anything else."""
+    types = {each.__name__ for each in type(data).__mro__ if each.__module__.startswith("pandas")}
+    if isinstance(data, pl.Series) or ("Series" in types and data.index.dtype.kind in "iu" and data.dtype.kind == "O"):
+        raise PusuError(tr("a Series is taken for one row, but this looks like a column. Give it as .to_frame()."))
+    return data.to_frame().T if "Series" in types else data if "DataFrame" in types else None
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
@@ -83,12 +85,23 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 
 
 def from_arrow(table: str, data: Any) -> pl.DataFrame:
-    """An Arrow table or batch. Other frames that speak Arrow go to Polars as they are."""
-    if not type(data).__module__.startswith("pyarrow") or not hasattr(data, "column"):
-        return pl.DataFrame(data)
-    return pl.DataFrame(
-        {name: pl.Series(name, _for_polars(data.column(name))) for name in readable(table, data.schema)}
-    )
+    """An Arrow table or batch, or anything that exports an Arrow stream. A stream is read once, and held in memory."""
+    import pyarrow as pa
+
+    try:
+        data = (
+            data if isinstance(data, pa.Table | pa.RecordBatch) else pa.RecordBatchReader.from_stream(data).read_all()
+        )
+    except pa.ArrowException as error:
+        raise PusuError(tr("can't read {file}: {cause}.", file=table, cause=str(error).splitlines()[0])) from None
+    names = checked_names(table, readable(table, data.schema))
+    return pl.DataFrame({name: pl.Series(name, _for_polars(data.column(name))) for name in names})
+
+
+def as_uuids(cells: pl.Series) -> pl.Series:
+    """Sixteen bytes in their usual spelling."""
+    digits = cells.bin.encode("hex") if cells.dtype == pl.Binary else cells
+    return digits.str.replace(r"^(\w{8})(\w{4})(\w{4})(\w{4})", "${1}-${2}-${3}-${4}-")
 
 
 def readable(table: str, schema: Any) -> list[str]:
@@ -99,7 +112,14 @@ def readable(table: str, schema: Any) -> list[str]:
     for field in schema:
         extension = getattr(field.type, "extension_name", "") or (field.metadata or {}).get(_EXTENSION, b"").decode()
         if extension.startswith("pandas.") or pa.types.is_interval(field.type):
-            note(f'{table}: "{field.name}" holds {extension or field.type} values, and is left out.')
+            note(
+                tr(
+                    '{table}: "{column}" holds {type} values, and is left out.',
+                    table=table,
+                    column=field.name,
+                    type=extension or field.type,
+                )
+            )
         else:
             names.append(field.name)
     return names
@@ -111,7 +131,8 @@ def _for_polars(array: Any) -> Any:
 
     if isinstance(array.type, pa.BaseExtensionType):
         chunks = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
-        array = pa.chunked_array([chunk.storage for chunk in chunks], array.type.storage_type)
+        stored = pa.chunked_array([chunk.storage for chunk in chunks], array.type.storage_type)
+        return as_uuids(pl.Series(stored)) if array.type.extension_name == "arrow.uuid" else _for_polars(stored)
     if pa.types.is_large_list(array.type):  # Polars 1.34 misreads these unless they come in a table.
         return pl.DataFrame(pa.table({"lists": array})).to_series()
     if pa.types.is_decimal256(array.type):
@@ -158,18 +179,11 @@ def _plain(value: Any) -> Any:
     return None if type(value).__name__ in ("NAType", "NaTType") else value
 
 
-def numbered(frames: Iterable[pl.DataFrame], prefix: str, total: int | None) -> Iterator[Block]:
+def numbered(frames: Iterable[pl.DataFrame], table: str, total: int | None) -> Iterator[Block]:
     """Blocks whose rows are numbered from 1."""
     start = 0
     for cells in frames:
         stop = start + cells.height
         shares = (start / total, stop / total) if total else (0.0, 0.0)
-        yield from in_blocks(cells, Places(prefix, range(start + 1, stop + 1)), *shares)
+        yield from in_blocks(cells, Places.rows(table, range(start + 1, stop + 1)), *shares)
         start = stop
-
-
-def unrepeated(table: str, names: list[str]) -> list[str]:
-    for name, times in Counter(names).items():
-        if times > 1:
-            raise PusuError(f'{table} has {times} columns named "{name}". Rename all but one.')
-    return names

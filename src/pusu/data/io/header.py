@@ -1,4 +1,4 @@
-"""The rows above a table's data: a title, the header, and a row of units or of types."""
+"""The rows above a table's data: a title, a header of one row or two, and rows of units, types or questions."""
 
 import re
 from collections import Counter
@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from pusu.base.errors import PusuError, note, option
-from pusu.data.options import note_assumption
+from pusu.base.errors import PusuError, listed, option
+from pusu.base.translation import tr
 from pusu.data.parse.missing import DEFAULT_NA_VALUES
-from pusu.data.table import TableReader, check_columns, folded
+from pusu.data.table import Heading, TableReader, checked_names, folded
 
 HEAD_ROWS = 200  # How many rows are searched for the header.
 ROW_NAME = "row name"
@@ -26,11 +26,9 @@ _ORANGE_TYPES = {*_ORANGE_KINDS, "c", "continuous", "t", "time", "basket"}
 _ORANGE_FLAG = re.compile(r"(?:(?:c|class|m|meta|i|ignore|w|weight|[^\s=]+=\S*)(?: +|$))*")
 
 
-class Heading(NamedTuple):
-    names: list[str]  # One for each cell of a row.
-    hidden: list[str]
-    declared_kinds: dict[str, str]
-    has_header: bool
+class Found(NamedTuple):
+    heading: Heading
+    names: list[str]  # One for each cell of a row, hidden columns included.
     first_row: int  # The index of the first row of data.
 
 
@@ -43,42 +41,89 @@ def filled(row: Row) -> int:
     return len(list(filter(None, map(str.strip, row))))
 
 
-def read_heading(
-    table: TableReader, rows: Sequence[Row], place: Callable[[int], str], *, may_have_row_names: bool = False
-) -> Heading:
+def find_heading(
+    table: TableReader, rows: Sequence[Row], place: Callable[[int], str], may_have_row_names: bool = False
+) -> Found:
     """`rows` are the table's first rows that aren't empty. `place` names one of them, such as "line 3"."""
-    options = table.options
-    index = 0 if "header_line" in options else find_header(rows, table.expected)
-    if heading := _without_header(table, rows, index, place):
-        return heading
+    expected = set(map(folded, table.expected.types))
+    index = 0 if "header_line" in table.options else find_header(rows, expected)
+    if found := _without_header(table, rows, index, place):
+        return found
+    header, first = list(rows[index]), index + 1
+    for top in (index, index - 1) if index and "header_line" not in table.options else (index,):
+        joined = _joined_header(rows[top:], expected, is_title=top < index)
+        if joined and (not expected or _has(joined, expected) or not _has(header, expected)):
+            table.say(tr("{table}: the header has two rows, and their names are joined.", table=table.name))
+            header, index, first = joined, top, top + 2
+            break
     if index:
-        note_assumption(f"{table.name}: the header is taken to be on {place(index)}", "header_line")
-    header, body = list(rows[index]), rows[index + 1 :]
-    hidden, declared, first = [], {}, index + 1
+        table.assume(tr("the header is taken to be on {place}", place=place(index)), "header_line")
+    body, hidden, declared = rows[first:], [], {}
     if may_have_row_names and has_row_names(header, body):
-        note(f"{table.name}: each row starts with its name, as R writes it. The names are left out.")
+        table.say(
+            tr("{table}: each row starts with its name, as R writes it. The names are left out.", table=table.name)
+        )
         header, hidden = [ROW_NAME, *header], [ROW_NAME]
-    names = column_names(table.name, header)
+    names = _column_names(table, header)
     columns = as_columns(body[: max(10, _MAX_CELLS // len(names))], len(names))
     if re.fullmatch(r"|Unnamed: 0", header[0].strip()) and _is_index(columns[0]):
         declared[names[0]] = "identifier"
     if count := _orange_rows(table.name, body):
-        declared, first = _orange_kinds(names, body[:count]), first + count
-        note(f"{table.name}: the columns' types and roles are read from Orange's header.")
-    elif _is_units_row(columns):
-        note(f"{table.name}: {place(first)} gives units and is left out.")
-        first += 1
+        declared = _orange_kinds(table, names, body[:count])
+        table.say(tr("{table}: the columns' types and roles are read from Orange's header.", table=table.name))
+    elif count := next(
+        (at for at, row in enumerate(body[:2], 1) if row[0].startswith('{"ImportId"')), int(_is_units_row(columns))
+    ):
+        places = listed(map(place, range(first, first + count)))
+        table.say(tr("{table}: the units or descriptions on {places} are left out.", table=table.name, places=places))
     # Spreadsheets pad every row to the longest, so a few stray cells give the whole file unnamed columns.
     for name, written, cells in reversed(list(zip(names, header, columns, strict=True))):
         if written.strip() or 20 * filled(cells) > len(cells):
             break
         hidden.append(name)
-    return Heading(names, hidden, declared, True, first)
+    return Found(Heading([name for name in names if name not in hidden], hidden, declared), names, first + count)
 
 
-def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: Callable[[int], str]) -> Heading | None:
+def _joined_header(rows: Sequence[Row], expected: Collection[str], is_title: bool) -> list[str] | None:
+    """The names, if the first row has headings that span several columns, such as Sales, and the second has Q1 and Q2.
+
+    `is_title` says that the second row looks like a whole header.
+    """
+    columns = as_columns(rows[:30], max(map(len, rows[:2])))
+    if len(rows) < 4 or 2 * (len(rows[0]) + 1) < len(rows[1]):
+        return None
+    upper, lower = ([column[at] for column in columns] for at in (0, 1))
+    spanned = [
+        at
+        for at in range(1, len(upper))
+        if lower[at] and lower[at - 1] and upper[at] in ("", upper[at - 1]) and any(upper[:at])
+    ]
+    if not spanned or any(below in rest for _, below, *rest in columns if below and not is_value(below)):
+        return None
+    if is_title:
+        shown = filled(upper) > 1 and len(set(filter(None, lower))) < filled(lower)
+    else:
+        unlike = [
+            known([below]) and not is_value(below) and (are_values(rest) or 0 < 3 * len(set(rest)) <= len(rest))
+            for _, below, *rest in columns
+        ]
+        years = all(re.fullmatch(r"(19|20)\d\d|\D.*|", cell) for cell in lower) and any(
+            not below and all(rest) for _, below, *rest in columns
+        )
+        shown = (years or (all(unlike[at] for at in spanned) and not any(map(is_value, lower)))) and not _is_units_row(
+            [column[1:] for column in columns if column[0]]
+        )
+    names, group = [], ""
+    for above, below in zip(upper, lower, strict=True):
+        group = above or (group if below and folded(below) not in expected else "")
+        names.append(f"{group} {below}".strip() if group != below else below)
+        group = group if below else ""
+    return names if shown else None
+
+
+def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: Callable[[int], str]) -> Found | None:
     """The heading of a table that has no header, or None if it has one."""
-    options, expected = table.options, set(map(folded, table.expected))
+    options, expected = table.options, set(map(folded, table.expected.types))
     given = options.get("names")
     if not given and "no_header" not in options and ("header_line" in options or _has(rows[index], expected)):
         return None
@@ -89,26 +134,39 @@ def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: 
     names = [f"column {position}" for position in range(1, width + 1)]
     if given:
         if len(given) not in widths:
-            raise PusuError(f"{option('names')} has {len(given)} names, but {table.name} has {width} columns.")
+            raise PusuError(
+                tr(
+                    "{option} has {count} names, but {table} has {width} columns.",
+                    option=option("names"),
+                    count=len(given),
+                    table=table.name,
+                    width=width,
+                )
+            )
         names = given
         if ("header_line" in options and "no_header" not in options) or _has(rows[index], set(map(folded, given))):
-            return Heading(column_names(table.name, names), [], {}, False, index + 1)
+            return Found(Heading(names := _column_names(table, given), has_header=False), names, index + 1)
     else:
-        learned = next((list(each) for each in table.learned_names if len(each) in widths), None)
+        learned = next((list(each) for each in table.expected.names if len(each) in widths), None)
         is_data = _is_data(as_columns(rows[first:], width))
         if "no_header" not in options:
             asked = learned or (expected and all(map(_POSITIONAL.fullmatch, expected)))
             if not (is_data or (asked and is_data is None)):
                 return None
             if not learned:
-                note(
-                    f'{table.name} seems to have no header, so its columns are "column 1" and so on. '
-                    f"{option('names')} names them, and {option('header_line', 1)} overrides that."
+                message = tr(
+                    '{table} seems to have no header, so its columns are "column 1" and so on. '
+                    "{names} names them, and {line} overrides that.",
+                    table=table.name,
+                    names=option("names"),
+                    line=option("header_line", 1),
                 )
+                table.say(message)
         names = learned or names
     if first:
-        note_assumption(f"{table.name}: the data is taken to start on {place(first)}", "header_line")
-    return Heading(column_names(table.name, names), [], {}, False, first)
+        table.assume(tr("the data is taken to start on {place}", place=place(first)), "header_line")
+    names = _column_names(table, names)
+    return Found(Heading(names, has_header=False), names, first)
 
 
 def _has(row: Row, names: Collection[str]) -> bool:
@@ -128,7 +186,7 @@ def known(cells: Sequence[str]) -> list[str]:
     return [cell for cell in cells if cell and cell not in DEFAULT_NA_VALUES]
 
 
-def _are_values(cells: Sequence[str]) -> bool:
+def are_values(cells: Sequence[str]) -> bool:
     some = known(cells[:30])
     return sum(map(is_value, some)) > 0.9 * len(some)
 
@@ -139,7 +197,7 @@ def _is_data(columns: Sequence[Sequence[str]]) -> bool | None:
     for first, *rest in columns:
         if not known([first]):
             continue
-        if _are_values(rest or [first]):
+        if are_values(rest or [first]):
             if not is_value(first):
                 return False
             alike += 1
@@ -169,7 +227,7 @@ def _is_units_row(columns: Sequence[Sequence[str]]) -> bool:
     suspects = [column for column in columns if known(column[:1])]
     if any(first[0].isdigit() or is_value(first) or first in rest for first, *rest in suspects):
         return False
-    units = [first for first, *rest in suspects if _are_values(rest)]
+    units = [first for first, *rest in suspects if are_values(rest)]
     plain = [first for first, *_ in suspects if _BRACKETED.fullmatch(first) or _UNIT.fullmatch(first)]
     return len(set(units)) > 1 or (bool(set(units) & set(plain)) and len(plain) >= len(suspects) - 1)
 
@@ -185,12 +243,18 @@ def _orange_rows(name: str, body: Sequence[Row]) -> int:
     return 1 + has_flags if spelled_out or ".tab" in name.lower() else 0
 
 
-def _orange_kinds(names: Sequence[str], rows: Sequence[Row]) -> dict[str, str]:
+def _orange_kinds(table: TableReader, names: Sequence[str], rows: Sequence[Row]) -> dict[str, str]:
     kinds = {}
     for name, (kind, *flags) in zip(names, as_columns(rows, len(names)), strict=True):
         roles = set(re.split(r"(?<!\\) ", " ".join(flags)))  # A space within a flag is escaped.
         if roles & {"w", "weight"}:
-            note(f'Orange weights the rows by "{name}". To do the same, train with {option("row_weight", name)}.')
+            table.say(
+                tr(
+                    'Orange weights the rows by "{column}". To do the same, train with {option}.',
+                    column=name,
+                    option=option("row_weight", name),
+                )
+            )
         if roles & {"i", "ignore", "w", "weight"} or (roles & {"m", "meta"} and _ORANGE_KINDS.get(kind) != "text"):
             kinds[name] = "ignore"
         elif " " in kind or _ORANGE_KINDS.get(kind) == "category":
@@ -246,10 +310,9 @@ def _is_title(rows: Sequence[Row], counts: Sequence[int], width: int, fullest: i
     return 2 * count <= fullest or len(row) < width - 1 or row[0].endswith((":", "：")) or any(map(is_value, row))
 
 
-def column_names(table: str, header: Row) -> list[str]:
+def _column_names(table: TableReader, header: Row) -> list[str]:
     """A column without a name is called by its position, and a repeated name gets a number."""
     written = [cell.strip() or f"column {position}" for position, cell in enumerate(header, 1)]
-    check_columns(table, written)
     taken, times, names = set(written), Counter[str](), []
     for name in written:
         times[name] += 1
@@ -257,7 +320,12 @@ def column_names(table: str, header: Row) -> list[str]:
             while (renamed := f"{name} {times[name]}") in taken:
                 times[name] += 1
             taken.add(renamed)
-            note(f'{table} has more than one column named "{name}". A later one is called "{renamed}".')
             name = renamed
         names.append(name)
-    return names
+    if repeated := [f'"{name}"' for name in times if times[name] > 1]:
+        example = next(name for name, old in zip(names, written, strict=True) if name != old)
+        values = {"table": table.name, "names": listed(repeated, 5), "example": example}
+        table.say(
+            tr('{table} has more than one column named {names}. Later ones get a number, as in "{example}".', **values)
+        )
+    return checked_names(table.name, names)

@@ -9,44 +9,49 @@ import polars as pl
 
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError
+from pusu.base.translation import sentences, tr
 from pusu.data import limits
 from pusu.data.io.json_lines import frame_of
-from pusu.data.io.stream import TextFile
-from pusu.data.options import ReadOptions
-from pusu.data.table import Block, Places, TableReader, in_blocks
+from pusu.data.io.stream import TextReader
+from pusu.data.table import Block, Heading, Places, folded, in_blocks
 
 _SPACE = re.compile(r"\s*")
 
 
-class JsonArray(TableReader):
+class JsonArray(TextReader):
     """Held in memory whole."""
 
-    def __init__(self, file: TextFile, options: ReadOptions) -> None:
-        super().__init__(file.name, options)
-        self._file = file
-
-    @property
-    def columns(self) -> list[str]:
-        return self._cells.columns
+    def read_heading(self) -> Heading:
+        return Heading(self._cells.columns)
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        return in_blocks(self._cells, Places(f"{self.name}, row ", range(1, self._cells.height + 1)))
+        return in_blocks(self._cells, Places.rows(self.name, range(1, self._cells.height + 1)))
 
     @cached
     def _cells(self) -> pl.DataFrame:
-        data, whole = self._file.head(limits.MAX_JSON_BYTES)
+        data, whole = self.file.head(limits.MAX_JSON_BYTES)
         if not whole:
+            problem = tr(
+                "{table} is a JSON array of more than {limit} MB, which is the limit.",
+                table=self.name,
+                limit=limits.MAX_JSON_BYTES // 2**20,
+            )
             raise PusuError(
-                f"{self.name} is a JSON array of more than {limits.MAX_JSON_BYTES // 2**20} MB, which is the limit. "
-                "Convert it to JSON Lines, which has none: jq -c '.[]' FILE.json > FILE.jsonl"
+                sentences(problem, tr("Convert it to JSON Lines, which has none: jq -c '.[]' FILE.json > FILE.jsonl"))
             )
         values = self._values(data.decode())
-        rows = _rows(values[0]) if len(values) == 1 else values
+        rows = _rows(values[0], set(map(folded, self.expected.types))) if len(values) == 1 else values
         for number, row in enumerate(rows, 1):
             if not isinstance(row, dict):
-                raise PusuError(f'{self.name}, row {number} is not a JSON object. Write each row as {{"age": 31}} is.')
+                raise PusuError(
+                    tr(
+                        '{table}, row {row} is not a JSON object, such as {{"age": 31}}. Correct it.',
+                        table=self.name,
+                        row=number,
+                    )
+                )
         if not any(rows):
-            raise PusuError(f"{self.name} is empty.")
+            raise PusuError(tr("{table} is empty.", table=self.name))
         return frame_of(self.name, rows)
 
     def _values(self, text: str) -> list[Any]:
@@ -57,13 +62,22 @@ class JsonArray(TableReader):
                 value, end = decoder.raw_decode(text, start)
                 values.append(value)
         except json.JSONDecodeError as error:
-            raise PusuError(f"{self.name}, line {error.lineno} is not valid JSON: {error.msg}. Correct it.") from None
+            raise PusuError(
+                tr(
+                    "{table}, line {line} is not valid JSON: {cause}. Correct it.",
+                    table=self.name,
+                    line=error.lineno,
+                    cause=error.msg,
+                )
+            ) from None
         except (ValueError, RecursionError):
-            raise PusuError(f"{self.name} has a value that is too long or too deeply nested. Remove it.") from None
+            raise PusuError(
+                tr("{table} has a value that is too long or too deeply nested. Remove it.", table=self.name)
+            ) from None
         return values
 
 
-def _rows(value: Any) -> list[Any]:
+def _rows(value: Any, expected: set[str]) -> list[Any]:
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     names, data = value.get("columns"), value.get("data")
@@ -76,7 +90,11 @@ def _rows(value: Any) -> list[Any]:
     if len(arrays) == 1:  # orient="table", and most web services
         return arrays[0]
     if len(value) > 1 and all(isinstance(each, dict) for each in value.values()):
-        if all(map(str.isdecimal, value)) and not all(map(str.isdecimal, next(iter(value.values())))):  # orient="index"
+        inner = next(iter(value.values()))
+        numbered = all(map(str.isdecimal, value)) and not all(map(str.isdecimal, inner))
+        if expected.isdisjoint(map(folded, value)) and (
+            numbered or not expected.isdisjoint(map(folded, inner))
+        ):  # orient="index"
             return list(value.values())
         index = dict.fromkeys(key for column in value.values() for key in column)  # orient="columns"
         return [{name: column.get(key) for name, column in value.items()} for key in index]

@@ -11,12 +11,12 @@ import polars as pl
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError
 from pusu.base.parallel import parallel_imap
+from pusu.base.translation import tr
 from pusu.data import limits
 from pusu.data.column import as_strings
 from pusu.data.io.frames import from_values
-from pusu.data.io.stream import Chunk, TextFile, whole_lines
-from pusu.data.options import ReadOptions
-from pusu.data.table import Block, Places, TableReader, check_columns, in_blocks
+from pusu.data.io.stream import Chunk, TextReader, whole_lines
+from pusu.data.table import Block, Heading, Places, check_width, checked_names, in_blocks
 
 _SMALL_BYTES = 2**17  # Python parses this much in less time than Arrow takes to load.
 _PROBE_BYTES = 2**16
@@ -24,28 +24,23 @@ _MAX_KEPT_BYTES = 64 * 2**20
 _kept: "WeakKeyDictionary[JsonLines, list[Block]]" = WeakKeyDictionary()
 
 
-class JsonLines(TableReader):
+class JsonLines(TextReader):
     """A key may first appear, or change its type, on any line, so the file is read once for its columns."""
 
     joins_kept_lists = True
 
-    def __init__(self, file: TextFile, options: ReadOptions) -> None:
-        super().__init__(file.name, options)
-        self._file = file
-
-    @property
-    def columns(self) -> list[str]:
-        return list(self._types)
+    def read_heading(self) -> Heading:
+        return Heading(list(self._types))
 
     @cached
     def _types(self) -> dict[str, pl.DataType]:
         seen: dict[str, set[pl.DataType]] = {}
-        for found, _, _ in self._parsed():
+        for found, *_ in self._parsed():
             for name, dtype in found.schema.items():
                 seen.setdefault(name, set()).update([dtype] * (found[name].null_count() < found.height))
-            check_columns(self.name, seen)
+            check_width(self.name, len(seen))
         if not seen:
-            raise PusuError(f"{self.name} is empty.")
+            raise PusuError(tr("{table} is empty.", table=self.name))
         numeric = {name for name, types in seen.items() if types == {pl.Int64(), pl.Float64()}}
         return {
             name: types.pop() if len(types) == 1 else pl.Float64() if name in numeric else pl.String()
@@ -54,7 +49,7 @@ class JsonLines(TableReader):
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         before = 0.0
-        for found, places, done in self._parsed():
+        for found, places, done, _ in self._parsed():
             cells = {}
             for name in columns:
                 dtype = self._types[name]
@@ -70,7 +65,7 @@ class JsonLines(TableReader):
             return
         _kept.clear()
         blocks, size = list[Block](), 0.0
-        for block in parallel_imap(self._parse, self._file.chunks(whole_lines)):
+        for block in parallel_imap(self._parse, self.file.chunks(whole_lines)):
             size += block.cells.estimated_size()
             blocks = [*blocks, block] if size <= _MAX_KEPT_BYTES else []
             yield block
@@ -82,32 +77,31 @@ class JsonLines(TableReader):
             first = chunk._replace(data=chunk.data[: whole_lines(chunk.data[:_PROBE_BYTES])])
             cells = _parse_with_arrow(chunk.data, self._parse_with_python(first).cells)
             if cells is not None and cells.height == chunk.lines:
-                return Block(
-                    cells, Places(f"{self.name}, line ", range(chunk.line, chunk.line + chunk.lines)), chunk.done
-                )
+                return Block(cells, Places.lines(self.name, range(chunk.line, chunk.line + chunk.lines)), chunk.done)
         return self._parse_with_python(chunk)
 
     def _parse_with_python(self, chunk: Chunk) -> Block:
-        text, numbers, done = self._file.split(chunk)
-        rows = [self._object(line, number) for line, number in zip(text.to_list(), numbers.tolist(), strict=True)]
-        return Block(frame_of(self.name, rows), Places(f"{self.name}, line ", numbers), done)
+        text, places, done = self.file.split(chunk)
+        rows = [self._object(line, places, row) for row, line in enumerate(text.to_list())]
+        return Block(frame_of(self.name, rows), places, done)
 
-    def _object(self, line: str, number: int) -> dict[str, Any]:
+    def _object(self, line: str, places: Places, index: int) -> dict[str, Any]:
         try:
             row = json.loads(line)
         except (ValueError, RecursionError):
             row = None
         if not isinstance(row, dict):
-            raise PusuError(
-                f"{self.name}, line {number} is not a JSON object. In JSON Lines each line is one whole row, such as "
-                '{"age": 31}, with no comma after it and no brackets around the rows.'
+            message = tr(
+                '{place} is not a JSON object. In JSON Lines each line is one whole row, such as {{"age": 31}}, '
+                "with no comma after it and no brackets around the rows.",
+                place=places.of(index),
             )
+            raise PusuError(message)
         return row
 
 
 def frame_of(table: str, rows: Sequence[dict[str, Any]]) -> pl.DataFrame:
-    names = list({name: None for row in rows for name in row})
-    check_columns(table, names)
+    names = checked_names(table, list({name: None for row in rows for name in row}))
     return pl.DataFrame({name: _column(name, [row.get(name) for row in rows]) for name in names})
 
 

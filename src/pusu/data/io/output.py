@@ -11,11 +11,10 @@ import polars as pl
 
 from pusu.base.errors import PusuError
 from pusu.base.files import PathLike, atomic_write
+from pusu.base.translation import sentences, tr
+from pusu.data.io import formulas
 from pusu.data.table import by_position, renamed_safely
 
-# What a spreadsheet would run, unless it is only a signed number or a dash.
-_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
-_HARMLESS = r"^ *[+-](?:(?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%?)? *$"
 _NOT_WRITTEN = ".xls .xlsm .xlsb .ods .json .jsonl .ndjson .arff .db .sqlite .feather .arrow .bz2 .xz .zst .zip .pusu"
 _ROWS_AT_ONCE = 65_536
 
@@ -30,7 +29,9 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None, *, raw: b
     name = Path(path).name.lower()
     packed, suffix = name.endswith(".gz"), Path(name.removesuffix(".gz")).suffix
     if suffix in _NOT_WRITTEN.split() or (packed and suffix in (".parquet", ".pq", ".xlsx")):
-        raise PusuError(f"can't write {path} in that format. End its name in .csv, .csv.gz, .tsv, .parquet or .xlsx.")
+        raise PusuError(
+            tr("can't write {file} in that format. End its name in .csv, .csv.gz, .tsv, .parquet or .xlsx.", file=path)
+        )
     separator = "\t" if suffix in (".tsv", ".tab") else ","
     with atomic_write(path) as file:
         if suffix in (".parquet", ".pq"):
@@ -60,9 +61,7 @@ def _write_delimited(frames: Iterable[pl.DataFrame], file: IO[bytes], separator:
 
 
 def _as_text(cells: pl.Series, raw: bool) -> pl.Series:
-    if not raw and (risky := cells.str.contains(_FORMULA)).any():
-        risky &= ~cells.str.contains(_HARMLESS)
-        cells = ("'" + cells).zip_with(risky.fill_null(False), cells)
+    cells = cells if raw else formulas.escaped(cells)
     return cells.replace("", None) if (cells == "").any() else cells
 
 
@@ -90,10 +89,13 @@ def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
         for frame in chain([first], rest):
             for cells in frame:
                 if cells.dtype not in (types[cells.name], pl.Null) and types[cells.name] != pl.String:
-                    raise PusuError(
-                        f'"{cells.name}" holds {types[cells.name]} in some rows and {cells.dtype} in others, '
-                        "and a column of Parquet has one type. Write CSV instead."
+                    problem = tr(
+                        '"{column}" holds {one} in some rows and {other} in others.',
+                        column=cells.name,
+                        one=types[cells.name],
+                        other=cells.dtype,
                     )
+                    raise PusuError(sentences(problem, tr("A column of Parquet has one type. Write CSV instead.")))
             writer.write_table(
                 pl.DataFrame({each.name: renamed_safely(each).cast(types[each.name]) for each in frame}).to_arrow()
             )

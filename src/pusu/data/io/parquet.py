@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from pusu.base.cached import cached
 from pusu.base.errors import PusuError
+from pusu.base.translation import tr
 from pusu.data import limits
-from pusu.data.io.frames import from_arrow, numbered, readable, unrepeated
+from pusu.data.io.frames import as_uuids, from_arrow, numbered, readable
 from pusu.data.options import ReadOptions
-from pusu.data.table import Block, TableReader, check_columns
+from pusu.data.table import Block, Heading, TableReader, checked_names
 
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # What pandas and Dask call an unnamed index.
+_PROBE_ROWS = 256
 
 
 class Parquet(TableReader):
@@ -23,23 +25,20 @@ class Parquet(TableReader):
         super().__init__(name, options)
         self._path = path
 
-    @cached
-    def columns(self) -> list[str]:
+    def read_heading(self) -> Heading:
         with self._opened() as file:
-            names = [name for name in readable(self.name, file.schema_arrow) if not _INDEX.fullmatch(name)]
-        check_columns(self.name, names)
-        return unrepeated(self.name, names)
+            schema = file.schema_arrow
+        names = [name for name in readable(self.name, schema) if not _INDEX.fullmatch(name)]
+        described = (schema.pandas_metadata or {}).get("columns", ())
+        declared = {each["name"]: "category" for each in described if each.get("pandas_type") == "categorical"}
+        return Heading(checked_names(self.name, names), declared_kinds=declared)
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         with self._opened() as file:
-            about = file.metadata
-            size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-            rows = max(1, min(limits.BATCH_ROWS, 2 * limits.BATCH_BYTES * about.num_rows // max(1, size)))
-            groups = range(about.num_row_groups)  # Asked for all at once, Arrow would keep them all in memory.
-            batches = (batch for group in groups for batch in file.iter_batches(rows, [group], list(columns)))
-            yield from numbered(
-                (from_arrow(self.name, batch) for batch in batches), f"{self.name}, row ", about.num_rows
-            )
+            uuids = [each.path for each in file.schema if each.logical_type.type == "UUID" and each.path in columns]
+            frames = (from_arrow(self.name, batch) for batch in _batches(file, list(columns)))
+            frames = (cells.with_columns(as_uuids(cells[name]) for name in uuids) for cells in frames)
+            yield from numbered(frames, self.name, file.metadata.num_rows)
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -51,4 +50,16 @@ class Parquet(TableReader):
             with ParquetFile(self._path, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit="us") as file:
                 yield file
         except (ArrowException, OSError, UnicodeError, pl.exceptions.PolarsError) as error:
-            raise PusuError(f"can't read {self.name} as Parquet: {str(error).splitlines()[0]}") from None
+            raise PusuError(
+                tr("can't read {table} as Parquet: {cause}", table=self.name, cause=str(error).splitlines()[0])
+            ) from None
+
+
+def _batches(file: Any, columns: list[str]) -> Iterator[Any]:
+    """A value that repeats is stored once, so the size of a row is measured on the first few."""
+    for group in range(file.num_row_groups):  # Asked for all at once, Arrow would keep them all in memory.
+        about = file.metadata.row_group(group)
+        for probe in islice(file.iter_batches(_PROBE_ROWS, [group], columns), 1):
+            row_bytes = max(1, probe.nbytes / probe.num_rows, about.total_byte_size / about.num_rows)
+            rows = max(1, min(limits.BATCH_ROWS, int(2 * limits.BATCH_BYTES / row_bytes)))
+            yield from file.iter_batches(rows, [group], columns)

@@ -10,10 +10,11 @@ import polars as pl
 
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError, did_you_mean, listed, option
+from pusu.base.translation import sentences, tr
 from pusu.data import limits
 from pusu.data.io.frames import numbered
 from pusu.data.options import ReadOptions
-from pusu.data.table import Block, TableReader, check_columns, folded
+from pusu.data.table import Block, Heading, TableReader, checked_names, folded
 
 _TYPES: dict[str, pl.DataType] = {"integer": pl.Int64(), "real": pl.Float64(), "blob": pl.Binary()}
 
@@ -24,12 +25,10 @@ class Sqlite(TableReader):
         self._path = path
         self._types: dict[str, tuple[pl.DataType, float]] = {}
 
-    @cached
-    def columns(self) -> list[str]:
+    def read_heading(self) -> Heading:
         with self._opened() as database:
             names = [column[0] for column in database.execute(f"SELECT * FROM {self._table} LIMIT 0").description]
-        check_columns(self.name, names)
-        return names
+        return Heading(checked_names(self.name, names))
 
     @cached
     def _table(self) -> str:
@@ -40,12 +39,17 @@ class Sqlite(TableReader):
         if "table" in self.options:
             wanted = str(self.options["table"])
             chosen = [name for name in found if folded(name) == folded(wanted)]
-            problem = f'has no table "{wanted}".{did_you_mean(wanted, found)}'
+            problem = tr('{file} has no table "{name}".', file=self.name, name=wanted) + did_you_mean(wanted, found)
         else:
             chosen = [name for name, kind in found.items() if kind == "table"]
-            problem = f"has {len(chosen)} tables. Choose one with {option('table')}."
+            problem = tr(
+                "{file} has {count} tables. Choose one with {option}.",
+                file=self.name,
+                count=len(chosen),
+                option=option("table"),
+            )
         if len(chosen) != 1:
-            raise PusuError(f"{self.name} {problem} Tables: {listed(found) or 'none'}")
+            raise PusuError(sentences(problem, tr("Tables: {names}", names=listed(found) or tr("none"))))
         return _quoted(chosen[0])
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
@@ -59,7 +63,7 @@ class Sqlite(TableReader):
             cells = (f"CAST({_quoted(name)} AS TEXT)" if types[name] == pl.String else _quoted(name) for name in types)
             cursor = database.execute(f"SELECT {', '.join(cells)} FROM {self._table}")
             frames = (pl.DataFrame(rows, types, orient="row") for rows in iter(lambda: cursor.fetchmany(size), []))
-            yield from numbered(frames, f"{self.name}, row ", None)
+            yield from numbered(frames, self.name, None)
 
     def _type(self, database: Any, name: str) -> tuple[pl.DataType, float]:
         """A column's type and mean length. Any cell may have any type, whatever the column declares."""
@@ -78,7 +82,9 @@ class Sqlite(TableReader):
             ) as database:
                 yield database
         except sqlite3.Error as error:
-            raise PusuError(f"can't read {self.name} as a SQLite database: {error}.") from None
+            raise PusuError(
+                tr("can't read {file} as a SQLite database: {cause}.", file=self.name, cause=error)
+            ) from None
 
 
 def _quoted(name: str) -> str:

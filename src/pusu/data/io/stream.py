@@ -1,25 +1,23 @@
 """A file of text, perhaps compressed and in any encoding, as chunks of UTF-8 that end where a row does."""
 
 import codecs
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib import import_module
-from lzma import LZMAError
 from pathlib import Path
-from typing import IO, NamedTuple
-from zipfile import BadZipFile, ZipFile
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from pusu.base.encoding import guess_encoding
-from pusu.base.errors import PusuError, option
+from pusu.base.errors import PusuError, note, option, system_reason
+from pusu.base.translation import sentences, tr
 from pusu.data import limits
-from pusu.data.options import note_assumption
+from pusu.data.options import ReadOptions
+from pusu.data.table import Places, TableReader
 
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": "gz", b"1AY&SY": "bz2", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zst"}
 _READ_BYTES = 2**20
 
 
@@ -34,11 +32,11 @@ class Lines(NamedTuple):
     """The lines of a chunk that aren't empty, stripped."""
 
     text: pl.Series
-    numbers: NDArray[np.int64]
+    places: Places
     done: float
 
 
-def count_lines(data: bytes) -> int:
+def line_ends(data: bytes) -> NDArray[np.bool_]:
     """A line ends in LF, CR LF or CR."""
     codes = np.frombuffer(data, np.uint8)
     ends = codes == ord("\n")
@@ -46,7 +44,11 @@ def count_lines(data: bytes) -> int:
         returns = codes == ord("\r")
         ends[1:] &= ~returns[:-1]
         ends |= returns
-    return int(np.count_nonzero(ends))
+    return np.asarray(ends)
+
+
+def count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(line_ends(data)))
 
 
 def last_line_end(data: bytes, stop: int) -> int:
@@ -88,10 +90,10 @@ class TextFile:
         data = chunk.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk.data else chunk.data
         text = pl.Series([data.decode()]).str.split("\n")[0].str.strip_chars()
         sizes = text.str.len_bytes().to_numpy()
+        places, filled = Places.lines(self.name, range(chunk.line, chunk.line + len(text))), np.flatnonzero(sizes)
         if sizes.max() > limits.MAX_ROW_BYTES:
-            raise too_long(f"{self.name}, line {chunk.line + sizes.argmax()}")
-        filled = np.flatnonzero(sizes)
-        return Lines(text[filled], filled + chunk.line, chunk.done)
+            raise too_long(places.of(int(sizes.argmax())))
+        return Lines(text[filled], places.at(filled), chunk.done)
 
     def chunks(self, cut: Callable[[bytes], int], skip: int = 0, line: int = 1, columns: int = 1) -> Iterator[Chunk]:
         """`cut` gives the length of the whole rows that some bytes begin with. Only the last chunk has `done` at 1."""
@@ -102,7 +104,7 @@ class TextFile:
             for start in range(skip, len(piece), limits.BATCH_BYTES):
                 held.append(piece[start : start + limits.BATCH_BYTES])
                 size += len(held[-1])
-                if size >= wanted:
+                if size >= wanted or 8 * count_lines(held[-1][-4096:]) > 4096:  # Short lines make many rows.
                     data = b"".join(held)
                     end = cut(data[: len(data) - reserve])
                     data, held, size = data[:end], [data[end:]], 0
@@ -111,7 +113,7 @@ class TextFile:
                         yield Chunk(data, line, lines, min(done, 0.999))
                         line += lines
                     if len(held[0]) > limits.MAX_ROW_BYTES + reserve:
-                        raise too_long(f"{self.name}, line {line}")
+                        raise too_long(Places.lines(self.name, range(line, line + 1)).of(0))
             skip = max(0, skip - len(piece))
         if data := b"".join(held):
             yield Chunk(data, line, count_lines(data) + (data[-1] not in b"\r\n"), 1.0)
@@ -131,7 +133,7 @@ class TextFile:
                         try:
                             piece = decoder.decode(raw, final=not raw).encode()
                         except UnicodeError:
-                            raise self._undecodable(self.encoding, position + len(raw)) from None
+                            raise self.undecodable(self.encoding) from None
                 if piece:
                     yield (piece if position else piece.removeprefix(codecs.BOM_UTF8)), done()
                 if not raw:
@@ -139,73 +141,87 @@ class TextFile:
                 position += len(raw)
 
     def _detected(self, data: bytes) -> str:
-        encoding = "utf-8" if _is_damaged_utf8(data) else guess_encoding(without_ascii_lines(data))
-        if encoding is None:
-            raise PusuError(f"{self.name} is not text. If it is, name its encoding with {option('encoding')}.")
+        if (encoding := guess_encoding(data)) is None:
+            raise PusuError(
+                tr(
+                    "{file} is not text. If it is, name its encoding with {option}.",
+                    file=self.name,
+                    option=option("encoding"),
+                )
+            )
         if encoding not in ("ascii", "utf-8"):
-            note_assumption(f"{self.name} is read as {encoding}", "encoding")
+            note(
+                tr(
+                    "{file} is read as {encoding}. {option} overrides that.",
+                    file=self.name,
+                    encoding=encoding,
+                    option=option("encoding"),
+                )
+            )
         return encoding
 
-    def _undecodable(self, encoding: str, before: int) -> PusuError:
-        decoder, line = codecs.getincrementaldecoder(encoding)("replace"), 1
+    def undecodable(self, encoding: str) -> PusuError:
+        decoder, line, fault = codecs.getincrementaldecoder(encoding)("replace"), 1, ""
         with self._opened() as (stream, _), suppress(UnicodeError):
-            while before > 0 and (raw := stream.read(_READ_BYTES)):
+            while not fault and (raw := stream.read(_READ_BYTES)):
                 good, fault, _ = decoder.decode(raw).partition("\ufffd")
                 line += good.count("\n") or good.count("\r")
-                before = 0 if fault else before - len(raw)
+        problem = tr("{file}, line {line} is not valid {encoding}.", file=self.name, line=line, encoding=encoding)
         return PusuError(
-            f"{self.name}, line {line} is not valid {encoding}. "
-            f"Name the file's encoding with {option('encoding')}, or save it again as UTF-8."
+            sentences(
+                problem, tr("Name the encoding with {option}, or save it again as UTF-8.", option=option("encoding"))
+            )
         )
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
+        """The unpacked file, and a function that gives the share of it that has been read."""
         try:
             with self.path.open("rb") as file, ExitStack() as stack:
                 size = max(1, self.path.stat().st_size)
                 yield stack.enter_context(self._unpacked(file)), lambda: file.tell() / size
-        except (OSError, EOFError, zlib.error, LZMAError, BadZipFile, NotImplementedError) as error:
-            cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
-            raise PusuError(f"can't read {self.name}: {cause}.") from None
+        except (PusuError, MemoryError):
+            raise
+        except Exception as error:  # Each decompressor has errors of its own.
+            cause = (
+                system_reason(error)
+                if isinstance(error, OSError) and error.errno
+                else tr("it is damaged or cut short ({error})", error=error)
+            )
+            raise PusuError(tr("can't read {file}: {cause}.", file=self.name, cause=cause)) from None
 
     def _unpacked(self, file: IO[bytes]) -> IO[bytes]:
         """By its first bytes, so that standard input may be compressed too."""
         start = file.read(10)
         file.seek(0)
-        stream = file
-        if start.startswith(b"\x1f\x8b"):
-            stream = import_module("gzip").open(file)
-        elif start.startswith(b"BZh") and start.endswith(b"1AY&SY"):
-            stream = import_module("bz2").open(file)
-        elif start.startswith(b"\xfd7zXZ\0"):
-            stream = import_module("lzma").open(file)
-        elif start.startswith(b"\x28\xb5\x2f\xfd"):
-            stream = import_module("pyarrow").CompressedInputStream(file, "zstd")
-        elif start.startswith(b"PK\x03\x04"):
-            archive = ZipFile(file)
-            members = [each for each in archive.infolist() if not each.is_dir() and "__MACOSX" not in each.filename]
-            if len(members) != 1 or members[0].flag_bits & 1:
-                raise PusuError(f"{self.name} is an archive of several files, or has a password. Unpack it first.")
-            stream = archive.open(members[0])
-        return stream
+        for signature, format in _COMPRESSIONS.items():
+            if start.startswith(signature, 4 * start.startswith(b"BZh")):
+                from xopen import xopen
+
+                return xopen(file, "rb", threads=0, format=format)
+        if not start.startswith(b"PK\x03\x04"):
+            return file
+        from zipfile import ZipFile
+
+        archive = ZipFile(file)
+        members = [each for each in archive.infolist() if not each.is_dir() and "__MACOSX" not in each.filename]
+        if len(members) != 1 or members[0].flag_bits & 1:
+            raise PusuError(
+                tr("{file} is an archive of several files, or has a password. Unpack it first.", file=self.name)
+            )
+        return archive.open(members[0])
 
 
-def without_ascii_lines(data: bytes) -> bytes:
-    """Only the other lines say anything about the encoding. UTF-16 and UTF-32 can't be cut into lines as bytes."""
-    if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data
-    return b"\n".join(line for line in data.splitlines() if not line.isascii()) + b"\n"
-
-
-def _is_damaged_utf8(data: bytes) -> bool:
-    """UTF-8 with a few invalid bytes is refused by line. In any other encoding all its valid text would be garbled."""
-    text = codecs.utf_8_decode(data, "replace", False)[0]
-    damaged = text.count("\ufffd") - data.count("\ufffd".encode())
-    return data.startswith(codecs.BOM_UTF8) or 0 < 10 * damaged <= len(text) - len(text.encode("ascii", "ignore"))
+class TextReader(TableReader):
+    def __init__(self, file: TextFile, options: ReadOptions) -> None:
+        super().__init__(file.name, options)
+        self.file = file
 
 
 def too_long(place: str) -> PusuError:
-    return PusuError(
-        f"{place} starts a row of more than {limits.MAX_ROW_BYTES // 2**20} MB, which is the limit. "
-        "Look for a quote that is never closed, or shorten the cell."
+    problem = tr(
+        "{place} starts a row of more than {limit} MB, which is the limit.",
+        place=place,
+        limit=limits.MAX_ROW_BYTES // 2**20,
     )
+    return PusuError(sentences(problem, tr("Look for a quote that is never closed, or shorten the cell.")))

@@ -1,44 +1,60 @@
 """Dates in their usual spellings, as seconds since 1970 in local time as written."""
 
 import re
-from collections.abc import Callable
+from datetime import date
+from functools import cache, lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pusu.data.parse.numbers import narrowed
+from pusu.data.parse import times
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:end]: str(i) for i, name in enumerate(_MONTHS.split(), 1) for end in (3, 9)} | {"sept": "9"}
-_NAME = "|".join(sorted(_MONTH_NUMBERS, key=len, reverse=True))
-
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_TIME = (
-    r"(?:(?:t|,? (?:at )?)?(?P<half>上午|下午)? ?(?P<hour>[0-9]{1,2})[:时時](?P<minute>[0-9]{2})分?"
-    r"(?::?(?P<second>[0-9]{2}(?:[.,][0-9]+)?)秒?)? ?(?P<meridiem>[ap])?\.?m?\.?)?"
-    r" ?(?:z|utc|gmt|[ecmp][sd]t|ces?t|bst|jst|ist)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?"
-)
-_YEAR, _SHORT_YEAR = "(?P<year>[12][0-9]{3}|9999)", "(?P<year>[12][0-9]{3}|9999|[0-9]{2})"
-_MONTH, _NAMED_MONTH = "(?P<month>[0-9]{1,2})", rf"(?P<month>{_NAME})\.?"
-_DAY = "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
-_DAY_OR_MONTH_FIRST = rf"{_DAY}[-/.] ?{_MONTH}[-/.] ?{_SHORT_YEAR}\b"
-_SPELLINGS = [
-    rf"{_YEAR} ?[-/.年] ?{_MONTH} ?[-/.月] ?{_DAY} ?[日号號]?",
-    _DAY_OR_MONTH_FIRST,
-    rf"{_DAY}\.?[-/ ]?(?:of )?{_NAMED_MONTH},?[-/ ]?{_SHORT_YEAR}\b",
-    rf"{_NAMED_MONTH}[-/ ]{_DAY},?[-/ ]{_SHORT_YEAR}\b",
-    rf"{_YEAR}[-/ ]{_NAMED_MONTH}[-/ ]{_DAY}",
-    rf"{_YEAR}(?P<month>[01][0-9])(?P<day>[0-3][0-9])",
-    rf"{_YEAR}[-/年]{_MONTH}月?(?P<day>)",
-    rf"{_NAMED_MONTH},?[-/ ]{_YEAR}(?P<day>)",
-]
+DAY = 86_400
+YEAR_ONE = "0001-01-01"
+# What databases and .NET write where there is no date.
+PLACEHOLDER = r"^(?:000[01]-0[01]-0[01]|0?[01][-/.]0?[01][-/.]000[01])(?:$|[T ])"
+_LONGEST = 80
 _ISO_BY_LENGTH = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
-_MAY_BE_DATE = rf"(?i)\d ?[-/.－／．年] ?\d|{_NAME}"
-_LONGEST = 64
 _SERIAL_OF_1970 = 25_569
 _PIVOT = 69  # As in POSIX, 68 is 2068 and 69 is 1969.
+
+_MONTHS = "january february march april may june july august september october november december"
+_FILLERS = (
+    "monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thur thurs fri sat sun "
+    "st nd rd th of the at t er le à um den de del a las às alle º г года в kl klo"
+)
+# Each word's month, or 0 if it says nothing.
+_WORDS = dict.fromkeys(_FILLERS.split(), 0) | {"sept": 9}
+_WORDS |= {name[:end]: month for month, name in enumerate(_MONTHS.split(), 1) for end in (3, 9)}
+_LANGUAGES = [
+    "de",
+    "fr",
+    "es",
+    "pt",
+    "it",
+    "nl",
+    "sv",
+    "da",
+    "nb",
+    "pl",
+    "cs",
+    "ro",
+    "hu",
+    "tr",
+    "ru",
+    "uk",
+    "id",
+    "ms",
+]
+_ERAS = {"民国": 1911, "民國": 1911, "令和": 2018, "平成": 1988, "昭和": 1925}
+_ASIAN_WEEKDAY = r"(?:星期|周|週|礼拜)[一二三四五六日天1-6]|\(\w\)|\w(?:曜日|요일)"
+
+
+class Ambiguous(ValueError):
+    """A date whose day and month can be swapped, where nothing says which comes first. The argument is its row."""
 
 
 def from_typed(cells: pl.Series) -> NDArray[np.float64]:
@@ -48,57 +64,56 @@ def from_typed(cells: pl.Series) -> NDArray[np.float64]:
     return microseconds / 1e6
 
 
-def from_serial(days: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A spreadsheet's day numbers. Those outside 1927 to 2119 are more likely years or codes, and become NaN."""
-    return np.where((days >= 10_000) & (days < 80_000), np.round((days - _SERIAL_OF_1970) * 86400), np.nan)
+def from_numbers(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A spreadsheet's day numbers, or seconds or milliseconds since 1970. Others are more likely codes, and are NaN."""
+    size = np.abs(values)
+    milliseconds = ((size >= 1e10) | ((values % (1000 * DAY) == 0) & (size > 0))) & (size < 5e12)
+    known = [milliseconds, (values >= 10_000) & (values < 80_000), (values >= 1e8) & (values < 5e9)]
+    return np.select(known, [values / 1000, np.round((values - _SERIAL_OF_1970) * DAY), values], np.nan)
 
 
-def are_serial(name: str, values: NDArray[np.float64]) -> bool:
-    """Whether a column of numbers holds a spreadsheet's day numbers: its name says date, and they are 1954 to 2064."""
-    named = re.search(r"(?<![A-Za-z])(?i:date)(?![A-Za-z])|[a-z]Date(?![a-z])|日期", name)
-    return bool(named and np.isfinite(values).any() and not ((values < 20_000) | (values >= 60_000)).any())
+def are_numbered(name: str, values: NDArray[np.float64]) -> bool:
+    """Whether a column's finite numbers count days, seconds or milliseconds, by their range and the column's name."""
+    low, high = values.min(), values.max()
+    if low < 20_000 and high < 1e9 and low > -1e9:
+        return False
+    dated = re.search(r"(?<![A-Za-z])(?i:date)(?![A-Za-z])|[a-z]Date(?![a-z])|日期", name)
+    timed = dated or re.search(r"(?i:time|created|updated|modified|_at$|^ts$)|At$|时间|時間", name)
+    recent = low >= 3e11 and high < 4e12 and (timed or not (values % 1000).any()) and (values % 1e6).any()
+    whole_days = not (values % (1000 * DAY)).any() and max(high, -low) < 5e12
+    return bool(
+        (dated and 20_000 <= low <= high < 60_000) or (timed and 6e8 <= low <= high < 2.5e9) or recent or whole_days
+    )
 
 
-def parse(cells: pl.Series, order: Callable[[int], str]) -> NDArray[np.float64]:
-    """Strings to seconds, with NaN for what is no date.
-
-    `order` is asked for "dmy" or "mdy", with a row as the example, if the answer would change any date.
-    """
+def parse(cells: pl.Series, order: str | None) -> NDArray[np.float64]:
+    """Stripped strings to seconds, with NaN for what is no date. `order` is "dmy", "mdy", or None if it is unknown."""
     seconds = _iso(cells)
     rows = np.flatnonzero(np.isnan(seconds) & (cells.str.len_bytes() < _LONGEST).fill_null(False).to_numpy())
-    left = _tidied(cells.gather(rows))
-    for spelling in _SPELLINGS:
-        if not len(rows):
-            break
-        pattern = f"^{_WEEKDAY}{spelling}{_TIME}$"
-        fits = left.str.contains(pattern)
-        if not fits.any():
-            continue
-        found, written = rows[fits.to_numpy()], left.filter(fits)
-        distinct = written.unique(maintain_order=True)
-        codes = written.cast(pl.Enum(distinct)).to_physical().to_numpy()
-        parts = distinct.str.extract_groups(pattern).struct.unnest()
-        read = _seconds(parts)[codes]
-        if spelling == _DAY_OR_MONTH_FIRST:
-            swapped = _seconds(parts.rename({"day": "month", "month": "day"}))[codes]
-            differing = found[(read != swapped) & ~(np.isnan(read) & np.isnan(swapped))]
-            if len(differing) and order(int(differing[0])) == "mdy":
-                read = swapped
-        seconds[found] = read
-        rows, left = rows[~fits.to_numpy()], left.filter(~fits)
+    if not len(rows):
+        return seconds
+    written = times.tidied(cells.gather(rows))
+    clock, days = written.str.extract(times.PATTERN, 0), written.str.replace(times.PATTERN, " ")
+    distinct, found = days.unique(maintain_order=True), []
+    for text in distinct.to_list():
+        day_first, month_first = _readings(text)
+        if order is None and None not in (day_first, month_first) and day_first != month_first:
+            raise Ambiguous(int(rows[(days == text).arg_true()[0]]))
+        found.append(month_first if order == "mdy" or (order is None and day_first is None) else day_first)
+    seconds[rows] = days.replace_strict(distinct, pl.Series(found, dtype=pl.Float64)).cast(pl.Float64).to_numpy()
+    seconds[rows] += np.where(clock.is_null().to_numpy(), 0, times.seconds(clock))
     return seconds
 
 
-def shown_order(cells: pl.Series) -> str | None:
-    """The order of day and month in the first unambiguous date."""
-    candidates = cells.filter(cells.str.contains(r"^\D{0,12}[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.]")).unique(
-        maintain_order=True
-    )
-    if candidates.is_empty():
-        return None
-    day_first, month_first = (~np.isnan(parse(candidates, lambda _, order=o: order)) for o in ("dmy", "mdy"))  # type: ignore[misc]
-    unambiguous = day_first[day_first != month_first]
-    return None if not len(unambiguous) else "dmy" if unambiguous[0] else "mdy"
+def orders(cells: pl.Series) -> pl.Series:
+    """The order of day and month that each cell shows, "?" if they can be swapped, or null."""
+    days = cells.str.extract(r"^(?:\D{0,12}|\d\d?:\d\d\S* )(\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{4}|\d\d))(?:$|[\s,:T])")
+    shown = {}
+    for text in days.drop_nulls().unique().to_list():
+        day_first, month_first = _readings(text)
+        if day_first != month_first:
+            shown[text] = "mdy" if day_first is None else "dmy" if month_first is None else "?"
+    return days.replace_strict(shown, default=None, return_dtype=pl.String) if shown else days.clear(len(days))
 
 
 def _iso(cells: pl.Series) -> NDArray[np.float64]:
@@ -111,38 +126,63 @@ def _iso(cells: pl.Series) -> NDArray[np.float64]:
     return np.where(cells.str.contains("^[12][0-9]{3}-").fill_null(False).to_numpy(), seconds, np.nan)
 
 
-def _tidied(cells: pl.Series) -> pl.Series:
-    return narrowed(cells).str.strip_chars().str.to_lowercase().str.replace_all(r"\s{2,}|[^\S ]", " ")
+@lru_cache(2**16)
+def _readings(text: str) -> tuple[int | None, int | None]:
+    """A date without its time, in seconds: with the day first, and with the month first. Few dates are distinct."""
+    text = re.sub(_ASIAN_WEEKDAY, "", text).replace("元年", "1年").strip(" ,-")
+    if found := re.fullmatch(r"(\D{2})? ?(\d{1,4}) ?[年년] ?(\d\d?) ?[月월] ?(?:(\d\d?) ?[日号號일]?)?", text):
+        year = _ERAS.get(found[1], -9999) + int(found[2]) if found[1] else _year(found[2])
+        return (_midnight(year, found[3], found[4] or 1),) * 2
+    words = re.findall(r"[^\W\d]+", text)
+    known = _WORDS
+    if not all(word in known for word in words) and re.fullmatch(
+        r"\D*(?:\d\d?\D+)?(?:19|20)\d\d\D*(?:\d\d?\D*)?|\d\d?-\D+-\d\d", text
+    ):
+        known = _foreign_words()
+    if not all(word in known for word in words) or re.search(r"[^\w ,./'-]", text):
+        return None, None
+    if months := [known[word] for word in words if known[word]]:
+        parts = re.findall(r"[0-9]+", text)
+        year, *days = parts if parts and len(parts[0]) == 4 else parts[::-1] or [""]
+        valid = len(year) in (2, 4) and len(days) == 1 if days or len(year) != 4 else True
+        return (_midnight(_year(year), months[-1], days[0] if days else 1) if valid else None,) * 2
+    text = re.sub(r"[^\W\d]+\.?", "", text).strip(" ,.")
+    if found := re.fullmatch(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)", text):
+        return _midnight(_year(found[3]), found[2], found[1]), _midnight(_year(found[3]), found[1], found[2])
+    for pattern in r"(\d{3,4}) ?[-/.] ?(\d\d?) ?[-/.] ?(\d\d?)", r"(\d{4})(\d\d)(\d\d)", r"(\d{4})[-/](\d\d?)()":
+        if found := re.fullmatch(pattern, re.sub(r"^(\d\d?)/(\d{4})$", r"\2/\1", text)):
+            return (_midnight(_year(found[1]), found[2], found[3] or 1),) * 2
+    return None, None
 
 
-def _seconds(parts: pl.DataFrame) -> NDArray[np.float64]:
-    """NaN where the calendar or the clock has no such moment."""
-
-    def number(name: str, absent: int) -> NDArray[np.float64]:
-        digits = parts[name].replace(_MONTH_NUMBERS) if name == "month" else parts[name].str.replace(",", ".")
-        return digits.cast(pl.Float64, strict=False).fill_null(absent).to_numpy()
-
-    year, month, day = number("year", 0), number("month", 1), number("day", 1)
-    hour, minute, second = number("hour", 0), number("minute", 0), number("second", 0)
-    year = year + np.select([year < _PIVOT, year < 100], [2000, 1900], 0)
-    half = parts["meridiem"].fill_null(parts["half"]).fill_null("")
-    clock = (hour <= 12) | ~half.is_in(["a", "上午"]).to_numpy()  # 13:30 am is no time.
-    clock &= ((hour < 24) | ((hour == 24) & (minute == 0) & (second == 0))) & (minute < 60) & (second < 61)
-    hour = np.where((half != "").to_numpy(), hour % 12 + 12 * half.is_in(["p", "下午"]).to_numpy(), hour)
-    months = ((year - 1970) * 12 + month - 1).astype(np.int64)
-    first, following = np.array([months, months + 1]).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
-    real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
-    return np.where(real & clock, (first + day - 1) * 86400 + hour * 3600 + minute * 60 + second, np.nan)
+def _year(digits: str) -> int:
+    """Three digits count from 1912, as in Taiwan."""
+    year = int(digits)
+    if len(digits) == 2:
+        return year + (2000 if year < _PIVOT else 1900)
+    return year + _ERAS["民國"] if len(digits) == 3 and 50 <= year < 150 else year
 
 
-def share(cells: pl.Series) -> float:
-    """The share of cells that are dates, in one order of day and month or the other."""
-    if not len(cells) or 2 * cells.str.contains(_MAY_BE_DATE).sum() < len(cells):
-        return 0.0
-    day_first = ~np.isnan(parse(cells, lambda _: "dmy"))
-    return 1.0 if day_first.all() else float((day_first | ~np.isnan(parse(cells, lambda _: "mdy"))).mean())
+def _midnight(year: int, month: int | str, day: int | str) -> int | None:
+    try:
+        return (
+            (date(year, int(month), int(day)) - date(1970, 1, 1)).days * DAY
+            if 1000 <= year < 3000 or year == 9999
+            else None
+        )
+    except ValueError:
+        return None
 
 
-def need_order(cells: pl.Series) -> bool:
-    """Whether any of these dates has its year last."""
-    return bool(_tidied(cells).str.contains(f"^{_WEEKDAY}{_DAY_OR_MONTH_FIRST}{_TIME}$").any())
+@cache
+def _foreign_words() -> dict[str, int]:
+    """The names of months and weekdays in the Unicode CLDR, for languages in which no month's name means two months."""
+    from babel import Locale
+
+    days, months = dict[str, int](), dict[str, int]()
+    for locale in map(Locale, _LANGUAGES):
+        for context, width in product(("format", "stand-alone"), ("wide", "abbreviated")):
+            names = " ".join(locale.days[context][width].values()).lower()
+            days |= dict.fromkeys(re.findall(r"[^\W\d]+", names), 0)
+            months |= {name.lower().rstrip("."): month for month, name in locale.months[context][width].items()}
+    return days | months | {"mrz": 3} | _WORDS

@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+import polars as pl
+
 from pusu.base.errors import did_you_mean, option, warn
+from pusu.base.translation import tr
 from pusu.data.table import folded
 
 _WORDS = ["na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "missing", "<na>", "(null)"]
@@ -11,6 +14,12 @@ _SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NULL!",
 DEFAULT_NA_VALUES = frozenset(
     [*_SIGNS, *_SPREADSHEET_ERRORS, *(case(word) for word in _WORDS for case in (str.lower, str.upper, str.title))]
 )
+
+
+def filled_cells(cells: pl.Series, na_values: Collection[str] = ()) -> pl.Series:
+    """The stripped strings that are neither empty nor a marker."""
+    stripped = cells.str.strip_chars()
+    return stripped.filter(~stripped.is_in(["", *DEFAULT_NA_VALUES, *na_values]))
 
 
 def given_na_values(column: str, *layers: Sequence[str] | None) -> tuple[frozenset[str] | None, frozenset[str]]:
@@ -32,10 +41,9 @@ def check_named_columns(entries: Sequence[str], columns: Collection[str]) -> Non
     for entry in entries:
         names = [name for name, _ in _splits(entry)]
         if names and set(map(folded, names)).isdisjoint(map(folded, columns)):
-            warn(
-                f'{option("missing", entry)} names no column, so all of "{entry}" is taken for a marker.'
-                + did_you_mean(names[0], columns)
-            )
+            values = {"option": option("missing", entry), "entry": entry}
+            problem = tr('{option} names no column, so all of "{entry}" is taken for a marker.', **values)
+            warn(problem + did_you_mean(names[0], columns))
 
 
 def _splits(entry: str) -> Iterator[tuple[str, str]]:

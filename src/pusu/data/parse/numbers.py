@@ -1,10 +1,12 @@
-"""Numbers as people write them: 1234.5, 1 234,5, $1,234.50, (12), 45%, 1.2万."""
+"""Numbers as people write them: 1234.5, 1 234,5, $1,234.50, RM12.50, (12), 12.50 DR, 45%, 1.2万."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import polars as pl
+
+from pusu.data.parse.digits import FULL_WIDTH, ascii_digits
 
 _SPACE = "[ \u00a0\u202f\u2009'’]"
 
@@ -13,68 +15,88 @@ def _grouped(mark: str) -> str:
     return f"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+"
 
 
-# Each pattern is read by both `re` and Polars.
+# These patterns are read by both `re` and Polars.
 _INDIAN = "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
 _WITH_POINT = rf"^[+-]?(?:(?:[0-9]+|{_grouped(',')}|{_grouped(_SPACE)}|{_INDIAN})(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}$"
 _WITH_COMMA = rf"^[+-]?(?:(?:[0-9]+|{_grouped('[.]')}|{_grouped(_SPACE)})(?:,[0-9]+)?|,[0-9]+){_EXPONENT}$"
 _AMBIGUOUS = "^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-_SIGN = r"\s?(?:US\$|R\$|[$€£¥￥₹₩₽元]|USD|EUR|GBP|CHF|CNY|RMB|JPY)\s?"
-_CURRENCY = rf"^([(+-]?){_SIGN}|{_SIGN}([)-]?)$"  # Never between digits: 12€50 is not 1250.
-_EXPONENTS = {"%": "e-2", "万": "e4", "萬": "e4", "亿": "e8", "億": "e8", "万亿": "e12", "萬億": "e12"}
-_SCALE = r"\s?(%|万亿|萬億|[万萬亿億])([)-]?)$"
-_UNIT = r"^[(+−-]?[0-9０-９][0-9０-９.,，．\s]*[万萬亿億]?\s*((?:[\p{L}°\p{So}][\p{L}°\p{So}/.²³]{0,9}|[ck]?m[23]))$"
-_MAY_BE_NUMBER = "^[^a-z0-9]{0,6}[0-9０-９][^a-df-z]*$"
-_NARROW = dict(zip("０１２３４５６７８９．，＋－−％（）／：", "0123456789.,+--%()/:", strict=True))
-_NARROWING = str.maketrans(_NARROW)
-_LONGEST = 60
-_ZERO_LED = "^[+-]?0[0-9]"
-_CODE = "^[0-9]+[eE][0-9]+$"
+_CODE = "^[+-]?0[0-9]|^[0-9]+[eE][0-9]+$"
+
+_CURRENCIES = (
+    "USD EUR GBP CHF CNY CNH RMB JPY HKD TWD NTD SGD MYR IDR THB VND PHP KRW INR PKR BDT LKR AUD NZD CAD MXN BRL ARS "
+    "CLP COP PEN SEK NOK DKK ISK PLN CZK HUF RON BGN RUB UAH TRY ILS AED SAR QAR EGP ZAR NGN KES RM Rs Rp kr Kr zł Kč "
+    "Ft lei лв руб р грн TL Fr S/ KSh Ksh đ บาท ريال درهم 원 円 元 圆 圓 块 塊 块钱 "
+    "人民币 人民幣 美元 美金 港元 港币 港幣 台币 台幣 新台幣 欧元 歐元 日元 英镑"
+)
+CURRENCY = rf"[A-Z]{{0,3}}[\p{{Sc}}--¢](?:US|CA)?|(?:{'|'.join(sorted(_CURRENCIES.split(), key=len, reverse=True))})\.?"
+_DEBIT = r"(?i:dr\.?|debit)|借|支出|负|負|[▲△]"
+_CREDIT = r"(?i:cr\.?|credit)|贷|貸|收入"
+_EXPONENTS = {"%": "e-2", "‰": "e-3", "万": "e4", "萬": "e4", "亿": "e8", "億": "e8", "万亿": "e12", "萬億": "e12"}
+_SCALE = r"\s?([%‰]|万亿|萬億|[万萬亿億])([)-]?)$"
+_MAY_BE_NUMBER = r"^(?:\D{0,9}\d[\d\s.,'’．，٫٬eE+-]*\D{0,9}|\p{Han}{1,20})$"
+LONGEST = 60
+_NARROWING = str.maketrans(FULL_WIDTH)
 
 
-def parse(cells: pl.Series, decimal: Callable[[str], str], given: str | None = None) -> pl.Series:
+def parse(cells: pl.Series, decimal: str | None = None, only: bool = False) -> pl.Series:
     """Stripped strings to floats, with null for what is no number.
 
-    Most cells can be read one way only. `decimal` is asked, with an example, if one such as 1,234 can be read in two.
-    Where the user has `given` the decimal mark, no cell is read with the other.
+    Most cells can be read one way only, and `decimal` decides for one such as 1,234. With `only`, it decides for all.
     """
-    simple = cells.str.contains(f"^[+-]?[0-9]*[{given or '.,'}]?[0-9]+{_EXPONENT}$")
-    if example := first_ambiguous(cells):
-        simple &= ~cells.str.contains(_AMBIGUOUS.replace("[.,]", f"[^0-9{decimal(example)}]"))
+    decimal = decimal or "."
+    simple = cells.str.contains(f"^[+-]?[0-9]*[{decimal if only else '.,'}]?[0-9]+{_EXPONENT}$")
+    simple &= ~cells.str.contains(_AMBIGUOUS.replace("[.,]", f"[^0-9{decimal}]"))
     values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).set(~simple, None)
-    rest = (~simple & (cells.str.len_bytes() < _LONGEST) & cells.str.contains(_MAY_BE_NUMBER)).arg_true()
-    return values.scatter(rest, _parse_formatted(cells.gather(rest), decimal, given)) if len(rest) else values
-
-
-def _parse_formatted(cells: pl.Series, decimal: Callable[[str], str], given: str | None) -> pl.Series:
-    bare = _bare(cells)
-    comma = bare.str.contains(_WITH_COMMA) & (given != ".")
-    point = bare.str.contains(_WITH_POINT) & (given != ",")
-    if (example := first_ambiguous(bare)) and decimal(example) == ",":
-        point &= ~comma
+    rest = (~simple & (cells.str.len_bytes() < LONGEST) & cells.str.contains(_MAY_BE_NUMBER)).arg_true()
+    if rest.is_empty():
+        return values
+    amounts = without_currency(cells.gather(rest))
+    bare = _bare(amounts)
+    comma = bare.str.contains(_WITH_COMMA) & (decimal == "," or not only)
+    point = bare.str.contains(_WITH_POINT) & (decimal == "." or not only) & ~(comma & (decimal == ","))
     with_point = bare.str.replace_all(f",|{_SPACE}", "")
     with_comma = bare.str.replace_all(f"[.]|{_SPACE}", "").str.replace(",", ".", literal=True)
     digits = with_point.zip_with(point, with_comma).set(~point & ~comma, None)
     # Dividing by 100 would round 1.1% to another float than 0.011.
-    exponents = _without_currency(cells).str.extract(_SCALE).replace(_EXPONENTS).fill_null("")
-    return (digits + exponents).cast(pl.Float64, strict=False)
-
-
-def first_ambiguous(cells: pl.Series) -> str | None:
-    """The first cell that is one number with a decimal point and another with a decimal comma."""
-    return next(iter(cells.filter(cells.str.contains(_AMBIGUOUS)).head(1)), None)
+    exponents = amounts.str.extract(_SCALE).replace(_EXPONENTS).fill_null("")
+    return values.scatter(rest, (digits + exponents).cast(pl.Float64, strict=False))
 
 
 def count(cells: pl.Series) -> int:
     """How many stripped strings are numbers, whichever the decimal mark."""
     others = cells.filter(~cells.cast(pl.Float64, strict=False).is_finite().fill_null(False))
-    formatted = others.filter(others.str.contains(_MAY_BE_NUMBER)) if len(others) else others
-    return len(cells) - len(others) + (parse(formatted, lambda _: ".").count() if len(formatted) else 0)
+    return len(cells) - len(others) + (parse(others).count() if len(others) else 0)
 
 
-def narrowed(cells: pl.Series) -> pl.Series:
-    """With ASCII in place of the full-width digits and signs that Chinese and Japanese keyboards type."""
-    return cells.str.replace_many(list(_NARROW), list(_NARROW.values()))
+def without_currency(cells: pl.Series) -> pl.Series:
+    """With ASCII digits, and a minus for a debit. A currency is never between digits: 12€50 is not 1250."""
+    cells = ascii_digits(cells)
+    for pattern, replacement in (
+        (rf"^(?:{_CREDIT})\s?|\s?(?:{_CREDIT})$|(\d)(?:[.,/][-–—]{{1,2}}|元整)(\s\D+)?$", "${1}"),  # As in 12,- kr.
+        (rf"^(?:{_DEBIT})\s?(.+)$|^(.+?)\s?(?:{_DEBIT})$", "-${1}${2}"),
+        (rf"^([(+-]?)\s?(?:{CURRENCY})\s?|\s?(?:{CURRENCY})\s?([)-]?)$", "${1}${2}"),
+        (r"^([+-]?)%\s?(.+)$", "${1}${2}%"),  # As in Turkish.
+    ):
+        if cells.str.contains(pattern).any():
+            cells = cells.str.replace_all(pattern, replacement)
+    return cells.str.strip_chars()
+
+
+def _bare(amounts: pl.Series) -> pl.Series:
+    """Without a percent sign, 万 or 亿, and with a plain minus in front."""
+    return amounts.str.replace(_SCALE, "${2}").str.replace(r"^\((.+)\)$|^(.+)-$|^- (.+)$", "-${1}${2}${3}")
+
+
+def decimal_marks(cells: pl.Series) -> pl.Series:
+    """The decimal mark that each cell shows, "?" if it is one number with a point and another with a comma, or null."""
+    marks = pl.Series(dtype=pl.String).extend_constant(None, len(cells))
+    rows = cells.str.contains(r"^\D{0,9}\d[\d\s'’]*(?:[.,．，]\d+)+\D{0,9}$|^\s*[+-]?[.,]\d+\s*$").arg_true()
+    if rows.is_empty():
+        return marks
+    digits = ascii_digits(cells.gather(rows)).str.replace_all(r"^\D+[^\d.,]\.?|^[^\d.,]|\D+$", "")
+    point, comma = digits.str.contains(_WITH_POINT), digits.str.contains(_WITH_COMMA)
+    return marks.scatter(rows, pl.Series([None, ".", ",", "?"]).gather(point.cast(pl.UInt8) + 2 * comma.cast(pl.UInt8)))
 
 
 def among(cells: Iterable[str]) -> list[float]:
@@ -82,65 +104,23 @@ def among(cells: Iterable[str]) -> list[float]:
     return [float(cell) for cell in cells if re.fullmatch(rf"-?[0-9]+(?:\.[0-9]+)?{_EXPONENT}", cell)]
 
 
-def shared_unit(cells: pl.Series) -> str | None:
-    """The unit, such as kg or ㎡, that follows the number in every one of some stripped cells, zeros aside."""
-    cells = cells.filter(cells != "0")
-    if cells.is_empty() or not cells[0][:2].lstrip("(+−-")[:1].isdigit():
-        return None
-    units = cells.str.extract(_UNIT)
-    return units[0] if not units.has_nulls() and units.n_unique() == 1 and count(cells) < len(cells) else None
+def canonical(text: str, decimal: str | None = None, only: bool = False) -> str:
+    """One spelling for each value of a category: 2, 2.0 and 2,0 are "2", and TRUE is "true". 02 stays as it is.
 
-
-def _without_currency(cells: pl.Series) -> pl.Series:
-    return narrowed(cells).str.replace(_CURRENCY, "${1}${2}").str.strip_chars()
-
-
-def _bare(cells: pl.Series) -> pl.Series:
-    """Without a currency, a percent sign, 万 or 亿, and with a plain minus in front."""
-    bare = _without_currency(cells).str.replace(_SCALE, "${2}")
-    return bare.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
-
-
-def shown_decimal(cells: pl.Series) -> str | None:
-    """The decimal mark of the first cell that is unambiguous."""
-    for cell in filter(None, cells.head(20).to_list()):  # One of the first few usually does.
-        with_point, with_comma = re.match(_WITH_POINT, cell), re.match(_WITH_COMMA, cell)
-        if bool(with_point) != bool(with_comma):
-            return "." if with_point else ","
-        if not with_point:
-            break
-    marked = cells.filter(cells.str.contains("^[^a-z]{0,30}[.,][0-9]"))
-    if marked.is_empty():
-        return None
-    bare = _bare(marked.filter(marked.str.len_bytes() < _LONGEST))
-    comma = bare.str.contains(_WITH_COMMA)
-    unambiguous = comma.filter(comma != bare.str.contains(_WITH_POINT))
-    return None if unambiguous.is_empty() else "," if unambiguous[0] else "."
-
-
-def spelling_masks(cells: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
-    """Which cells have a point, which are ambiguous, and which have a code's leading zeros."""
-    return cells.str.contains(".", literal=True), cells.str.contains(_AMBIGUOUS), cells.str.contains("^0[0-9]+$")
-
-
-def are_codes(cells: pl.Series) -> bool:
-    """Whether leading zeros show that these numbers are codes, such as postcodes."""
-    return bool(cells.str.contains(r"^\s*0[0-9]+\s*$").any())
-
-
-def canonical(text: str, decimal: Callable[[str], str], given: str | None = None) -> str:
-    """One spelling for each value of a category: 2, 2.0 and 2,0 are "2", and TRUE is "true". 02 stays as it is."""
+    Models store these spellings, so they must not change.
+    """
     if not text.isascii():
         narrow = text.translate(_NARROWING)
         text = narrow if narrow.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
     if text[0] not in "0123456789+-.,":
         return lower if len(text) < 6 and (lower := text.lower()) in ("true", "false") else text
-    if (text.isdigit() and text.isascii()) or re.match(_ZERO_LED, text) or re.match(_CODE, text):
+    if (text.isdigit() and text.isascii()) or re.match(_CODE, text):
         return text
-    point, comma = given != "," and re.match(_WITH_POINT, text), given != "." and re.match(_WITH_COMMA, text)
+    point = not (only and decimal == ",") and re.match(_WITH_POINT, text)
+    comma = not (only and decimal == ".") and re.match(_WITH_COMMA, text)
     if not point and not comma:
         return text
-    if not point or (re.match(_AMBIGUOUS, text) and decimal(text) == ","):
+    if not point or (decimal == "," and re.match(_AMBIGUOUS, text)):
         digits = re.sub(f"[.]|{_SPACE}", "", text).replace(",", ".")
     else:
         digits = re.sub(f",|{_SPACE}", "", text)

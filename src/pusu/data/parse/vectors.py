@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pusu.base.errors import PusuError
+from pusu.base.translation import sentences, tr
 from pusu.data.table import Places
 
 MAX_NUMBER = 1e30
@@ -56,18 +57,23 @@ def parse(lists: pl.Series, places: Places, size: int | None) -> Vectors:
     present, rows = found > 0, np.flatnonzero(found)
     size = size or int(np.bincount(found[present], minlength=1).argmax())
     for row in rows[found[rows] != size][:1].tolist():
-        raise PusuError(
-            f'{places.of(row)}: "{lists.name}" has {found[row]:,} number{"s" * int(found[row] > 1)}, where a vector of '
-            f"{size:,} is expected. Correct it, or leave the cell empty."
-        )
+        sizes = {"place": places.of(row), "column": lists.name, "found": found[row], "size": size}
+        problem = tr('{place}: "{column}" has a length of {found:,}, where a vector of {size:,} is expected.', **sizes)
+        raise PusuError(sentences(problem, tr("Correct it, or leave the whole cell empty.")))
     if not len(rows):
         return Vectors(np.empty((0, size)), present)
     values = (lists if present.all() else lists.filter(present)).list.to_array(size).to_numpy()
     for row in np.flatnonzero(~(np.maximum(values.max(axis=1), -values.min(axis=1)) <= MAX_NUMBER))[:1].tolist():
         place = int(np.argmin(np.abs(values[row]) <= MAX_NUMBER))
-        what = "NaN, or no number," if np.isnan(values[row, place]) else f"{values[row, place]:g}"
-        raise PusuError(
-            f'{places.of(int(rows[row]))}: "{lists.name}" has {what} at position {place + 1:,}, and a vector takes '
-            f"numbers within ±{MAX_NUMBER:g}. Correct it, or leave the whole cell empty."
+        where = {
+            "place": places.of(int(rows[row])),
+            "column": lists.name,
+            "value": values[row, place],
+            "position": place + 1,
+        }
+        problem = tr(
+            '{place}: "{column}" has {value:g} at position {position:,}, and a vector takes numbers within ±1e30.',
+            **where,
         )
+        raise PusuError(sentences(problem, tr("Correct it, or leave the whole cell empty.")))
     return Vectors(values, present)

@@ -8,8 +8,8 @@ from itertools import groupby
 
 import numpy as np
 
-from pusu.data.parse.learned import CellFormat
 from pusu.data.parse.missing import DEFAULT_NA_VALUES
+from pusu.data.schema import ColumnFormat
 from pusu.export.sql.dialects import Dialect
 from pusu.export.sql.query import NULL, ZERO, Branch, Query, Sql
 from pusu.export.sql.spellings import NUMBER, ascii_lower, other_spellings
@@ -23,7 +23,7 @@ MAX_RANGES = 16  # In one CASE. More are nested, so that a row passes about 16 t
 class SqlBuilder(Query):
     """A missing cell is NULL. So is the score of an impossible class, which stays NULL in a sum as −∞ would."""
 
-    def __init__(self, dialect: Dialect, format_of: Callable[[str], CellFormat]) -> None:
+    def __init__(self, dialect: Dialect, format_of: Callable[[str], ColumnFormat]) -> None:
         super().__init__(dialect)
         self._format_of = format_of
         self._keys = cache(self._make_keys)
@@ -36,6 +36,8 @@ class SqlBuilder(Query):
 
     def number(self, column: str) -> Sql:
         """NaN and infinity are missing. In every engine, they fail the comparison."""
+        if self._format_of(column).type == "time":
+            return self.time(column)
         cell, markers = self.source(column), sorted(self._format_of(column).na_numbers)
         number = self.call("double", cell)
         valid = self.of("ABS({0}) < 1.79e308" + " AND {0} NOT IN ({1})" * bool(markers), number, markers)
@@ -59,10 +61,18 @@ class SqlBuilder(Query):
         """Seconds since 1970."""
         return self.define(f"{column} seconds", self.call("seconds", self.timestamp(column)))
 
+    def time(self, column: str) -> Sql:
+        """Seconds since midnight."""
+        filled = self.of("NULLIF({}, '')", self.call("trimmed", self.source(column)))
+        moment = self.call("timestamp", self.call("on_day_zero", filled))
+        if "is_number" in self.dialect.functions:
+            self._refuse_unread(column, self.of("{} IS NULL", moment))
+        return self.define(f"{column} seconds", self.call("seconds", self.define(f"{column} time", moment)))
+
     def category(self, column: str) -> Sql:
         cell_format = self._format_of(column)
         text = self.define(f"{column} text", self.call("trimmed", self.source(column)))
-        markers = ["", *sorted(cell_format.possible_na_values - cell_format.undecided_na_values - {""})]
+        markers = ["", *sorted(cell_format.na_values - {""})]
         filled = self.of("{} NOT IN ({})", text, markers)
         if numbers := sorted(filter(NUMBER.fullmatch, cell_format.na_values)):
             filled = self.of("{} AND {} NOT IN ({})", filled, self.canonical(text), numbers)

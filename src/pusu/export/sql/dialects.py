@@ -22,6 +22,7 @@ FUNCTIONS = {
     "without_plus": "LTRIM({0}, '+')",
     "without_trailing_zeros": "RTRIM(RTRIM({0}, '0'), '.')",
     "timestamp": "CAST({0} AS TIMESTAMP)",
+    "on_day_zero": "'1970-01-01 ' || CAST({0} AS VARCHAR)",
     "seconds": "DATE_DIFF('MICROSECOND', CAST('1970-01-01' AS TIMESTAMP), {0}) / 1e6",
     "month": "EXTRACT(MONTH FROM {0}) - 1",
     "weekday": f"{_DAYS} % 7",

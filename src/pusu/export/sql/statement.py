@@ -26,7 +26,7 @@ def to_sql(
     spec, engine = classifier.spec, _dialect(dialect)
     if '"' in table:  # A table that was created with quotes, as pandas does it, has its columns spelled as they are.
         engine = replace(engine, upper_case_names=False)
-    sql = SqlBuilder(engine, lambda column: spec.parsing.format_of(column, spec.kinds[column], {}))
+    sql = SqlBuilder(engine, spec.schema.format_of)
     kept = [(name, sql.source(name)) for name in dict.fromkeys(keep)]
     scores, terms = _scores(sql, classifier, decision, by_feature=reasons > 0)
     posterior = _posterior(sql, classifier, scores)

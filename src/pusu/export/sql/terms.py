@@ -76,7 +76,7 @@ def read(sql: SqlBuilder, variable: Variable) -> Sql:
         index = sql.define(f"{column} {part} index", sql.call(part, sql.timestamp(column)))
         names = ((sql.of("{} = {}", index, code), sql.of("{}", name)) for code, name in enumerate(variable.cycle))
         return sql.define(f"{column} {part}", sql.case(names, NULL))
-    parse = {"category": sql.category, "number": sql.number, "date": sql.date}[variable.input_type]
+    parse = {"category": sql.category, "number": sql.number, "date": sql.date, "time": sql.time}[variable.input_type]
     if variable.formula is None:
         return parse(column)
     value = variable.formula(*(Arithmetic(sql, parse(each)) for each in variable.columns)).value

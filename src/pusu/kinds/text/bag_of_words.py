@@ -32,6 +32,7 @@ class BagOfWords(Kind):
     is_table = False
     input_type = "text"
     filled_table = "texts"
+    separator = " "  # Between the words of a text that is drawn.
     counts_repeats = True
 
     def __init__(self, spec: FeatureSpec, tables: Tables, context: Context) -> None:
@@ -227,7 +228,7 @@ class BagOfWords(Kind):
     def _joined(self, rows: Ints, words: Ints, size: int) -> pl.Series:
         """Texts, from the row and the index of each of their words."""
         drawn = pl.DataFrame({"row": rows, "word": self.word_counts.spelled().gather(words)})
-        texts = drawn.group_by("row").agg(pl.col("word").str.join(" ")).sort("row")
+        texts = drawn.group_by("row").agg(pl.col("word").str.join(self.separator)).sort("row")
         return pl.Series([None] * size, dtype=pl.String).scatter(texts["row"], texts["word"])
 
 

@@ -2,7 +2,7 @@
 
 A *word* is a lower-cased run of letters, digits, marks and `_`. A *unit* is such a run, one Han or kana character, or
 one punctuation mark, after NFKC. Both fold traditional Chinese to simplified, but for the words of a model from before
-format 3.
+format 3. An *item* of a set is whatever stands between two semicolons.
 """
 
 from dataclasses import dataclass
@@ -46,6 +46,14 @@ def is_han(points: Ints) -> Bools:
     return ((points >= 0x3400) & (points < 0xA000)) | ((points >= 0xF900) & (points < 0xFB00)) | (points >= 0x20000)
 
 
+@cache
+def _characters_of_items() -> Ints:
+    """Folded as units are, but only a semicolon separates."""
+    table = _characters("units") & ~3 | 1
+    table[ord(";")] &= ~3
+    return table
+
+
 @dataclass(frozen=True, eq=False)
 class Tokens:
     """The tokens of some texts, in order."""
@@ -59,6 +67,10 @@ class Tokens:
     @classmethod
     def words(cls, batch: Batch, column: str, *, simplified: bool = False) -> "Tokens":
         return cls._cut(batch.texts(column), _characters("simplified words" if simplified else "words"))
+
+    @classmethod
+    def items(cls, batch: Batch, column: str) -> "Tokens":
+        return cls._cut(batch.texts(column), _characters_of_items())
 
     @classmethod
     def units(cls, batch: Batch, column: str) -> "Tokens":

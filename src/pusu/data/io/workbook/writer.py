@@ -13,6 +13,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import XlsxFileError
 
 from pusu.base.errors import PusuError
+from pusu.base.translation import sentences, tr, translatable
 
 MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384
@@ -49,14 +50,16 @@ def _within_limits(frames: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
     checked, rows = [], 0
     for frame in frames:
         rows += frame.height
-        longest: list[Any] = [cells.alias("").str.len_chars().max() or 0 for cells in frame if cells.dtype == pl.String]
-        for count, limit, what in (
-            (rows, MAX_ROWS, "rows under its header"),
-            (frame.width, MAX_COLUMNS, "columns"),
-            (max(longest, default=0), MAX_CHARACTERS, "characters in a cell"),
+        longest: Any = max(
+            (each.alias("").str.len_chars().max() or 0 for each in frame if each.dtype == pl.String), default=0
+        )
+        for count, limit, problem in (
+            (rows, MAX_ROWS, translatable("an xlsx sheet holds at most {limit:,} rows under its header.")),
+            (frame.width, MAX_COLUMNS, translatable("an xlsx sheet holds at most {limit:,} columns.")),
+            (longest, MAX_CHARACTERS, translatable("an xlsx sheet holds at most {limit:,} characters in a cell.")),
         ):
             if count > limit:
-                raise PusuError(f"an xlsx sheet holds at most {limit:,} {what}. Write .csv or .parquet instead.")
+                raise PusuError(sentences(tr(problem, limit=limit), tr("Write .csv or .parquet instead.")))
         checked.append(frame)
     return checked
 

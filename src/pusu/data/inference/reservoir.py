@@ -3,7 +3,7 @@
 Each row gets a priority: a fixed hash of its part and its position. The sample is the rows with the lowest priorities.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,9 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pusu.data import limits
-from pusu.data.column import Column
-from pusu.data.parse.settings import ParseSettings
-from pusu.data.table import Places, by_position
+from pusu.data.table import Block, Places, by_position
 
 _SHORT_BYTES = 32
 
@@ -24,22 +22,17 @@ class PartSample(NamedTuple):
 
     number: int  # Of the part.
     cells: pl.DataFrame
-    settings: ParseSettings
     places: Places
     priorities: NDArray[np.uint64]
     sizes: NDArray[np.int64]
-
-    def column(self, name: str, role: str = "") -> Column:
-        return Column(self.cells[name], self.settings, self.places, self.settings.format_of(name, role))
+    provided: Mapping[str, NDArray[np.bool_]]
 
     def take(self, rows: NDArray[np.int64]) -> "PartSample":
         if len(rows) == len(self.priorities):
             return self
-        return self._replace(
-            cells=self.cells[rows],
-            places=self.places.at(rows),
-            priorities=self.priorities[rows],
-            sizes=self.sizes[rows],
+        provided = {name: each[rows] for name, each in self.provided.items()}
+        return PartSample(
+            self.number, self.cells[rows], self.places.at(rows), self.priorities[rows], self.sizes[rows], provided
         )
 
 
@@ -69,26 +62,31 @@ def sizes(cells: pl.DataFrame) -> NDArray[np.int64]:
     return total
 
 
-def compacted(cells: pl.DataFrame) -> pl.DataFrame:
-    """Rows taken from a block point into its strings, and would keep all of them in memory."""
-    return pl.read_ipc(cells.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
-
-
 class Reservoir(NamedTuple):
     """Holds every row with a priority up to `highest`. Other rows may remain until it is trimmed."""
 
     parts: tuple[PartSample, ...] = ()
     highest: int = 2**64 - 1
 
+    def candidates(self, block: Block, part: int, start: int, used: NDArray[np.bool_], copy: bool) -> "Reservoir":
+        """Those of a block's `used` rows that may belong to the sample. `start` is the number of rows before it."""
+        ranks = priorities(part, start, len(used))
+        rows = np.flatnonzero(used & (ranks <= self.highest))
+        highest = max_priority(ranks[rows])
+        whole = PartSample(part, block.cells, block.places, ranks, np.zeros(len(used), np.int64), block.provided)
+        chosen = whole.take(rows[ranks[rows] <= highest])
+        cells = chosen.cells
+        if copy and chosen is not whole:  # Rows point into the block's strings, and would keep all of them in memory.
+            cells = pl.read_ipc(cells.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
+        return Reservoir((chosen._replace(cells=cells, sizes=sizes(cells)),), highest)
+
     def join(self, other: "Reservoir") -> "Reservoir":
         parts = tuple(sorted(self.parts + other.parts, key=lambda part: part.number))
         joined = Reservoir(parts, min(self.highest, other.highest))
         if not parts:
             return joined
-        ranks, size = (
-            np.concatenate([each.priorities for each in parts]),
-            np.concatenate([each.sizes for each in parts]),
-        )
+        ranks = np.concatenate([each.priorities for each in parts])
+        size = np.concatenate([each.sizes for each in parts])
         joined = Reservoir(parts, min(joined.highest, max_priority(ranks, size)))
         # Dropping rows copies every part, so it waits until there are many to drop.
         return (
@@ -121,7 +119,8 @@ def _concatenated(parts: Sequence[PartSample]) -> PartSample:
         return first
     return first._replace(
         cells=pl.concat([part.cells for part in parts], rechunk=True),
-        places=Places(first.places.prefix, np.concatenate([part.places.numbers for part in parts])),
+        places=first.places._replace(numbers=np.concatenate([part.places.numbers for part in parts])),
+        provided={name: np.concatenate([part.provided[name] for part in parts]) for name in first.provided},
         priorities=np.concatenate([part.priorities for part in parts]),
         sizes=np.concatenate([part.sizes for part in parts]),
     )

@@ -1,0 +1,162 @@
+"""What one cell can't show, and each file has its own way: the decimal mark, the order of day and month, and markers.
+
+They are settled for a file before any of its cells is converted, so no value depends on where a batch ends.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from pusu.base.errors import PusuError, option
+from pusu.base.translation import tr
+from pusu.data import limits
+from pusu.data.parse import dates, numbers
+from pusu.data.parse.missing import DEFAULT_NA_VALUES, filled_cells
+from pusu.data.schema import PARSED_TYPES, ColumnFormat
+from pusu.data.table import TableReader
+
+_PROBE_ROWS = 500
+_PROBE_CELLS = 400_000
+
+
+class Evidence(NamedTuple):
+    """For each column: a cell that can be read in two ways, and the way that other cells show."""
+
+    examples: dict[str, str]
+    shown: dict[str, str]
+
+    def of(self, column: str) -> str | None:
+        """What the column shows, or else what the table's other columns agree on."""
+        return self.shown.get(column) or self.shown.get("")
+
+
+class Conventions(NamedTuple):
+    decimals: Evidence
+    date_orders: Evidence
+    markers: frozenset[str]  # The default markers that the table's number columns use.
+
+    @classmethod
+    def of(cls, table: TableReader, cells: pl.DataFrame, wanted: Collection[str], markers: bool) -> "Conventions":
+        """From some of a table's rows. The table is read further only if they leave a `wanted` column ambiguous."""
+        strings = [each for each in cells if each.dtype in (pl.String, pl.Categorical, pl.Enum)]
+        probe = _Stacked.of(strings, _PROBE_ROWS)
+
+        def evidence(name: str, test: Callable[[pl.Series], pl.Series], usual: str | None = None) -> Evidence:
+            if name in table.options:
+                return Evidence({}, {})
+            examples, shown = probe.evidence(test)
+            if set(shown.values()) != {usual}:
+                open_columns = [column for column in examples if column in wanted and column not in shown]
+                for block in table.blocks(open_columns) if open_columns else ():
+                    shown |= _Stacked.of([block.cells[column] for column in open_columns]).evidence(test).shown
+                    if not (open_columns := [column for column in open_columns if column not in shown]):
+                        break
+            return Evidence(
+                examples, shown | ({"": next(iter(shown.values()))} if len(set(shown.values())) == 1 else {})
+            )
+
+        used = _markers_among_numbers(strings) if markers else frozenset()
+        return cls(evidence("decimal", numbers.decimal_marks, "."), evidence("date_order", dates.orders), used)
+
+    def settled(
+        self, table: TableReader, column: str, format: ColumnFormat, kept: Mapping[str, object]
+    ) -> ColumnFormat:
+        """A column's format in this table. `kept` are the options that the model was trained with."""
+        given, example = table.options, self.decimals.examples.get(column, "")
+        decimal, order = self.decimals.of(column), self.date_orders.of(column)
+        for name, shown, applies in ("decimal", decimal, example), ("date_order", order, format.type == "date"):
+            if applies and shown and kept.get(name, shown) != shown:
+                values = {"column": column, "shown": option(name, shown), "kept": option(name, kept[name])}
+                message = tr(
+                    '{table}: "{column}" seems to need {shown}, but the model was trained with {kept}. '
+                    "Give the one that is right for this data.",
+                    table=table.name,
+                    **values,
+                )
+                raise PusuError(message)
+        decimal = decimal or format.decimal or (table.heading.usual_decimal if "," in example else None)
+        return format._replace(
+            decimal=given.get("decimal", decimal),
+            only_decimal="decimal" in given,
+            date_order=given.get("date_order", order or format.date_order),
+        )
+
+    def say(self, table: TableReader, column: str, format: ColumnFormat, kept: Collection[str]) -> None:
+        """Notes what was assumed for a column whose type is known."""
+        example, shown = self.decimals.examples.get(column), self.decimals.shown.get(column)
+        if format.type in ("number", "category", "label", "weight") and "decimal" not in {*kept, *table.options}:
+            if format.decimal == "," and (example or (shown and format.type == "number")):
+                table.assume(tr('numbers in "{column}" are read with a decimal comma', column=column), "decimal", ",")
+            elif example and ("," in example or not self.decimals.of(column)):
+                guess = tr('{cell} in "{column}" is read with a decimal point', cell=example, column=column)
+                table.assume(guess, "decimal", ".")
+        written_so = column in self.date_orders.examples or column in self.date_orders.shown
+        if format.type == "date" and written_so and "date_order" not in kept and (order := self.date_orders.of(column)):
+            day_first = tr('dates in "{column}" are read with the day first', column=column)
+            month_first = tr('dates in "{column}" are read with the month first', column=column)
+            table.assume(day_first if order == "dmy" else month_first, "date_order", order)
+
+
+def with_markers(table: TableReader, format: ColumnFormat, cells: pl.Series, used: Iterable[str]) -> ColumnFormat:
+    """Decides the undecided markers: those that number columns use are missing, but not NA among NO and SE."""
+    missing = set(format.undecided.intersection(used)) if format.type not in PARSED_TYPES else set()
+    if missing and cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        values = cells.alias("").head(limits.SAMPLE_ROWS).unique().cast(pl.String).str.strip_chars()
+        others = filled_cells(values)
+        for marker in sorted(missing):
+            shape = re.sub("[a-z]", "[a-z]", re.sub("[A-Z]", "[A-Z]", marker))
+            if (
+                marker.isalpha()
+                and len(marker) <= 3
+                and others.str.contains(f"^{shape}$").sum() >= max(2, 0.8 * len(others))
+            ):
+                missing.remove(marker)
+            elif (values == marker).any():
+                table.assume(tr('"{marker}" is read as missing, as it is among the numbers', marker=marker), "missing")
+    return format._replace(na_values=format.na_values | missing, undecided=frozenset())
+
+
+class _Stacked(NamedTuple):
+    """Equally long columns, end to end, so that a wide table doesn't pay Polars' overhead for each."""
+
+    names: list[str]
+    cells: pl.Series
+
+    @classmethod
+    def of(cls, columns: list[pl.Series], rows: int | None = None) -> "_Stacked":
+        """With `rows`, only about that many, from all over the columns."""
+        step = 1 + len(columns[0]) // max(20, min(rows, _PROBE_CELLS // len(columns))) if rows and columns else 1
+        parts = [each.alias("") if each.dtype == pl.String else each.alias("").cast(pl.String) for each in columns]
+        cells = pl.concat([pl.Series(dtype=pl.String), *parts], rechunk=False)
+        if step > 1:
+            cells = cells.gather(np.arange(len(cells)).reshape(len(columns), -1)[:, ::step].ravel())
+        return cls([each.name for each in columns], cells)
+
+    def first_rows(self, mask: pl.Series) -> dict[str, int]:
+        """For each column with a cell in the mask, the index of the first."""
+        found = mask.fill_null(False).to_numpy().reshape(len(self.names), -1)
+        firsts = found.argmax(axis=1) + found.shape[1] * np.arange(len(found))
+        return {self.names[at]: int(firsts[at]) for at in np.flatnonzero(found.any(axis=1))}
+
+    def evidence(self, test: Callable[[pl.Series], pl.Series]) -> Evidence:
+        """`test` gives the way that each cell shows, "?" if it can be read in both, or null."""
+        if self.cells.is_empty() or (ways := test(self.cells)).null_count() == len(ways):
+            return Evidence({}, {})
+        examples = {name: self.cells[row].strip() for name, row in self.first_rows(ways == "?").items()}
+        return Evidence(examples, {name: ways[row] for name, row in self.first_rows(ways != "?").items()})
+
+
+def _markers_among_numbers(columns: list[pl.Series]) -> frozenset[str]:
+    columns = [each for each in columns if each.dtype == pl.String and len(each)]
+    stacked, used = _Stacked.of(columns, limits.SAMPLE_ROWS), set[str]()
+    cells = stacked.cells.str.strip_chars()
+    for row in stacked.first_rows(cells.is_in(list(DEFAULT_NA_VALUES))).values() if columns else ():
+        rows = len(cells) // len(columns)
+        column = cells.slice(row - row % rows, rows)
+        if new := DEFAULT_NA_VALUES.intersection(column.unique().to_list()) - used:
+            probe = filled_cells(column).head(_PROBE_ROWS)
+            used |= new if numbers.count(probe) > (1 - limits.MAX_INVALID_SHARE) * len(probe) else set()
+    return frozenset(used)

@@ -1,0 +1,1 @@
+"""The first pass of training, which settles the schema."""
