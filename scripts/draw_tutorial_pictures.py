@@ -15,7 +15,7 @@ def draw(lang: str, suffix: str, table: str, label: str, count: str, brightness:
         fish.report(report, lang=lang)
         chart = re.search(f'(?s)aria-label="[^"]*{brightness}.*?(<svg.*?</svg>)', report.read_text(encoding="utf-8"))
     assert chart, "the report has no chart of brightness"
-    Path(f"docs/fish{suffix}").write_text(chart[1], encoding="utf-8")
+    Path(f"docs/fish{suffix}").write_text(chart[1] + "\n", encoding="utf-8")
 
 
 draw("en", ".svg", "examples/classic/fish.csv", "fish", "count", "brightness")

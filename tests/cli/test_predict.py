@@ -150,3 +150,10 @@ def test_a_title_may_be_the_name_of_the_one_column_in_use(command):
     command("train", "-", "--label", "y", "-o", "m", stdin=b"colour,y\nred,a\nblue,b\nred,a\nblue,b\n")
     answers = command("predict", "m", "-", stdin=b"Colour\nsize,colour\n1,blue\n2,red\n").out
     assert pl.read_csv(answers.encode())["prediction"].to_list() == ["b", "a"]
+
+
+def test_one_row_may_be_given_as_arguments(command, examples):
+    command("train", examples / "classic/fifteen.csv", "--label", "Y", "--textbook", "-o", "m.pusu")
+    from_file = command("predict", "m.pusu", "-", "--keep-all", stdin=b"X1,X2\n2,S\n").out
+    assert command("predict", "m.pusu", "X1=2", "X2=S", "--keep-all").out == from_file
+    assert "year=2024" in command("predict", "m.pusu", "year=2024/*.csv", code=2).err

@@ -1,59 +1,64 @@
 import re
 import shutil
-import socket
 import subprocess
 import sys
-from contextlib import suppress
 from xml.etree import ElementTree
 
+import matplotlib
 import pytest
+from matplotlib.figure import Figure
 
 import pusu
-from pusu.display.pictures import PALETTE, alt, inline_svg, save_picture
+from pusu.display.blocks import Chart
+from pusu.display.pictures import as_svg, save_picture
 from pusu.report.rate_chart import rate_chart
 
 SVG = "{http://www.w3.org/2000/svg}"
 
 
-def bars(*names, **mark):
-    data = alt.InlineData(values=[{"name": name, "size": size} for size, name in enumerate(names, 1)])
-    return alt.Chart(data).mark_bar(**mark).encode(x="size:Q", y="name:N", color="name:N")
+def bars(*names):
+    def draw(axes):
+        axes.barh(range(len(names)), range(1, len(names) + 1))
+        axes.set_yticks(range(len(names)), names)
+
+    return Chart("Some bars", draw, title="Bars")
 
 
 def texts(svg):
     return [text.text for text in ElementTree.fromstring(svg).iter(f"{SVG}text")]
 
 
-def test_a_chart_has_the_shared_look_unless_it_asks_for_another():
-    svg = inline_svg(bars("a", "b").configure_axis(labelFontSize=31))
-    assert svg.startswith("<svg") and PALETTE[0] in svg and PALETTE[1] in svg and "Noto Sans CJK SC" in svg
-    assert 'font-size="31px"' in svg and 'font-size="13px"' in svg
+def test_a_chart_ignores_the_users_settings_and_leaves_them_alone():
+    svg = as_svg(bars("a", "b"))
+    assert svg.startswith("<svg") and "Noto Sans CJK SC" in svg and "DejaVu" not in svg
+    with matplotlib.rc_context({"font.size": 31, "text.usetex": True}):
+        assert as_svg(bars("a", "b")) == svg and matplotlib.rcParams["font.size"] == 31
 
 
 def test_users_text_stays_text(tmp_path):
-    names = "<script>x</script>", '<a id="b" c="url(#d)">', "R&D", "鲑鱼"
+    names = "<script>x</script>", '<a id="b" c="url(#d)">', "R&D", "鲑鱼", "$5 to $9", r"$\\x$"
     chart = bars(*names, "nul\x00 \x1b")
-    assert set(names) <= set(texts(inline_svg(chart)))
-    assert "<script" not in inline_svg(chart)
+    assert set(names) <= set(texts(as_svg(chart)))
+    assert "<script" not in as_svg(chart)
     save_picture(chart, tmp_path / "odd.png")
 
 
-def test_charts_on_one_page_keep_their_own_clip_paths():
-    first, second = inline_svg(bars("a", clip=True)), inline_svg(bars("a", "b", clip=True))
+def test_charts_on_one_page_keep_their_own_ids():
+    first, second = as_svg(bars("a")), as_svg(bars("a", "b"))
     ids = [set(re.findall(r' id="([^"]+)"', svg)) for svg in (first, second)]
     assert ids[0] and not ids[0] & ids[1]
-    assert set(re.findall(r"url\(#([^)]+)\)", first)) == ids[0]
-    assert inline_svg(bars("a", clip=True)) == first
+    assert set(re.findall(r"""(?:url\(|href=")#([^)"]+)""", first)) == ids[0]
 
 
-def test_data_is_never_fetched():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        chart = alt.Chart(f"http://127.0.0.1:{server.getsockname()[1]}/data.json").mark_bar().encode(x="size:Q")
-        with suppress(ValueError):
-            inline_svg(chart)
-        server.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            server.accept()
+def test_a_character_that_no_font_has_is_warned_of_in_a_png(tmp_path):
+    with pytest.warns(pusu.PusuWarning, match="drawn as boxes"):
+        save_picture(bars("\U00013000"), tmp_path / "a.png")
+
+
+def test_a_picture_is_drawn_under_a_cap_on_address_space(tmp_path):
+    line = 'ulimit -v 12000000 && exec "$0" -m pusu rate --hits 1 --trials 3 --plot urn.png'
+    subprocess.run(["sh", "-c", line, sys.executable], cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "urn.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_chinese_is_drawn_as_characters_not_as_boxes(tmp_path):
@@ -80,16 +85,15 @@ def test_a_picture_that_cannot_be_written_leaves_nothing(command, tmp_path, path
 
 
 def test_without_the_extra_the_way_to_install_it_is_given(command, monkeypatch):
-    monkeypatch.setitem(sys.modules, "vl_convert", None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
     monkeypatch.delitem(sys.modules, "pusu.display.pictures")
     assert 'pip install ".[report]"' in command("rate", "--hits", 1, "--trials", 3, "--plot", "a.svg", code=2).err
 
 
 def test_the_bars_of_an_urn_are_its_prior_and_posterior():
-    svg = inline_svg(rate_chart(pusu.rate(1, 3, population=5)))
-    drawn = re.findall(r'aria-label="hits in the urn: (\d); probability: ([\d.]+)%; series: (\w+)"', svg)
-    assert [float(p) for _, p, series in drawn if series == "posterior"] == [0, 40, 40, 20, 0, 0]
-    assert [float(p) for _, p, series in drawn if series == "prior"] == pytest.approx([100 / 6] * 6, abs=0.5)
+    rate_chart(pusu.rate(1, 3, population=5)).draw(axes := Figure().subplots())
+    drawn = {each.get_label(): list(each.datavalues) for each in axes.containers}
+    assert drawn == {"prior": pytest.approx([1 / 6] * 6), "posterior": pytest.approx([0, 0.4, 0.4, 0.2, 0, 0])}
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -107,5 +111,5 @@ def test_the_bars_of_an_urn_are_its_prior_and_posterior():
     ids=str,
 )
 def test_extreme_rates_are_drawn_with_finite_numbers(options):
-    svg = inline_svg(rate_chart(pusu.rate(**options)))
-    assert "posterior" in texts(svg) and not re.search("NaN|Infinity", svg)
+    svg = as_svg(rate_chart(pusu.rate(**options)))
+    assert "posterior" in texts(svg) and not re.search("(?i)nan|inf", svg)

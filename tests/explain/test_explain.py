@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
 import pusu
-from pusu.explain import explain as explaining
+from pusu.explain import parts
 
 pytestmark = pytest.mark.filterwarnings("ignore::pusu.PusuWarning")
 
@@ -86,7 +86,7 @@ def test_a_tuned_text_is_wholly_its_phrases(mixed, leave_one_out):
 
 
 def test_phrases_past_the_limit_are_summed_into_the_rest(mixed, monkeypatch):
-    monkeypatch.setattr(explaining, "MAX_PHRASES", 2)
+    monkeypatch.setattr(parts, "MAX_PHRASES", 2)
     explanation = pusu.train(mixed.select("t", "y"), label="y", kinds={"t": "text"}).explain({"t": " ".join(WORDS)})
     assert [term.kind for term in explanation.terms] == ["prior", "bias", "phrase", "phrase", "rest"]
     assert softmax(summed(explanation)) == pytest.approx(list(explanation.posterior.values()))
@@ -232,9 +232,9 @@ def test_many_classes_and_columns_fit_a_page(textbook):
     random, y = np.random.default_rng(0), np.arange(154) % 77
     rows = pl.DataFrame({f"c{j}": random.normal(y % (j + 2)) for j in range(24)} | {"y": y})
     model = pusu.train(rows, label="y", kinds={f"c{j}": "gaussian" for j in range(24)}, textbook=textbook)
-    explanation = model.explain(rows, row=5)
+    explanation = model.explain(rows, row=5, joint=True)
     assert len(explanation.terms) > 24 and len(explanation.posterior) == 77
-    assert "(72 more)" in str(explanation) and str(explanation).count("\n") < 50
+    assert "(72 more)" in str(explanation) and str(explanation).count("\n") < 65
 
 
 def test_the_command_takes_cells_or_a_row(command, tmp_path):

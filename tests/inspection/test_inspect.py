@@ -192,13 +192,13 @@ def test_a_notebook_needs_no_extra(penguins, tmp_path):
     penguins.save(tmp_path / "m.pusu")
     program = """if True:
         import sys, pusu
-        sys.modules["altair"] = None
+        sys.modules["matplotlib"] = None
         model = pusu.load("m.pusu")
         assert "bill_length_mm" in model._repr_html_().replace("<wbr>", "")
         model.report("r.html")
     """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
-    assert "line 6" in done.stderr and "needs altair" in done.stderr
+    assert "line 6" in done.stderr and "needs matplotlib" in done.stderr
 
 
 def test_a_blank_is_a_value_and_leaves_the_other_columns_thresholds_alone():
@@ -270,3 +270,26 @@ def test_a_column_that_acts_through_its_slope_does_not_look_unused():
     shared = random.normal(size=400)
     frame = pl.DataFrame({"x1": shared, "x2": shared + 0.3 * random.normal(size=400) + y, "y": y})
     assert re.search(r"^x1 +number +0\.\d\d  slope [1-9]", str(pusu.train(frame, label="y").summary), re.MULTILINE)
+
+
+def test_a_share_is_of_all_the_classs_rows_and_not_of_its_filled_cells(examples):
+    loans = pl.read_csv(examples / "loans/train.csv")
+    values = pusu.train(loans, label="outcome").inspect().values["defaulted"]
+    value = next(each for each in values if each.column == "debt_ratio" and each.value.startswith("≥"))
+    has_it = (loans["debt_ratio"] >= float(value.value[1:])).fill_null(False)
+    shares = [has_it.filter((loans["outcome"] == "defaulted") == own).mean() for own in (True, False)]
+    assert [value.share, value.share_elsewhere] == pytest.approx(shares, abs=0.005)
+
+
+def test_only_the_pairs_of_the_columns_asked_for_are_listed(tuned):
+    assert "left × right" in tuned.inspect(columns=["left", "number"]).pairs
+    inspection = tuned.inspect(columns=["category", "number"])
+    assert "left × right" not in inspection.pairs and "left × right" not in str(inspection)
+
+
+def test_the_fish_example_has_every_brightness(examples):
+    for name, columns in ("fish.csv", ("fish", "count", "brightness")), ("zh/fish.csv", ("鱼种", "条数", "亮度")):
+        label, count, brightness = columns
+        model = pusu.train(examples / "classic" / name, label=label, row_weight=count, textbook=True, smoothing=0)
+        assert not any(model.explain({brightness: level}).unseen for level in range(1, 14))
+        assert model.predict({brightness: 2})[0] in ("blackfish", "黑鱼")

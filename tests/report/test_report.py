@@ -45,7 +45,7 @@ def test_the_browser_would_see_a_request_and_markup(browser, tmp_path):
 @pytest.mark.parametrize("textbook", [True, False])
 def test_markup_is_shown_as_text_and_nothing_is_fetched(browser, marked_up, textbook, tmp_path):
     model = pusu.train(marked_up, label="<u id=user>", textbook=textbook)
-    model.report(tmp_path / "r.html", marked_up, leave_one_out=True)
+    model.report(tmp_path / "r.html", marked_up, leave_one_out=True, examples=2)
     (tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{model._repr_html_()}", encoding="utf-8")
     for page in "notebook.html", "r.html":
         assert browser.open(tmp_path / page, width=360) == []
@@ -62,11 +62,13 @@ def test_the_charts_are_drawn_and_fit(browser, examples, width, tmp_path):
     model.report(tmp_path / "r.html", examples / "penguins/test.csv", positive="Chinstrap", recall=0.9)
     assert browser.open(tmp_path / "r.html", width) == []
     curves = browser.value(
-        "[...document.querySelectorAll('#numbers svg')].map(svg => [...svg.querySelectorAll('.mark-line path')]"
-        ".map(path => path.getBoundingClientRect()).filter(box => box.width > 200 && box.height > 10).length)"
+        "[...document.querySelectorAll('#numbers svg')].map(svg => "
+        "[...svg.querySelectorAll('path[style*=\"stroke-width: 2;\"]')]"
+        ".map(path => path.getBoundingClientRect()).filter(box => box.width > 200 && box.height > 5).length)"
     )
     assert len(curves) >= 4 and set(curves) == {3}
-    assert browser.value("document.querySelector('#thresholds .mark-symbol path').getBoundingClientRect().width") > 3
+    dot = "document.querySelector('#thresholds use[style*=\"#e69f00\"]')"
+    assert browser.value(f"{dot}.getBoundingClientRect().width") > 3
     assert browser.value("document.querySelector('#rates .bar i').getBoundingClientRect().width") > 3
     assert browser.value("document.documentElement.scrollWidth") <= width
     assert (
@@ -108,12 +110,12 @@ def test_the_results_are_those_of_evaluate_and_the_surest_mistake_is_first(comma
     (tmp_path / "t.csv").write_text("\n".join(["x,y", *rows]))
     (tmp_path / "new.csv").write_text("x,y\n1,a\n17,b\n2,b\n30,b\n24,a\n5,stranger\n")
     command("train", "t.csv", "--label", "y", "--textbook", "-o", "m.pusu")
-    assert command("report", "m.pusu", tmp_path / "new.csv", "-o", "r.html").out == ""
+    assert command("report", "m.pusu", tmp_path / "new.csv", "-o", "r.html", "--examples", 5).out == ""
     text = text_of(tmp_path / "r.html")
-    assert "33.3%accuracy" in text and tmp_path.name not in text
-    assert re.findall(r"but it is (\w) new.csv, line (\d)", text) == [("b", "4"), ("a", "6"), ("b", "3")]
-    command("report", "m.pusu", "-", "-o", "piped.html", stdin=(tmp_path / "new.csv").read_bytes())
-    assert text_of(tmp_path / "piped.html").count("but it is") == 3
+    assert "Accuracy 33.3%" in text and tmp_path.name not in text
+    assert re.findall(r"but it is (\w) \(new.csv, line (\d)", text) == [("b", "4"), ("a", "6"), ("b", "3")]
+    command("report", "m.pusu", "-", "-o", "piped.html", "--examples", 2, stdin=(tmp_path / "new.csv").read_bytes())
+    assert text_of(tmp_path / "piped.html").count("but it is") == 2
 
 
 def test_a_prior_moves_the_threshold_and_the_page_is_repeatable(tmp_path):
@@ -145,6 +147,8 @@ def test_a_refusal_leaves_the_files_alone(command, examples, tmp_path):
     assert "needs DATA" in command("report", "m.pusu", "--positive", 1, "--recall", 1, "-o", "r.html", code=2).err
     assert 'no column "X2"' in command("report", "m.pusu", "new.csv", "-o", "r.html", code=2).err
     assert "needs DATA" in command("report", "m.pusu", "--leave-one-out", "-o", "r.html", code=2).err
+    assert "needs DATA with labels" in command("report", "m.pusu", "--examples", 3, "-o", "r.html", code=2).err
+    assert "from 0 to 100" in command("report", "m.pusu", "--examples", -1, "-o", "r.html", code=2).err
     assert ".html" in command("report", "m.pusu", "-o", "new.csv", code=2).err
     assert "also an input" in command("report", "m.pusu", "-o", "m.pusu", code=2).err
     assert (tmp_path / "r.html").read_text() == "old" and (tmp_path / "new.csv").read_text().startswith("X1")
@@ -152,7 +156,7 @@ def test_a_refusal_leaves_the_files_alone(command, examples, tmp_path):
 
 def section(path, anchor):
     """Its text, with a space between cells."""
-    html = re.search(f'<section id="{anchor}">(.*?)</section>', path.read_text(encoding="utf-8"), re.DOTALL)
+    html = re.search(f'<section id="{anchor}">(.*?)(<section id=|</main>)', path.read_text(encoding="utf-8"), re.DOTALL)
     return html and " ".join(unescape(re.sub("<[^>]*>", " ", html[1].replace("<wbr>", ""))).split())
 
 
@@ -198,7 +202,81 @@ def test_no_word_of_a_heat_maps_header_is_broken(browser, tmp_path, width):
     pusu.train(frame, label="y", textbook=True).report(tmp_path / "r.html", frame[1:])
     browser.open(tmp_path / "r.html", width)
     lines = browser.value(
-        "[...document.querySelectorAll('.matrix th bdi')].map(word => {"
+        "[...document.querySelectorAll('.matrix th bdi:not(:empty)')].map(word => {"
         "const range = new Range(); range.selectNodeContents(word); return range.getClientRects().length})"
     )
     assert len(lines) >= 18 and set(lines) == {1}
+
+
+@pytest.fixture(scope="module")
+def loans(examples):
+    learned, new = (pl.read_csv(examples / f"loans/{name}.csv") for name in ("train", "test"))
+    return pusu.train(learned, label="outcome"), learned, new
+
+
+def shown(browser, anchor):
+    return " ".join(browser.value(f"document.getElementById('{anchor}').innerText").split())
+
+
+def test_the_opening_has_the_counts_at_the_threshold_and_so_do_the_sentences(browser, loans, tmp_path):
+    model, learned, new = loans
+    model.report(tmp_path / "r.html", new, positive="defaulted", threshold=0.2)
+    browser.open(tmp_path / "r.html")
+    flagged, bad = model.predict_proba(new)[:, 0] >= 0.2, (new["outcome"] == "defaulted").to_numpy()
+    found, false_alarms = (flagged & bad).sum(), (flagged & ~bad).sum()
+    opening = shown(browser, "performance")
+    assert f"Found {found / bad.sum():.1%}" in opening and f"Right when flagged {found / flagged.sum():.1%}" in opening
+    assert f"Of the {bad.sum()} that are defaulted, the model finds {found} and misses {bad.sum() - found}." in opening
+    assert f"wrongly flags {false_alarms} of the other {(~bad).sum()}." in opening
+    blank = learned.filter(pl.col("debt_ratio").is_null())["outcome"] == "defaulted"
+    assert f"debt_ratio is blank, {blank.mean():.0%} of the {len(blank)} rows" in shown(browser, "strongest")
+    assert browser.value("document.getElementById('strongest').getBoundingClientRect().bottom") < 800
+
+    flip = float(re.search(r"late_payments .*? repaid below ([\d.]+); defaulted", shown(browser, "numbers"))[1])
+    below, above = model.predict_proba([{"late_payments": flip + step} for step in (-0.02, 0.02)])[:, 0]
+    assert below < 0.2 <= above < 0.5
+
+    low, share = re.search(r"debt_ratio: ≥([\d.]+) ([\d.]+)%", shown(browser, "values")).groups()
+    has_it = (learned.filter(outcome="defaulted")["debt_ratio"] >= float(low)).fill_null(False)
+    assert float(share) == pytest.approx(100 * has_it.mean(), abs=0.5)
+
+
+def test_a_report_on_the_learned_rows_says_so_on_the_page(loans, tmp_path):
+    model, learned, new = loans
+    for rows, options, is_said in (learned, {}, True), (learned, {"leave_one_out": True}, False), (new, {}, False):
+        model.report(tmp_path / "r.html", rows, **options)
+        assert ("too optimistic" in text_of(tmp_path / "r.html")) == is_said
+
+
+def test_no_row_is_quoted_unless_examples_are_asked_for(tmp_path):
+    rows = [{"note": f"about the {['parcel', 'refund'][n % 2]}", "town": f"t{n % 3}", "y": n % 2} for n in range(100)]
+    model = pusu.train(rows, label="y", kinds={"note": "text"})
+    new = [{"note": "Zabriskie rang about the parcel", "town": "Quenby", "y": 1}] * 40
+    for examples in 0, 2:
+        model.report(tmp_path / "r.html", new, examples=examples)
+        page = (tmp_path / "r.html").read_text(encoding="utf-8").lower()
+        assert ("zabriskie" in page, "quenby" in page, page.count("but it is")) == (
+            examples > 0,
+            examples > 0,
+            examples,
+        )
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+@pytest.mark.parametrize(("media", "width"), [("screen", 360), ("print", 700)])
+def test_nothing_is_cut_off_on_a_phone_or_on_paper(browser, loans, tmp_path, lang, media, width):
+    model, _, new = loans
+    model.report(tmp_path / "r.html", new, positive="defaulted", recall=0.8, examples=2, lang=lang)
+    browser.call("Emulation.setEmulatedMedia", media=media)
+    try:
+        browser.open(tmp_path / "r.html", width)
+        boxes = "[document.documentElement, ...document.querySelectorAll('.scroll, .cards > *')]"
+        assert (
+            browser.value(f"{boxes}.filter(box => box.scrollWidth > box.clientWidth).map(box => box.innerText)") == []
+        )
+        assert browser.value("document.querySelector('nav').offsetHeight > 0") == (media == "screen")
+        assert browser.value("getComputedStyle(document.querySelector('.cards > *')).breakInside") == (
+            "avoid" if media == "print" else "auto"
+        )
+    finally:
+        browser.call("Emulation.setEmulatedMedia", media="")

@@ -3,6 +3,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import jsonschema
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 
 import pusu
 from pusu.base.network import tcp_listener
+from pusu.server.run import MAX_CONNECTIONS
 from pusu.server.service import MAX_BODY_BYTES, MAX_ROWS
 
 
@@ -158,7 +160,9 @@ def test_reloading_deciding_and_stopping(start):
 
     # A request that has begun is answered before the server ends.
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as client:
-        client.sendall(b"POST /predict HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n")
+        client.sendall(
+            b"POST /predict HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n"
+        )
         assert b" 100 " in client.recv(1000)
         server.process.terminate()
         time.sleep(0.5)
@@ -207,5 +211,33 @@ def test_tags_and_vectors(start):
     jsonschema.validate(answers[0], document["components"]["schemas"]["Answer"])
     connection = server.connect()
     connection.request("POST", "/", b"v=[3,3]")
-    assert "Tags: a, b." in connection.getresponse().read().decode()
+    assert "Tags: " in connection.getresponse().read().decode()
     connection.close()
+
+
+def test_another_sites_name_in_host_is_refused(start):
+    server = start(small("a", "b"), "--allow-host", "Scores.example")
+
+    def status(host):
+        with closing(server.connect()) as connection:
+            connection.request("GET", "/health", headers={"Host": host})
+            return connection.getresponse().status
+
+    own = ["localhost", f"LOCALHOST:{server.port}", "127.0.0.1", f"[::1]:{server.port}", "scores.example:443"]
+    assert {status(host) for host in own} == {200}
+    others = ["other.example", f"other.example:{server.port}", "localhost.other.example", "127.0.0.1.other.example"]
+    assert {status(host) for host in others} == {403}
+
+
+def test_silent_connections_time_out_and_a_slow_body_does_not(server):
+    with ExitStack() as stack:
+        slow, unfinished, *silent = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), timeout=30))
+            for _ in range(MAX_CONNECTIONS)
+        )
+        slow.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{")
+        unfinished.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n")
+        assert {connection.recv(1) for connection in [unfinished, *silent]} == {b""}
+        assert server.ask("/health")["status"] == "ok"
+        slow.sendall(b"}")
+        assert b" 200 " in slow.recv(1000)

@@ -1,8 +1,11 @@
 """Counts, percentages and aligned tables for a terminal. Chinese characters are two cells wide."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import SupportsFloat
+
+from pusu.base.translation import tr
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -32,13 +35,21 @@ def table(rows: Sequence[Sequence[object]], align: str = "<") -> str:
     return "\n".join("  ".join(map(padded, row, widths, sides)).rstrip() for row in cells)
 
 
-def shortened(text: str, limit: int = 40) -> str:
+def shortened(name: object, limit: int = 40) -> str:
+    text = str(name)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def amount(rows: float) -> str:
     """A count of rows, which row weights may have made a fraction."""
     return f"{rows:,.1f}".removesuffix(".0")
+
+
+def multiplier(factor: float) -> str:
+    """What some evidence multiplies the odds by."""
+    if math.isinf(factor):
+        return tr("certain")
+    return f"×{factor:.1f}" if factor < 9.95 else f"×{factor:,.0f}" if factor < 10_000 else tr("over ×10,000")
 
 
 def percent(share: SupportsFloat | None, decimals: int = 1, *, trim: bool = False) -> str:
@@ -52,3 +63,8 @@ def percent(share: SupportsFloat | None, decimals: int = 1, *, trim: bool = Fals
     if float(text) == 100 and share != 1:
         return f">{100 - step:.{decimals}f}%"
     return (text.rstrip("0").rstrip(".") if trim else text) + "%"
+
+
+def rounded_percent(share: float) -> str:
+    """For a sentence: to about two digits."""
+    return percent(share, 1, trim=True) if share < 0.095 or share > 0.99 else percent(share, 0)

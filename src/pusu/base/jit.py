@@ -19,6 +19,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from pusu.base.errors import note
+from pusu.base.translation import tr
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -144,7 +145,12 @@ def _numba() -> ModuleType:
         def on_start(self, started: Any) -> None:
             if not self.said and started.data["dispatcher"].py_func.__module__.startswith("pusu."):
                 self.said = True
-                note("compiling pusu's inner loops for this machine. It takes some seconds, and later runs reuse them.")
+                note(
+                    tr(
+                        "compiling pusu's inner loops for this machine. It takes some seconds, and later runs reuse "
+                        "them."
+                    )
+                )
 
         def on_end(self, ended: Any) -> None:
             pass

@@ -8,6 +8,7 @@ from numbers import Rational, Real
 
 from pusu.base.errors import PusuError
 from pusu.base.formatting import printable
+from pusu.base.translation import tr
 
 Quantity = str | int | float | Fraction | Decimal
 
@@ -37,36 +38,63 @@ def exactly(value: object, place: str) -> Fraction:
 
 def _parse(typed: str, place: str) -> Fraction:
     if len(typed) > MAX_CHARACTERS:
-        raise PusuError(f"{place} is {len(typed):,} characters long, and the limit is {MAX_CHARACTERS}. Round it.")
+        raise PusuError(
+            tr(
+                "{place} is {count:,} characters long, and the limit is {max_characters}. Round it.",
+                place=place,
+                count=len(typed),
+                max_characters=MAX_CHARACTERS,
+            )
+        )
     text = _THOUSANDS.sub(lambda found: found[0].replace(",", ""), typed.translate(_FULL_WIDTH).strip())
     match = _NUMBER.fullmatch(text)
     if not match:
         raise PusuError(
-            f'{place} is "{printable(typed)}", which is not a number. Write a decimal with a point (0.25), '
-            "a fraction (1/4) or a percentage (25%)."
+            tr(
+                '{place} is "{typed}", which is not a number. Write a decimal with a point (0.25), a fraction '
+                "(1/4) or a percentage (25%).",
+                place=place,
+                typed=printable(typed),
+            )
         )
     if _HUGE_EXPONENT.search(text):
-        raise PusuError(f"{place} is {text}. An exponent must be from -999 to 999.")
+        raise PusuError(tr("{place} is {text}. An exponent must be from -999 to 999.", place=place, text=text))
     denominator = Fraction(100 if match["percent"] else match["denominator"] or 1)
     if not denominator:
-        raise PusuError(f"{place} is {text}, which divides by zero.")
+        raise PusuError(tr("{place} is {text}, which divides by zero.", place=place, text=text))
     return Fraction(match["numerator"]) / denominator
 
 
 def probability(value: object, place: str) -> Fraction:
     number = exactly(value, place)
     if not 0 <= number <= 1:
-        hint = f" For a percentage, write {value}%." if 1 < number <= 100 and str(value).isdecimal() else ""
-        raise PusuError(f"{place} is {value}, but a probability is from 0 to 1.{hint}")
+        hint = (
+            tr(" For a percentage, write {value}%.", value=value)
+            if 1 < number <= 100 and str(value).isdecimal()
+            else ""
+        )
+        raise PusuError(
+            tr("{place} is {value}, but a probability is from 0 to 1.{hint}", place=place, value=value, hint=hint)
+        )
     return number
 
 
 def parse_count(value: object, name: str, maximum: int, advice: str = "") -> int:
     number = exactly(value, name)
     if number < 0 or number.denominator != 1:
-        raise PusuError(f"{name} is {value}, but it is a count: give a whole number, 0 or more.")
+        raise PusuError(
+            tr("{name} is {value}, but it is a count: give a whole number, 0 or more.", name=name, value=value)
+        )
     if number > maximum:
-        raise PusuError(f"{name} is {value}, and the limit is {maximum:,}.{advice}")
+        raise PusuError(
+            tr(
+                "{name} is {value}, and the limit is {maximum:,}.{advice}",
+                name=name,
+                value=value,
+                maximum=maximum,
+                advice=advice,
+            )
+        )
     return int(number)
 
 
@@ -78,8 +106,11 @@ def bounded(number: Fraction) -> Fraction:
     """The number itself, or an error if it has more than MAX_DIGITS digits."""
     if too_long(number):
         raise PusuError(
-            f"an exact fraction here would pass the limit of {MAX_DIGITS:,} digits. "
-            "Round the numbers, or give fewer observations."
+            tr(
+                "an exact fraction here would pass the limit of {max_digits:,} digits. Round the numbers, or "
+                "give fewer observations.",
+                max_digits=MAX_DIGITS,
+            )
         )
     return number
 

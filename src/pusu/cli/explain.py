@@ -1,17 +1,15 @@
 """`pusu explain` and `pusu sample`."""
 
-import glob
 import os
-from collections.abc import Iterable
 from typing import Any
 
 import click
 
-from pusu.base.errors import PusuError
 from pusu.cli.decision_options import decision_options
 from pusu.cli.destination import check_destination
 from pusu.cli.output import json_option, print_json, raw_option, table_option
 from pusu.cli.read_options import read_options
+from pusu.cli.row_arguments import data_or_row
 from pusu.cli.tag_option import load, tag_option
 
 
@@ -20,6 +18,7 @@ from pusu.cli.tag_option import load, tag_option
 @click.argument("what", nargs=-1, required=True, metavar="COLUMN=VALUE... | DATA")
 @tag_option
 @click.option("--row", type=int, metavar="N", help="Which row of DATA, counted from 1.")
+@click.option("--joint", is_flag=True, help="Also show each term's log odds, the joint and the evidence.")
 @click.option("--plot", metavar="FILE", help="Also draw the evidence for and against, as .svg or .png.")
 @decision_options
 @read_options
@@ -29,15 +28,16 @@ def explain(
     tag: str | None,
     what: tuple[str, ...],
     row: int | None,
+    joint: bool,
     plot: str | None,
     deciding: Any,
     reading: Any,
     as_json: bool,
 ) -> None:
-    """Show the working behind one row's answer.
+    """Show the reasons for one row's answer.
 
-    A textbook model gives its derivation, and any other the evidence for and against. A column that is not given is
-    missing. --json has every term and every class.
+    A textbook model shows all its working. Any other gives its reasons in sentences, with the counts behind them. A
+    column that you don't give is not used. --json has every term and every class.
 
     \b
     Examples:
@@ -45,38 +45,14 @@ def explain(
       pusu explain penguins.pusu new.csv --row 7 --plot why.svg
     """
     loaded = load(model, tag)
-    data = _row(what, loaded.summary.columns) if row is None and any(map(_is_cell, what)) else list(what)
-    explanation = loaded.explain(data, row=row, **deciding, **reading)
+    data = data_or_row(what, loaded) if row is None else list(what)
+    explanation = loaded.explain(data, row=row, joint=joint, **deciding, **reading)
     if plot is not None:
         explanation.plot(plot)
     if as_json:
         print_json(explanation)
     else:  # Click takes the colour out again unless the output is a terminal.
         click.echo(explanation._text(colour=not os.environ.get("NO_COLOR")))
-
-
-def _is_cell(argument: str) -> bool:
-    """A path may have `=` in it too, as in year=2024/*.csv."""
-    if "=" not in argument.replace("＝", "="):
-        return False
-    return not glob.glob(glob.escape(argument)) and not glob.glob(argument)  # noqa: PTH207
-
-
-def _row(arguments: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
-    """A name ends at the first `=`, unless one of the model's columns has `=` in its name."""
-    odd = sorted((name for name in columns if "=" in name or "＝" in name), key=len, reverse=True)
-    row: dict[str, str] = {}
-    for argument in arguments:
-        name = next((name for name in odd if argument.casefold().startswith(f"{name}=".casefold())), None)
-        name = name or argument.replace("＝", "=").partition("=")[0]
-        if not name or name == argument:
-            raise PusuError(
-                f'"{argument}" is not COLUMN=VALUE. Put quotes around a value that has spaces, as in "text=free prize".'
-            )
-        if name in row:
-            raise PusuError(f'"{name}" is given twice. Give each column once.')
-        row[name] = argument[len(name) + 1 :]
-    return row
 
 
 @click.command()

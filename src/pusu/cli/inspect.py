@@ -16,8 +16,11 @@ from pusu.cli.tag_option import load, tag_option
 @tag_option
 @click.option("--column", "columns", multiple=True, metavar="COLUMN", help="Look at this column only. Repeatable.")
 @click.option("--top", type=int, metavar="N", help="How many values, words, thresholds and pairs to show.")
+@click.option("--likelihoods", is_flag=True, help="Show the prior and the tables of P(value | class) instead.")
 @json_option
-def inspect(model: str, tag: str | None, columns: tuple[str, ...], top: int | None, as_json: bool) -> None:
+def inspect(
+    model: str, tag: str | None, columns: tuple[str, ...], top: int | None, likelihoods: bool, as_json: bool
+) -> None:
     """Show what a model has learned.
 
     That is its classes and columns, each class's strongest values and words, the thresholds at which a number flips
@@ -27,8 +30,9 @@ def inspect(model: str, tag: str | None, columns: tuple[str, ...], top: int | No
     Examples:
       pusu inspect penguins.pusu
       pusu inspect penguins.pusu --column island --top 20
+      pusu inspect exercise.pusu --likelihoods
     """
-    inspection = load(model, tag).inspect(columns=columns, top=top)
+    inspection = load(model, tag).inspect(columns=columns, top=top, likelihoods=likelihoods)
     print_json(inspection) if as_json else click.echo(inspection)
 
 
@@ -37,6 +41,7 @@ def inspect(model: str, tag: str | None, columns: tuple[str, ...], top: int | No
 @click.argument("data", nargs=-1)
 @tag_option
 @click.option("-o", "--output", required=True, metavar="FILE.html", help="The page to write.")
+@click.option("--examples", type=int, default=0, metavar="N", help="Quote and explain the N worst mistakes in DATA.")
 @decision_options
 @recall_option
 @precision_option
@@ -46,6 +51,7 @@ def report(
     tag: str | None,
     data: tuple[str, ...],
     output: str,
+    examples: int,
     deciding: Any,
     reading: Any,
     **target: Any,
@@ -53,7 +59,7 @@ def report(
     """Draw what a model has learned, as one offline page.
 
     With DATA, the page also shows its drift. If DATA has the label, it shows how well the model does, at each
-    threshold, and explains the worst mistakes.
+    threshold. It quotes no row of DATA unless you give --examples.
 
     \b
     Examples:
@@ -61,4 +67,4 @@ def report(
       pusu report penguins.pusu held_out.csv -o penguins.html
     """
     check_destination(output, [model, *data])
-    load(model, tag).report(output, list(data) or None, **target, **deciding, **reading)
+    load(model, tag).report(output, list(data) or None, examples=examples, **target, **deciding, **reading)

@@ -6,6 +6,7 @@ import click
 
 from pusu.base.errors import PusuError
 from pusu.base.formatting import printable
+from pusu.base.translation import tr
 from pusu.cli.output import json_option, print_json
 
 _SEPARATOR = re.compile("[,，、;；]")
@@ -50,11 +51,17 @@ def _pairs(text: str, option: str) -> dict[str, str]:
         name, _, number = (part.strip() for part in item.replace("＝", "=").rpartition("="))
         if not name:
             raise PusuError(
-                f'{option} has "{printable(item)}", which is not HYPOTHESIS=PROBABILITY. '
-                f"Write it as in: {option} Boy=0.6,Girl=0.4"
+                tr(
+                    '{option} has "{item}", which is not HYPOTHESIS=PROBABILITY. Write it as in: {option} '
+                    "Boy=0.6,Girl=0.4",
+                    option=option,
+                    item=printable(item),
+                )
             )
         if name in pairs:
-            raise PusuError(f'{option} names "{printable(name)}" twice. Give each hypothesis once.')
+            raise PusuError(
+                tr('{option} names "{name}" twice. Give each hypothesis once.', option=option, name=printable(name))
+            )
         pairs[name] = number
     return pairs
 

@@ -10,8 +10,14 @@ from pusu.cli.decision_options import deployed_decision_options
 @click.command()
 @click.argument("model")
 @click.option("--listen", default="127.0.0.1:8000", show_default=True, metavar="HOST:PORT", help="Where to listen.")
+@click.option(
+    "--allow-host",
+    multiple=True,
+    metavar="NAME",
+    help="Also answer to this name, as a reverse proxy may pass on. Repeatable.",
+)
 @deployed_decision_options
-def serve(model: str, listen: str, deciding: Any) -> None:
+def serve(model: str, listen: str, allow_host: tuple[str, ...], deciding: Any) -> None:
     """Answer over HTTP, with a page on which to try the model.
 
     POST a row, or a list of rows, as JSON to /predict, or one row to /explain. /openapi.json has the columns and the
@@ -24,4 +30,4 @@ def serve(model: str, listen: str, deciding: Any) -> None:
     """
     from pusu.server.run import serve
 
-    serve(None, model, listen, deciding)
+    serve(None, model, listen, deciding, allow_host)

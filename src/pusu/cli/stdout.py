@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pusu.base.errors import warn
+from pusu.base.errors import system_reason, warn
+from pusu.base.translation import tr
 
 
 def buffer_output() -> None:
@@ -28,4 +29,10 @@ def after_saving(path: str) -> Iterator[None]:
         sys.stdout.flush()
     except OSError as error:
         discard_output()
-        warn(f"{path} was saved, but its summary could not be printed: {error.strerror}.")
+        warn(
+            tr(
+                "{path} was saved, but its summary could not be printed: {reason}.",
+                path=path,
+                reason=system_reason(error),
+            )
+        )

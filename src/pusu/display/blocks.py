@@ -80,7 +80,7 @@ def more(count: int, message: str) -> str:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A plain string is a paragraph too. A terminal shows every style alike."""
+    """A plain string is a paragraph too."""
 
     lines: Sequence[str]
     style: Literal["plain", "headline", "remark", "caution"] = "plain"

@@ -12,7 +12,7 @@ from pusu.base.translation import LANGUAGES, current_language, tr
 from pusu.display.blocks import BLUE, ORANGE, Block, Chart, Shaded, Table
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"  # A page runs no script and fetches nothing.
-_BREAKABLE = re.compile(r"[_./](?=[^\W\d]{3})|[^\s_./]{16}(?=[^\s_./]{4})")
+_BREAKABLE = re.compile(r"[_./](?=[^\W\d]{3})|[^\W_\u3000-\u9fff]{16}(?=[^\W_]{4})")
 
 
 def notebook_cell(blocks: Iterable[Block]) -> str:
@@ -47,9 +47,9 @@ def _text(value: object) -> Markup:
 
 
 def _svg(chart: Chart) -> Markup:
-    from pusu.display.pictures import inline_svg
+    from pusu.display.pictures import as_svg
 
-    return Markup(inline_svg(chart))  # type: ignore[arg-type]
+    return Markup(as_svg(chart))
 
 
 def _heat_map_classes(table: Table) -> str:

@@ -1,91 +1,130 @@
-"""Renders Altair charts to SVG and PNG in one theme, without a network or a browser.
+"""Renders a chart as SVG or PNG, with Matplotlib. It needs no display, and ignores the user's Matplotlib settings."""
 
-Modules that draw import `alt` from here, so that a missing extra always gives the same error.
-"""
-
+import io
 import re
+import threading
+import warnings
 import zlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pusu.base.errors import PusuError, needs_extra
+from pusu.base.errors import PusuError, needs_extra, warn
 from pusu.base.files import PathLike, atomic_write
-from pusu.base.translation import LANGUAGES, current_language
-from pusu.display.markup import PALETTE
+from pusu.base.translation import tr
+from pusu.display.blocks import GREY, INK, Chart
 
-with needs_extra("report", "drawing a chart"):
-    import altair as alt
-    import vl_convert
+with needs_extra("report", tr("drawing a chart")):
+    from matplotlib import style
+    from matplotlib.figure import Figure
+    from matplotlib.font_manager import fontManager
 
-__all__ = ["FONT", "INK", "MUTED", "PALETTE", "alt", "inline_svg", "save_picture"]
-
-INK, MUTED, _GRID = "#1f2933", "#66707a", "#e6e9ec"
-FONT = (
-    "Helvetica, Arial, 'Liberation Sans', 'Noto Sans CJK SC', 'Source Han Sans SC', 'PingFang SC', "
-    "'Microsoft YaHei', 'WenQuanYi Micro Hei', sans-serif"
-)
+POINTS_PER_INCH = 72  # At this resolution a point is a pixel, so sizes here are those on a page.
 PNG_SCALE = 2
-
-_LABELS = {"labelFontSize": 12, "labelColor": INK, "labelLimit": 240}
-_TITLES = {"titleFontSize": 13, "titleColor": INK, "titleFontWeight": "normal"}
-_THEME: dict[str, Any] = {
-    "font": FONT,
-    "background": "white",
-    "padding": 12,
-    "view": {"stroke": None},
-    "title": {"anchor": "start", "fontSize": 16, "color": INK, "subtitleFontSize": 13, "subtitleColor": MUTED},
-    "axis": {**_LABELS, **_TITLES, "titlePadding": 8, "gridColor": _GRID, "domainColor": MUTED, "tickColor": MUTED},
-    "legend": {**_LABELS, **_TITLES, "orient": "top"},
-    "header": {**_LABELS, **_TITLES},
-    "mark": {"color": PALETTE[0]},
-    "text": {"color": INK, "fontSize": 12},
-    "range": {"category": list(PALETTE)},
+# An SVG file keeps its text as text, and whatever shows it picks from these fonts.
+SVG_FONTS = "Helvetica, Arial, 'Liberation Sans', 'PingFang SC', 'Noto Sans CJK SC', 'Microsoft YaHei', sans-serif"
+# A PNG file is drawn with those of these that are installed. The first comes with Matplotlib, and has no Chinese.
+PNG_FONTS = (
+    "DejaVu Sans",
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "Source Han Sans SC",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "Microsoft YaHei",
+    "SimHei",
+    "WenQuanYi Micro Hei",
+    "WenQuanYi Zen Hei",
+)
+_STYLE: dict[str, Any] = {
+    "font.size": 12,
+    "text.color": INK,
+    "text.parse_math": False,  # A value may be "$5 to $9".
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.unicode_minus": False,
+    "grid.color": "#e6e9ec",
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "lines.linewidth": 2,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "pusu",  # So that one chart always gives the same bytes.
 }
-
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_TAG = re.compile("<[^>]*>")
-_ID_OR_REFERENCE = re.compile(r'(?P<before> id="|="url\(#)(?P<id>[^")]+)')
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_lock = threading.Lock()  # Matplotlib's settings are global.
 
 
-def inline_svg(chart: alt.TopLevelMixin) -> str:
-    """An `<svg>` element that can stand in a page beside others. Users' text in it is escaped."""
-    spec = _xml_safe(chart.to_dict(validate=False))
-    spec["config"] = _merged(_THEME, spec.get("config", {}))
-    dates: Any = None if (lang := current_language()) == "en" else LANGUAGES[lang]  # For the months on an axis.
-    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[], time_format_locale=dates)
-    return _with_stable_ids(svg, prefix=f"chart-{zlib.crc32(repr(spec).encode()):08x}")
-
-
-def save_picture(chart: alt.TopLevelMixin, path: PathLike) -> None:
+def save_picture(chart: Chart, path: PathLike) -> None:
     """Writes a .svg or .png file, as the name says, atomically."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".svg", ".png"):
-        raise PusuError(f'can\'t tell what kind of picture "{path}" is to be. End its name with .svg or .png.')
-    svg = inline_svg(chart)
-    picture = svg.encode() if suffix == ".svg" else vl_convert.svg_to_png(svg, scale=PNG_SCALE)
+        message = tr('can\'t tell what kind of picture "{path}" is to be. End its name with .svg or .png.', path=path)
+        raise PusuError(message)
+    picture = as_svg(chart).encode() if suffix == ".svg" else _as_png(chart)
     with atomic_write(path) as file:
         file.write(picture)
 
 
-def _with_stable_ids(svg: str, prefix: str) -> str:
-    """Vega's names for clip paths and gradients vary from run to run, and can recur in another chart on the page."""
-    numbers: dict[str, int] = {}
+def as_svg(chart: Chart) -> str:
+    """An `<svg>` element that can stand in a page beside others. Users' text in it is escaped."""
+    picture, _ = _drawn(chart, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    svg = _NOT_XML.sub("\ufffd", picture.decode())
+    prefix = f"chart-{zlib.crc32(picture):08x}-"
 
-    def renamed(found: re.Match[str]) -> str:
-        return f"{found['before']}{prefix}-{numbers.setdefault(found['id'], len(numbers))}"
+    def adapted(tag: re.Match[str]) -> str:
+        """Matplotlib gives every chart the same ids, and names the fonts that it measured the text with."""
+        markup = re.sub(r'^<g id="[^"]*"', "<g", tag[0])
+        markup = re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}", markup)
+        return re.sub(r'; font-family: [^;"]*', "", markup)
 
-    return _TAG.sub(lambda tag: _ID_OR_REFERENCE.sub(renamed, tag[0]), svg)
+    svg = re.sub("<[^>]*>", adapted, svg[svg.index("<svg") :])
+    return re.sub(
+        r'width="([\d.]+)pt" height="([\d.]+)pt"', rf'width="\1" height="\2" font-family="{SVG_FONTS}"', svg, count=1
+    )
 
 
-def _merged(theme: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """A chart's own settings override the theme's, key by key."""
-    return theme | {key: theme.get(key, {}) | value if isinstance(value, dict) else value for key, value in own.items()}
+def _as_png(chart: Chart) -> bytes:
+    picture, lacks_glyphs = _drawn(chart, format="png", dpi=PNG_SCALE * POINTS_PER_INCH)
+    if lacks_glyphs:
+        warn(
+            tr(
+                "no installed font has some of the picture's characters, so they are drawn as boxes. "
+                "Save it as .svg, or install a font such as Noto Sans CJK."
+            )
+        )
+    return picture
 
 
-def _xml_safe(value: Any) -> Any:
-    """A specification with U+FFFD in place of each character that XML forbids."""
-    if isinstance(value, str):
-        return _NOT_XML.sub("\ufffd", value)
-    if isinstance(value, dict):
-        return {_xml_safe(key): _xml_safe(item) for key, item in value.items()}
-    return [_xml_safe(item) for item in value] if isinstance(value, list | tuple) else value
+def _drawn(chart: Chart, **options: Any) -> tuple[bytes, bool]:
+    """The picture, and whether the fonts lacked any of its characters."""
+    settings = _STYLE | {"font.family": _installed_fonts()}
+    with _lock, style.context(["default", settings]), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph")
+        width, height = chart.size
+        figure = Figure((width / POINTS_PER_INCH, height / POINTS_PER_INCH), POINTS_PER_INCH)
+        axes = figure.subplots()
+        chart.draw(axes)
+        if chart.title:  # The picture grows to hold its titles and labels.
+            start = {"xy": (0, 1), "xycoords": "axes fraction", "textcoords": "offset points"}
+            axes.annotate(chart.title, xytext=(0, 54), fontsize=16, **start)  # type: ignore[arg-type]
+            axes.annotate(chart.description, xytext=(0, 34), color=GREY, **start)  # type: ignore[arg-type]
+            options |= {"bbox_inches": "tight", "pad_inches": 0.2}
+        else:  # Fixed margins take half the time of a measured layout.
+            left = 56 if len(axes.get_yticks()) else 24
+            bottom = 42 if axes.get_xlabel() else 24
+            figure.subplots_adjust(left / width, bottom / height, 1 - 20 / width, 1 - 8 / height)
+        figure.savefig(file := io.BytesIO(), **options)
+    return file.getvalue(), any("Glyph" in str(each.message) for each in caught)
+
+
+@cache
+def _installed_fonts() -> list[str]:
+    installed = {font.name for font in fontManager.ttflist}
+    return [name for name in PNG_FONTS if name in installed]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from textwrap import fill
 
 from pusu.base.formatting import printable, table, width
 from pusu.base.translation import tr
@@ -22,7 +23,7 @@ from pusu.display.blocks import (
     Table,
 )
 
-LINE_WIDTH = 110  # A list of names in a table continues on the next line past this.
+LINE_WIDTH = 110  # A remark, or a list of names in a table, continues on the next line past this.
 MAX_BAR_LENGTH = 16
 MIN_MARKED_STRENGTH = 0.25  # A terminal has no shades, so only the stronger words of a passage are marked.
 _ANSI_COLOURS = {"+": "\x1b[1;34m", "-": "\x1b[1;33m"}
@@ -36,6 +37,8 @@ def _block(block: Block, colour: bool) -> str:
     match block:
         case str():
             return printable(block)
+        case Paragraph(style="remark"):
+            return "\n".join(fill(printable(line), LINE_WIDTH, break_long_words=False) for line in block.lines)
         case Paragraph():
             return "\n".join(map(printable, block.lines))
         case Bullets():
@@ -56,7 +59,7 @@ def _block(block: Block, colour: bool) -> str:
 def _table(block: Table, colour: bool) -> str:
     rows = [list(row) for row in block.rows]
     for index, row in enumerate(rows):
-        if block.grouped and not block.starts_group(index):
+        if block.grouped and not (block.header and block.starts_group(index)):
             row[0] = ""
     bars = {at for row in rows for at, cell in enumerate(row) if isinstance(cell, Bar | SignedBar)}
     kept = [at for at in range(len(block.sides)) if at not in bars]
@@ -66,6 +69,9 @@ def _table(block: Table, colour: bool) -> str:
     for index, row in enumerate(rows):
         if isinstance(bar := row[-1], SignedBar) and (length := round(abs(bar.strength) * MAX_BAR_LENGTH)):
             lines[index] += "  " + _coloured(_sign(bar.strength) * length, _sign(bar.strength), colour)
+    if block.grouped and not block.header:  # With no heading to stand under, a group's name gets a line of its own.
+        names = [f"{printable(str(_cell(row[0])))}\n" * block.starts_group(at) for at, row in enumerate(block.rows)]
+        lines = [name + line for name, line in zip(names, lines, strict=True)]
     return "\n".join([*lines, *[printable(block.footer)] * bool(block.footer)])
 
 

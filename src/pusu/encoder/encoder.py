@@ -17,6 +17,7 @@ from tokenizers import Tokenizer
 from pusu.base.errors import PusuError
 from pusu.base.parallel import cores, even_slices, parallel_imap, stop_if_cancelled
 from pusu.base.progress import Advance
+from pusu.base.translation import tr
 from pusu.encoder.bert import bert
 from pusu.encoder.cache import VectorCache
 from pusu.encoder.files import SAFETENSORS, EncoderFiles, find
@@ -108,7 +109,14 @@ def load(name: str, revision: str | None, way_out: str) -> Encoder:
             return _loaded(files)
         except Exception as error:  # ONNX Runtime, tokenizers and safetensors have no narrower base in common.
             cause = " ".join(str(error).split())[:200]
-            raise PusuError(f"the encoder in {files.folder} can't be run: {cause}. {way_out}") from error
+            raise PusuError(
+                tr(
+                    "the encoder in {folder} can't be run: {cause}. {way_out}",
+                    folder=files.folder,
+                    cause=cause,
+                    way_out=way_out,
+                )
+            ) from error
 
 
 _found, _loaded = cache(find), cache(Encoder)

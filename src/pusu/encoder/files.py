@@ -11,6 +11,7 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError
 
 from pusu.base.errors import PusuError, note
+from pusu.base.translation import tr
 from pusu.encoder.bert import is_bert
 
 MAX_TOKENS = 512
@@ -76,8 +77,14 @@ def find(name: str, revision: str | None, way_out: str) -> EncoderFiles:
         files = _from_hub(name, revision, way_out)
     if not files.complete:
         raise PusuError(
-            f'"{name}" is not a sentence encoder that pusu can run. It needs tokenizer.json, and either '
-            f"{ONNX[0]} or a BERT model's config.json and {SAFETENSORS}. {way_out}"
+            tr(
+                '"{name}" is not a sentence encoder that pusu can run. It needs tokenizer.json, and either '
+                "{onnx} or a BERT model's config.json and {safetensors}. {way_out}",
+                name=name,
+                onnx=ONNX[0],
+                safetensors=SAFETENSORS,
+                way_out=way_out,
+            )
         )
     return files
 
@@ -91,7 +98,7 @@ def _from_hub(name: str, revision: str | None, way_out: str) -> EncoderFiles:
         with suppress(OSError):
             if (files := snapshot(_CONFIGURATION, local_files_only=True)).complete:
                 return files
-        note(f"downloading the encoder {name} from the Hugging Face hub. It is kept for later runs.")
+        note(tr("downloading the encoder {name} from the Hugging Face hub. It is kept for later runs.", name=name))
         files = snapshot(_CONFIGURATION)
         for weights in files.weight_names:
             if not files.complete:
@@ -99,13 +106,22 @@ def _from_hub(name: str, revision: str | None, way_out: str) -> EncoderFiles:
         return files
     except HFValidationError:
         raise PusuError(
-            f'the encoder "{name}" is not a folder here, nor a name such as OWNER/MODEL. {way_out}'
+            tr(
+                'the encoder "{name}" is not a folder here, nor a name such as OWNER/MODEL. {way_out}',
+                name=name,
+                way_out=way_out,
+            )
         ) from None
     except Exception as error:  # The hub's client raises those of whichever HTTP library it uses.
         status = getattr(getattr(error, "response", getattr(error.__cause__, "response", None)), "status_code", None)
-        cause = (
-            "the Hugging Face hub has no model of that name that you may read"
-            if status in (401, 403, 404)
-            else f"it could not be downloaded ({type(error).__name__}). Connect once, and it is kept for later runs"
-        )
-        raise PusuError(f'the encoder "{name}" is not on this machine, and {cause}. {way_out}') from error
+        if status in (401, 403, 404):
+            message = tr(
+                'the encoder "{name}" is not on this machine, and the Hugging Face hub has no model of that name that '
+                "you may read. {way_out}"
+            )
+        else:
+            message = tr(
+                'the encoder "{name}" is not on this machine, and it could not be downloaded ({error}). Connect once, '
+                "and it is kept for later runs. {way_out}"
+            )
+        raise PusuError(message.format(name=name, error=type(error).__name__, way_out=way_out)) from error

@@ -11,6 +11,7 @@ import numpy as np
 from pusu.base.formatting import shortened
 from pusu.base.translation import tr
 from pusu.display.blocks import SignedBar, Span, Table
+from pusu.explain.parts import Part, log_odds_between
 from pusu.kinds.descriptions import Phrases
 from pusu.stats.arrays import Floats, Ints
 
@@ -33,17 +34,24 @@ class Contributions:
     total: float
 
     @classmethod
-    def of(
-        cls, sides: tuple[str, str], start: Sequence[Contribution], evidence: Sequence[Contribution]
-    ) -> "Contributions":
-        """After `start` come the strongest terms, from most for to most against, and then the others' sums."""
+    def of(cls, parts: Sequence[Part], sides: tuple[int, int], names: tuple[str, str], alone: bool) -> "Contributions":
+        """The prior and the intercept, the strongest terms from most for to most against, and the others' sums.
+
+        `alone` says that the model has one column, so that its phrases need no column name.
+        """
+        start, evidence = list[Contribution](), list[Contribution]()
+        differences = log_odds_between(np.array([part.scores for part in parts]), sides)
+        for part, log_odds in zip(parts, differences.tolist(), strict=True):
+            if abs(log_odds) >= 1e-6 or part.kind not in ("phrase", "rest"):
+                line = Contribution(_name(part, alone), log_odds, long=part.kind == "rule")
+                (evidence if part.feature else start).append(line)
         ranked = sorted(evidence, key=lambda line: -abs(line.log_odds))
         shown = len(ranked) if len(ranked) <= MAX_LINES + 2 else MAX_LINES
         lines = [*start, *sorted(ranked[:shown], key=lambda line: -line.log_odds)]
         for rest, sign in (tr("({count:,} more for)"), 1), (tr("({count:,} more against)"), -1):
             if others := [line.log_odds for line in ranked[shown:] if line.log_odds * sign > 0]:
                 lines.append(Contribution(rest.format(count=len(others)), sum(others), summed=True))
-        return cls(sides, lines, sum(line.log_odds for line in lines))
+        return cls(names, lines, sum(line.log_odds for line in lines))
 
     def heading(self) -> str:
         return tr("Evidence for {one} (+) and for {other} (-)", one=self.sides[0], other=self.sides[1])
@@ -59,11 +67,16 @@ class Contributions:
         )
 
 
-def log_odds_between(table: Floats, sides: tuple[int, int]) -> Floats:
-    """For each row of log scores, the first class's less the second's. It is 0 if both are −∞."""
-    one, other = table[:, sides[0]], table[:, sides[1]]
-    differences: Floats = np.subtract(one, other, out=np.zeros(len(table)), where=one != other)
-    return differences
+def _name(part: Part, alone: bool) -> str:
+    if part.kind == "bias":
+        return tr("intercept")
+    if part.value is None:
+        return part.name
+    if part.kind == "phrase":
+        return f'{part.name.removesuffix(part.value) * (not alone)}"{part.value}"'
+    if part.kind in ("rule", "meaning"):
+        return f"{part.name}: {part.value}"
+    return f"{shortened(part.name)} = {part.value}"
 
 
 def strengths(log_odds: Floats) -> Floats:

@@ -15,7 +15,7 @@ from pusu.base.quantities import MAX_DIGITS, fraction, too_long
 from pusu.base.translation import tr
 from pusu.classifier.scoring import ScoredBatch
 from pusu.display.blocks import Table
-from pusu.explain.contributions import log_odds_between
+from pusu.explain.parts import log_odds_between
 from pusu.kinds.descriptions import Factor, Power, Step, smoothed_share, without_row
 
 MAX_FACTORS = 20
@@ -31,7 +31,7 @@ class Exact(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Derivation:
     factors: list[Factor]  # The prior comes first.
-    names: Sequence[str]  # Of the classes.
+    names: Sequence[str]  # The classes' names.
 
     @classmethod
     def of(cls, scored: ScoredBatch) -> "Derivation":
@@ -123,4 +123,4 @@ def _prior(scored: ScoredBatch) -> Factor:
     sizes = without_row(classifier.counts.sizes, scored.loo)
     sizes = sizes if sizes.any() else classifier.counts.sizes
     rows = float(sizes.sum())
-    return Factor("P(", log_prior, lambda k: smoothed_share(sizes[k], rows))
+    return Factor("P(", log_prior, lambda k: smoothed_share(sizes[k], rows, classifier.prior_pseudocount, len(sizes)))

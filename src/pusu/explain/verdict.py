@@ -16,6 +16,7 @@ from pusu.classifier.reasons import runner_up
 from pusu.classifier.scoring import ScoredBatch
 from pusu.display.blocks import Block, Bullets, Table
 from pusu.explain.derivation import Exact, written
+from pusu.explain.reasons import class_in_sentence
 from pusu.explain.remarks import Remarks
 from pusu.stats.arrays import Floats
 
@@ -100,18 +101,18 @@ class Verdict:
             )
         (best, rival), decision = self.sides, self.scored.decision
         values = {"claim": f"{shortened(self.scored.spec.label)} = {self.names[best]}"}
-        values["chance"] = self._percent(self.scores, best)
+        values["chance"] = self._probability(best, beside=decision.min_probability if self.chosen is None else None)
         if self.chosen is None:
             values["least"] = percent(decision.min_probability, 2, trim=True)
             return tr("No prediction: {claim} has probability {chance}, under the {least} asked for.", **values)
         if decision.positive is not None and decision.threshold is not None:
             values["threshold"] = f"{decision.threshold * 100:.10g}%"
+            values["chance"] = self._probability(decision.positive, beside=decision.threshold)
             if best == decision.positive:
                 return tr("{claim}: its probability, {chance}, reaches the threshold of {threshold}.", **values)
             return tr(
-                "{claim}, with probability {chance}: {positive} has {own}, under the threshold of {threshold}.",
-                positive=self.names[decision.positive],
-                own=self._percent(self.scores, decision.positive),
+                "{claim}: the probability of {positive}, {chance}, is under the threshold of {threshold}.",
+                positive=class_in_sentence(self.scored.classifier, decision.positive),
                 **values,
             )
         if decision.cost:
@@ -159,13 +160,20 @@ class Verdict:
             return tr("evidence = sum of the joints, posterior = joint ÷ evidence")
         return tr("The joint takes the columns and words as independent. The posterior corrects that with weights.")
 
-    def _percent(self, scores: Floats, classes: int | list[int]) -> str:
+    def _probability(self, k: int, beside: float | None = None) -> str:
+        """With as many decimals as it takes to tell it from a limit that it is compared with."""
+        decimals = 2 if self.textbook else 1
+        while beside and decimals < 10 and 1e-11 < abs(self.posterior[k] - beside) < 10.0 ** -(decimals + 2):
+            decimals += 1
+        return self._percent(self.scores, k, decimals)
+
+    def _percent(self, scores: Floats, classes: int | list[int], decimals: int = 2) -> str:
         """A share that only rounding has made 0 or 1 is not written as impossible or certain."""
         chosen = np.atleast_1d(scores[classes])
         total = np.logaddexp.reduce(scores)
         share = float(normalised(scores[None])[0][0, classes].sum()) if np.isfinite(total) else 0.0
         inside, possible = np.isfinite(chosen).sum(), np.isfinite(scores).sum()
-        return percent(min(max(share, 1e-9), 1 - 1e-9) if 0 < inside < possible else round(share), 2, trim=True)
+        return percent(min(max(share, 1e-9), 1 - 1e-9) if 0 < inside < possible else round(share), decimals, trim=True)
 
 
 def _more(count: int) -> str:

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from pusu.base.errors import PusuError, did_you_mean, listed, option
-from pusu.base.translation import language, tr
+from pusu.base.translation import language, sentences, tr
 from pusu.classifier.classifier import NEGLIGIBLE_WEIGHT, Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.dependence import Dependence, SparseCell, dependences
 from pusu.classifier.summary import Summary
 from pusu.data.table import folded
 from pusu.inspection.boundaries import decision_ranges
-from pusu.inspection.html import for_notebook
 from pusu.inspection.inspection import (
     FEW_CLASSES,
     ColumnImportance,
@@ -20,6 +19,7 @@ from pusu.inspection.inspection import (
     Inspection,
     OverestimatedCell,
 )
+from pusu.inspection.likelihoods import likelihood_tables
 from pusu.inspection.profiles import Profile, condition_profiles, profiles
 from pusu.inspection.top_evidence import top_rules, top_values, top_words
 
@@ -35,10 +35,15 @@ class InspectionWithProfiles(NamedTuple):
 
 
 def inspect(
-    classifier: Classifier, *, top: int | None = None, columns: Iterable[str] = (), decision: DecisionRule | None = None
+    classifier: Classifier,
+    *,
+    top: int | None = None,
+    columns: Iterable[str] = (),
+    likelihoods: bool = False,
+    decision: DecisionRule | None = None,
 ) -> InspectionWithProfiles:
     if top is not None and (not isinstance(top, int) or top < 1):
-        raise PusuError(f"{option('top')} takes a whole number from 1 up, not {top!r}.")
+        raise PusuError(tr("{option} takes a whole number from 1 up, not {given!r}.", option=option("top"), given=top))
     summary, labels = Summary.of(classifier), classifier.classes.labels
     wanted = _selected_columns(summary, [columns] if isinstance(columns, str) else columns)
     blanks = [each for each in condition_profiles(classifier, "blank") if each.name in wanted]
@@ -79,25 +84,27 @@ def inspect(
         class_rows=summary.class_rows,
         expected_accuracy=summary.expected_accuracy,
         columns=dict(sorted(described.items(), key=lambda item: _rank(item[1]))),
-        pairs=_pair_weights(classifier),
+        pairs=_pair_weights(classifier, wanted),
         values=dict(zip(labels, values, strict=True)),
         words=dict(zip(labels, top_words(classifier, texts, top or TOP), strict=True)),
         thresholds={profile.feature.name: own for profile, own in flips},
         dependence=pairs if measured else None,
         rules=top_rules(classifier, rules, top or TOP),
+        likelihoods=likelihood_tables(classifier, wanted, top) if likelihoods else None,
         _top=top or TOP,
         _ranges={profile.feature.name: [_written(profile, each) for each in own] for profile, own in flips},
         _weaker=measured["found"] - len(pairs) if measured and len(wanted) == len(summary.columns) else 0,
         _measured=_measured(classifier, measured) if measured else "",
-        _rule_weights=tuple(summary.rules.values()),
-        _as_html=for_notebook,
+        _rule_weights=tuple(summary.rules.values()) if len(wanted) == len(summary.columns) else (),
     )
     return InspectionWithProfiles(inspection, best)
 
 
-def _pair_weights(classifier: Classifier) -> Mapping[str, float]:
+def _pair_weights(classifier: Classifier, wanted: set[str]) -> Mapping[str, float]:
+    """The weight of each pair that has a wanted column."""
     with language("en"):  # Their names are keys in JSON.
-        return Summary.of(classifier).pairs
+        theirs = {feature.name for feature in classifier.features if wanted & {*feature.spec.columns}}
+        return {name: weight for name, weight in Summary.of(classifier).pairs.items() if name in theirs}
 
 
 def _default_top(classes: int) -> int:
@@ -108,10 +115,8 @@ def _selected_columns(summary: Summary, names: Iterable[str]) -> set[str]:
     spellings, wanted = {folded(name): name for name in summary.columns}, set()
     for name in names:
         if folded(name) not in spellings:
-            raise PusuError(
-                f'the model has no column "{name}".{did_you_mean(name, summary.columns)} '
-                f"Columns: {listed(summary.columns)}"
-            )
+            absent = tr('the model has no column "{name}".', name=name) + did_you_mean(name, summary.columns)
+            raise PusuError(sentences(absent, tr("Columns: {columns}", columns=listed(summary.columns))))
         wanted.add(spellings[folded(name)])
     return wanted or set(summary.columns)
 

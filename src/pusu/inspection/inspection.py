@@ -1,23 +1,20 @@
-"""What a model has learned, as plain values and as text."""
+"""What a model has learned: the result of `inspect`, and its description as blocks."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pusu.base.formatting import amount, percent, printable, table, width
-from pusu.base.translation import current_language, language, sentences, tr, translatable, trn
+from pusu.base.formatting import amount, multiplier, percent, shortened
+from pusu.base.translation import sentences, series, tr, translatable, trn
 from pusu.classifier.classes import Label
 from pusu.classifier.summary import why_left_out
+from pusu.display.blocks import BLUE, PALETTE, Bar, Block, Keyed, Paragraph, Section, Table, more, present, remark
+from pusu.display.result import Result
 from pusu.kinds.descriptions import span
 
-MAX_CLASSES = 100  # In text: the largest.
+MAX_CLASSES = 100  # The largest ones are shown.
 FEW_CLASSES = 8  # Past this, a class gets one line.
-LINE_WIDTH = 110
-MAX_NAME_LENGTH = 40
-SMALLER_CLASSES = translatable("and {count:,} smaller classes")
-MORE_COLUMNS = translatable("and {count:,} more columns")
-WEAKER_PAIRS = translatable("and {count:,} weaker pairs")
+_SMALLER_CLASSES = translatable("and {count:,} smaller classes")
 
 Ends = tuple[str | None, str | None]
 
@@ -28,16 +25,16 @@ class ColumnImportance:
     weight: float  # 1 in plain naive Bayes. At 0 the column is no evidence.
     influence: float | None  # How far it moves the probabilities by itself, from 0 to 1. None for a text or vector.
     left_out: str | None = None  # Why, if its kind is "ignore".
-    blank_weight: float | None = None  # Of being blank or filled, if the model counts that.
+    blank_weight: float | None = None  # The weight of being blank or filled, if the model counts that.
     has_weight: bool = True  # By itself, by its blanks, or together with other columns.
-    meaning_weight: float | None = None  # Of a text's meaning, if an encoder reads it.
+    meaning_weight: float | None = None  # The weight of a text's meaning, if an encoder reads it.
 
 
 @dataclass(frozen=True)
 class TopValue:
     column: str
     value: str  # Or a range of numbers.
-    share: float  # Of the class's rows.
+    share: float  # The share of the class's rows that have it.
     share_elsewhere: float
     odds: float  # What the model multiplies the class's odds by.
 
@@ -68,7 +65,7 @@ class DecisionRange:
     low: float | None  # None at an open end.
     high: float | None
     prediction: Label
-    share: float  # Of all rows.
+    share: float  # The share of all rows that are in the range.
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,26 @@ class DependentPair:
 
 
 @dataclass(frozen=True)
-class Inspection:
+class Likelihood:
+    """A line of a table of likelihoods."""
+
+    value: str  # A category's value, a word, or a range of numbers. Empty for a fitted distribution.
+    probability: Mapping[Label, float] | None  # P(value | class). None for a fitted distribution.
+    exact: Mapping[Label, str] | None  # The same as "a/b", in a textbook model.
+    working: Mapping[Label, str]  # The counts that give it, or the fitted distribution with its parameters.
+
+
+@dataclass(frozen=True)
+class Likelihoods:
+    """The numbers that naive Bayes multiplies."""
+
+    prior: Likelihood
+    columns: Mapping[str, list[Likelihood]]
+    _omitted: Mapping[str, int] = field(repr=False)  # How many of each column's rarer values are not listed.
+
+
+@dataclass(frozen=True)
+class Inspection(Result):
     label: str
     textbook: bool
     rows: float
@@ -107,23 +123,18 @@ class Inspection:
     thresholds: Mapping[str, list[DecisionRange]]
     dependence: list[DependentPair] | None  # None if it wasn't measured.
     rules: list[TopRule] = field(default_factory=list)
+    likelihoods: Likelihoods | None = None  # If they were asked for. Then they are all that is printed.
     _top: int = field(default=8, repr=False)
     _ranges: Mapping[str, list[Ends]] = field(default_factory=dict, repr=False)  # The thresholds, as text.
     _weaker: int = field(default=0, repr=False)  # Dependent pairs that the model didn't keep.
     _measured: str = field(default="", repr=False)  # The rows and columns on which dependence was measured.
-    _rule_weights: tuple[float, ...] = field(default=(), repr=False)  # Of each tree.
-    _as_html: Callable[["Inspection"], str] = field(default=str, repr=False, compare=False)
-    _lang: str = field(default_factory=current_language, repr=False, compare=False)
+    _rule_weights: tuple[float, ...] = field(default=(), repr=False)  # One for each tree.
 
-    def __str__(self) -> str:
-        evidence = self._values(), self._words(), self._rules()
-        parts = self._classes(), self._columns(), *evidence, self._thresholds(), self._dependence()
-        with language(self._lang):
-            return "\n\n".join("\n".join(lines) for lines in map(list, parts) if lines)
-
-    def _repr_html_(self) -> str:
-        with language(self._lang):
-            return self._as_html(self)
+    def _blocks(self) -> list[Block]:
+        if self.likelihoods:
+            return [self._heading(), *self._likelihood_tables(self.likelihoods)]
+        sections = self._values(), self._words(), self._rules(), self._thresholds(), self._dependence()
+        return present([self._heading(), self._class_table(), *self._column_table(), *sections])
 
     def _heading(self) -> str:
         if self.textbook:
@@ -134,151 +145,194 @@ class Inspection:
         rows = trn("{rows} row", "{rows} rows", self.rows, rows=amount(self.rows))
         expected = tr("Expect an accuracy of about {accuracy:.0%}.")
         return sentences(
-            model.format(label=short(self.label), classes=classes, rows=rows),
+            model.format(label=shortened(self.label), classes=classes, rows=rows),
             expected.format(accuracy=self.expected_accuracy) if self.expected_accuracy else "",
         )
 
-    def _largest(self, most: int) -> list[int]:
-        """Classes' indices, in order."""
-        return sorted(sorted(range(len(self.classes)), key=lambda k: -self.class_rows[k])[:most])
+    def _colour(self, label: Label) -> str:
+        return PALETTE[self.classes.index(label)] if len(self.classes) <= len(PALETTE) else BLUE
 
-    def _classes(self) -> Iterator[str]:
-        yield self._heading() + "\n"
+    def _keyed(self, label: Label) -> Keyed | str:
+        """A class's name, with its colour if it has one of its own."""
+        return Keyed(shortened(label), self._colour(label)) if len(self.classes) <= len(PALETTE) else shortened(label)
+
+    def _largest(self, most: int) -> list[Label]:
+        """The largest classes, in their usual order."""
+        indices = sorted(range(len(self.classes)), key=lambda k: -self.class_rows[k])[:most]
+        return [self.classes[k] for k in sorted(indices)]
+
+    def _class_table(self) -> Table:
         shown = self._largest(self._top if len(self.classes) > 3 * self._top else len(self.classes))
-        lines = [(short(self.classes[k]), amount(n := self.class_rows[k]), percent(n / self.rows)) for k in shown]
-        yield table([(tr("class"), tr("rows"), tr("prior")), *lines])
-        yield from more(len(self.classes) - len(shown), SMALLER_CLASSES)
+        sizes, largest = dict(zip(self.classes, self.class_rows, strict=True)), max(self.class_rows)
+        lines = [
+            (self._keyed(label), Bar.of(rows / largest, self._colour(label)), amount(rows), percent(rows / self.rows))
+            for label, rows in ((label, sizes[label]) for label in shown)
+        ]
+        hidden = more(len(self.classes) - len(shown), _SMALLER_CLASSES)
+        return Table((tr("class"), "", tr("rows"), tr("prior")), lines, footer=hidden)
 
-    def _columns(self) -> Iterator[str]:
-        lines = [(short(name), *described(column)) for name, column in list(self.columns.items())[: 3 * self._top]]
+    def _column_table(self) -> list[Block]:
+        lines = [(shortened(name), *_described(column)) for name, column in list(self.columns.items())[: 3 * self._top]]
+        hidden = more(len(self.columns) - len(lines), translatable("and {count:,} more columns"))
         heaviest = sorted(self.pairs.items(), key=lambda pair: -pair[1])[: self._top]
-        together = [(short(name), tr("pair"), f"{weight:.2f}", "", "") for name, weight in heaviest]
+        lines += [(shortened(name), tr("pair"), f"{weight:.2f}", "", "") for name, weight in heaviest]
         if weights := self._rule_weights:
             trees = trn("{count:,} small tree", "{count:,} small trees", len(weights))
-            together.append((trees, tr("rules"), f"{sum(weights):.2f}", "", ""))
-        yield table([(tr("column"), tr("kind"), tr("weight"), tr("influence"), ""), *lines, *together], "<<>><")
-        yield from more(len(self.columns) - len(lines), MORE_COLUMNS)
+            lines.append((trees, tr("rules"), f"{sum(weights):.2f}", "", ""))
+        how_to_read = tr(
+            "A weight multiplies a column's evidence: it is 1 in plain naive Bayes. Influence is how far the column "
+            "moves the probabilities by itself, from 0 (not at all) to 1 (it settles the class)."
+        )
+        header = tr("column"), tr("kind"), tr("weight"), tr("influence"), ""
+        return [Table(header, lines, "<<>><", hidden), remark(how_to_read)]
 
-    def _values(self) -> Iterator[str]:
+    def _values(self) -> Section | None:
         if not any(self.values.values()):
-            return
-        yield tr("Strongest values")
+            return None
         if len(self.classes) > FEW_CLASSES:
-            yield from self._by_class(
-                {k: [column_and_value(v.column, v.value) for v in own] for k, own in self.values.items()}
-            )
-            return
+            names = {label: list(map(_column_and_value, own)) for label, own in self.values.items()}
+            return Section(tr("Strongest values"), [self._by_class(names)], "values")
         lines = [
-            (
-                short(label) * (not place),
-                column_and_value(v.column, v.value),
-                *map(percent, (v.share, v.share_elsewhere)),
-                times(v.odds),
-            )
+            (self._keyed(label), _column_and_value(v), percent(v.share), percent(v.share_elsewhere), multiplier(v.odds))
             for label, own in self.values.items()
-            for place, v in enumerate(own)
+            for v in own
         ]
-        yield table([(tr("for"), tr("value"), tr("of its rows"), tr("of the others"), tr("odds")), *lines], "<<")
+        header = tr("for"), tr("value"), tr("of its rows"), tr("of the others"), tr("odds")
+        how_to_read = tr(
+            "The shares say how many of the class's rows have the value, and how many of the other rows. "
+            "The last column is what the value multiplies the odds of the class by."
+        )
+        return Section(
+            tr("Strongest values"), [Table(header, lines, "<<", grouped=True), remark(how_to_read)], "values"
+        )
 
-    def _words(self) -> Iterator[str]:
-        if any(self.words.values()):
-            yield tr("Strongest words")
-            yield from self._by_class({label: self._word_labels(own) for label, own in self.words.items()})
-
-    def _rules(self) -> Iterator[str]:
-        if self.rules:
-            yield tr("Strongest rules: what columns say together, beyond what they say one by one")
-            lines = [(short(r.label), amount(r.rows), percent(r.rate), times(r.odds), r.rule) for r in self.rules]
-            yield table([(tr("for"), tr("rows"), tr("rate"), tr("odds"), tr("rule")), *lines], "<>>><")
+    def _words(self) -> Section | None:
+        if not any(self.words.values()):
+            return None
+        names = {label: self._word_labels(own) for label, own in self.words.items()}
+        return Section(tr("Strongest words"), [self._by_class(names)], "words")
 
     def _word_labels(self, words: Sequence[TopWord]) -> list[str]:
+        """With their columns, if the model has several texts."""
         several = sum(column.influence is None and not column.left_out for column in self.columns.values()) > 1
-        return [short(each.word) + f" ({short(each.column)})" * several for each in words]
+        return [shortened(each.word) + f" ({shortened(each.column)})" * several for each in words]
 
-    def _by_class(self, names: Mapping[Label, list[str]]) -> Iterator[str]:
-        labels = [self.classes[k] for k in self._largest(max(MAX_CLASSES, self._top)) if names[self.classes[k]]]
-        yield _wrapped([(short(label), names[label]) for label in labels])
-        yield from more(sum(map(bool, names.values())) - len(labels), SMALLER_CLASSES)
+    def _by_class(self, names: Mapping[Label, list[str]]) -> Table:
+        labels = [label for label in self._largest(max(MAX_CLASSES, self._top)) if names[label]]
+        hidden = more(sum(map(bool, names.values())) - len(labels), _SMALLER_CLASSES)
+        return Table((), [(self._keyed(label), names[label]) for label in labels], "<<", hidden)
 
-    def _thresholds(self) -> Iterator[str]:
-        if not self.thresholds:
-            return
-        yield tr("Thresholds: the decision from one number, with the other columns missing")
-        flipping = [name for name in self.thresholds if self._flips(name)]
+    def _rules(self) -> Section | None:
+        if not self.rules:
+            return None
         lines = [
-            (short(name) * (not place), span(*ends), short(decision_range.prediction), percent(decision_range.share))
-            for name in flipping[: self._top]
-            for place, (decision_range, ends) in enumerate(zip(self.thresholds[name], self._ranges[name], strict=True))
+            (self._keyed(each.label), amount(each.rows), percent(each.rate), multiplier(each.odds), each.rule)
+            for each in sorted(self.rules, key=lambda each: self.classes.index(each.label))
         ]
-        if lines:
-            yield table([(tr("column"), tr("range"), tr("decision"), tr("of all rows")), *lines], "<<<")
-        if incomplete := [short(name) for name in flipping[: self._top] if has_gaps(self.thresholds[name])]:
-            yield _wrapped([(tr("More flips, between the ranges shown:"), incomplete)])
-        yield from more(len(flipping) - self._top, translatable("and {count:,} more columns that flip it"))
-        if constant := [short(name) for name in self.thresholds if name not in flipping]:
-            yield _wrapped([(tr("No flip:"), constant)])
+        table = Table((tr("for"), tr("rows"), tr("rate"), tr("odds"), tr("rule")), lines, "<>>><", grouped=True)
+        how_to_read = tr(
+            "A rule is what columns say together, beyond what they say one by one. Beside it are the learned rows "
+            "that meet it, the share of those in the class, and what it multiplies the odds of the class by."
+        )
+        return Section(tr("Strongest rules"), [table, remark(how_to_read)], "rules")
 
-    def _flips(self, column: str) -> bool:
-        return len(self.thresholds[column]) > 1
+    def _thresholds(self) -> Section | None:
+        if not self.thresholds:
+            return None
+        flipping = [name for name, ranges in self.thresholds.items() if len(ranges) > 1]
+        lines = [
+            (shortened(name), span(*ends), shortened(each.prediction), percent(each.share))
+            for name in flipping[: self._top]
+            for each, ends in zip(self.thresholds[name], self._ranges[name], strict=True)
+        ]
+        hidden = more(len(flipping) - self._top, translatable("and {count:,} more columns that flip it"))
+        header = tr("column"), tr("range"), tr("decision"), tr("of all rows")
+        blocks: list[Block] = [Table(header, lines, "<<<", hidden, grouped=True)] if lines else []
+        if incomplete := [shortened(name) for name in flipping[: self._top] if has_gaps(self.thresholds[name])]:
+            blocks.append(tr("More flips, between the ranges shown: {columns}", columns=series(incomplete, 40)))
+        if constant := [shortened(name) for name in self.thresholds if name not in flipping]:
+            blocks.append(tr("No flip: {columns}", columns=series(constant, 40)))
+        title = tr("Thresholds: the decision from one number, with the other columns missing")
+        return Section(title, blocks, "flips")
 
-    def _dependence(self) -> Iterator[str]:
+    def _dependence(self) -> Section | None:
         if self.dependence is None:
-            return
+            return None
         if not self.dependence:
             message = tr("No two columns were found to depend on each other within the classes, on {sample}.")
-            yield message.format(sample=self._measured)
-            return
-        yield tr("Where independence fails, on {sample}", sample=self._measured)
+            return Section(tr("Independence"), [message.format(sample=self._measured)], "dependence")
         shown = self.dependence[: self._top]
-        lines = [(" × ".join(map(short, each.columns)), f"{each.strength:.2f}", remedy(each)) for each in shown]
-        yield table([(tr("columns"), tr("strength"), tr("what the model did")), *lines], "<><")
-        yield from more(len(self.dependence) + self._weaker - len(shown), WEAKER_PAIRS)
-        yield from (
-            overestimate_sentence(each, cell) for each in shown for cell in each.overrated[: 1 if shown[1:] else None]
+        lines = [(" × ".join(map(shortened, each.columns)), f"{each.strength:.2f}", _remedy(each)) for each in shown]
+        hidden = more(len(self.dependence) + self._weaker - len(shown), translatable("and {count:,} weaker pairs"))
+        examples = [_overestimate(each, cell) for each in shown for cell in each.overrated[: 1 if shown[1:] else None]]
+        how_to_read = tr(
+            "Naive Bayes takes the columns to be independent within each class, and these are not. At a strength of "
+            "1, one column follows from the other."
         )
+        twice = tr("A textbook model does nothing about it, so it counts their shared evidence twice.")
+        blocks = [
+            Table((tr("columns"), tr("strength"), tr("what the model did")), lines, "<><", hidden),
+            Paragraph(examples) if examples else None,
+            remark(sentences(how_to_read, twice * self.textbook)),
+        ]
+        return Section(
+            tr("Where independence fails, on {sample}", sample=self._measured), present(blocks), "dependence"
+        )
+
+    def _likelihood_tables(self, likelihoods: Likelihoods) -> Iterator[Block]:
+        """Past a few classes there is no room for the working, and past many, only the largest are shown."""
+        shown = self._largest(max(FEW_CLASSES, self._top))
+
+        def cells(line: Likelihood) -> Iterator[str]:
+            for label in shown:
+                if line.probability is None:
+                    yield line.working[label]
+                    continue
+                value = line.exact[label] if line.exact else f"{line.probability[label]:.4g}"
+                yield " = ".join(dict.fromkeys(filter(None, [line.working[label] * (len(shown) <= 4), value])))
+
+        names, label = [shortened(each) for each in shown], shortened(self.label)
+        hidden = more(len(self.classes) - len(shown), _SMALLER_CLASSES)
+        yield Table((label, *names), [(f"P({label})", *cells(likelihoods.prior))], footer=hidden)
+        for column, lines in likelihoods.columns.items():
+            rows = [(shortened(line.value), *cells(line)) for line in lines]
+            hidden = more(likelihoods._omitted[column], translatable("and {count:,} rarer values"))
+            yield Table((f"P({shortened(column)} | {label})", *names), rows, footer=hidden)
+        if not self.textbook:
+            yield remark(tr("This model also weighs each column, so its answers are not the plain product of these."))
 
 
 def has_gaps(decision_ranges: Sequence[DecisionRange]) -> bool:
+    """Whether some narrow ranges between these were left out."""
     return [None, *(each.high for each in decision_ranges)] != [*(each.low for each in decision_ranges), None]
 
 
-def short(name: object) -> str:
-    text = printable(str(name)[: MAX_NAME_LENGTH + 1])
-    return text if len(text) <= MAX_NAME_LENGTH else text[: MAX_NAME_LENGTH - 1] + "…"
+def _column_and_value(value: TopValue) -> str:
+    return f"{shortened(value.column)}: {shortened(value.value)}"
 
 
-def column_and_value(column: str, value: str) -> str:
-    return f"{short(column)}: {short(value)}"
-
-
-def times(factor: float) -> str:
-    if math.isinf(factor):
-        return tr("certain")
-    return f"×{factor:.1f}" if factor < 9.95 else f"×{factor:,.0f}" if factor < 10_000 else tr("over ×10,000")
-
-
-def described(column: ColumnImportance) -> tuple[str, str, str, str]:
+def _described(column: ColumnImportance) -> tuple[str, str, str, str]:
     """Its kind, weight, influence and a remark."""
     if column.left_out:
         return tr(column.kind), "", "", why_left_out(column.left_out)
     blanks = tr("blanks {weight:.2f}", weight=column.blank_weight) if round(column.blank_weight or 0, 2) else ""
     meaning = "" if column.meaning_weight is None else tr("meaning {weight:.2f}", weight=column.meaning_weight)
-    others = tr(", ").join(filter(None, [meaning, blanks]))
+    others = series(filter(None, [meaning, blanks]))
     influence = "" if column.influence is None else f"{column.influence:.2f}"
     return tr(column.kind), f"{column.weight:.2f}", influence, others if column.has_weight else tr("adds nothing")
 
 
-def remedy(pair: DependentPair) -> str:
+def _remedy(pair: DependentPair) -> str:
     lowered = tr("lower weights: {one:.2f} and {two:.2f}", one=pair.weights[0], two=pair.weights[1])
     return {"pair": tr("counts them as a pair"), "lower weights": lowered, "none": tr("nothing")}[pair.remedy]
 
 
-def overestimate_sentence(pair: DependentPair, cell: OverestimatedCell) -> str:
-    first, second, one, two = map(short, (*pair.columns, *cell.values))
+def _overestimate(pair: DependentPair, cell: OverestimatedCell) -> str:
+    first, second, one, two = map(shortened, (*pair.columns, *cell.values))
     return tr(
         "In {label}, {first} {one} with {second} {two}: independence expects {expected:,.0f} rows, "
         "and the data has {rows:,}.",
-        label=short(cell.label),
+        label=shortened(cell.label),
         first=first,
         one=one,
         second=second,
@@ -286,22 +340,3 @@ def overestimate_sentence(pair: DependentPair, cell: OverestimatedCell) -> str:
         expected=cell.expected_rows,
         rows=cell.rows,
     )
-
-
-def more(count: int, message: str) -> Iterator[str]:
-    if count > 0:
-        yield tr(message, count=count)
-
-
-def _wrapped(lists: Sequence[tuple[str, list[str]]]) -> str:
-    """Headings, each with its items beside it on as many lines as they need."""
-    room, lines = LINE_WIDTH - max((width(heading) for heading, _ in lists), default=0) - 2, []
-    for heading, items in lists:
-        lines.append([heading, items[0]])
-        for item in items[1:]:
-            lines[-1][1] += ","
-            if width(f"{lines[-1][1]} {item},") > room:
-                lines.append(["", item])
-            else:
-                lines[-1][1] += f" {item}"
-    return table(lines, "<<")

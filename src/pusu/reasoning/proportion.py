@@ -68,7 +68,13 @@ def rate(
     """
     hits, trials = parse_count(hits, "hits", MAX_TRIALS), parse_count(trials, "trials", MAX_TRIALS)
     if hits > trials:
-        raise PusuError(f"hits is {hits:,} but trials is only {trials:,}. Trials counts every draw, hit or miss.")
+        raise PusuError(
+            tr(
+                "hits is {hits:,} but trials is only {trials:,}. Trials counts every draw, hit or miss.",
+                hits=hits,
+                trials=trials,
+            )
+        )
     prior_hits, prior_misses = _prior(prior)
     a, b = prior_hits + hits, prior_misses + trials - hits
 
@@ -106,27 +112,43 @@ def rate(
 def _prior(given: Any) -> tuple[Fraction, Fraction]:
     if isinstance(given, str | dict | set) or not hasattr(given, "__len__") or len(given) != 2:
         raise PusuError(
-            f"{option('prior')} takes two numbers, the a and b of a Beta distribution, such as 2,8 for a belief "
-            "worth 2 hits and 8 misses. The default is 1,1, which is flat."
+            tr(
+                "{prior} takes two numbers, the a and b of a Beta distribution, such as 2,8 for a belief worth "
+                "2 hits and 8 misses. The default is 1,1, which is flat.",
+                prior=option("prior"),
+            )
         )
-    a, b = (exactly(number, f"the prior's {name}") for name, number in zip("ab", given, strict=True))
+    a, b = (exactly(number, tr("the prior's {name}", name=name)) for name, number in zip("ab", given, strict=True))
     if not (MIN_PRIOR <= a <= MAX_TRIALS and MIN_PRIOR <= b <= MAX_TRIALS):
         raise PusuError(
-            f"the prior is {fraction(a)},{fraction(b)}, but each number must be from {float(MIN_PRIOR)} to "
-            f"{MAX_TRIALS:,}. For a prior that says little, give 1,1 or 0.5,0.5."
+            tr(
+                "the prior is {a},{b}, but each number must be from {min_prior} to {max_trials:,}. For a prior "
+                "that says little, give 1,1 or 0.5,0.5.",
+                a=fraction(a),
+                b=fraction(b),
+                min_prior=float(MIN_PRIOR),
+                max_trials=MAX_TRIALS,
+            )
         )
     return a, b
 
 
 def _population(given: Quantity, trials: int) -> int:
-    advice = f" Leave out {option('population')}: that changes little unless a large part of it was drawn."
+    advice = tr(
+        " Leave out {option}: that changes little unless a large part of it was drawn.", option=option("population")
+    )
     population = parse_count(given, "population", MAX_POPULATION, advice)
     if not population:
-        raise PusuError("population is 0. Give the number of items in the urn, those drawn included.")
+        raise PusuError(tr("population is 0. Give the number of items in the urn, those drawn included."))
     if population < trials:
         raise PusuError(
-            f"{trials:,} draws can't come from a population of {population:,} without replacement. "
-            f"If each was put back, leave out {option('population')}."
+            tr(
+                "{trials:,} draws can't come from a population of {population:,} without replacement. If each "
+                "was put back, leave out {population_option}.",
+                trials=trials,
+                population=population,
+                population_option=option("population"),
+            )
         )
     return population
 

@@ -59,7 +59,7 @@ def bayes(
     """
     priors = _prior(prior)
     likelihoods = tuple(
-        _likelihood(given, priors, f"likelihood {number}" if more else "the likelihood")
+        _likelihood(given, priors, tr("likelihood {number}", number=number) if more else tr("the likelihood"))
         for number, given in enumerate((likelihood, *more), 1)
     )
     joint = {
@@ -68,8 +68,11 @@ def bayes(
     evidence = _sum(joint.values())
     if not evidence:
         raise PusuError(
-            "what was observed is impossible under every hypothesis, so there is no posterior: each has a prior or a "
-            "likelihood of 0. Give a small chance to what is rare, or add the hypothesis that is missing."
+            tr(
+                "what was observed is impossible under every hypothesis, so there is no posterior: each has a "
+                "prior or a likelihood of 0. Give a small chance to what is rare, or add the hypothesis that is "
+                "missing."
+            )
         )
     posterior = {hypothesis: bounded(p / evidence) for hypothesis, p in joint.items()}
     exact = {"joint": _as_strings(joint), "evidence": str(evidence), "posterior": _as_strings(posterior)}
@@ -95,21 +98,31 @@ def _name(hypothesis: object) -> str:
 def _belief(given: Mapping[Any, Quantity], title: str) -> Belief:
     if not hasattr(given, "items"):
         raise PusuError(
-            f"{title} is a {type(given).__name__}. Give a dict from each hypothesis to a probability, "
-            'as in bayes({"a": 0.6, "b": 0.4}, {"a": 1, "b": 0.5}), with one more dict for each further observation.'
+            tr(
+                '{title} is a {type}. Give a dict from each hypothesis to a probability, as in bayes({{"a": '
+                '0.6, "b": 0.4}}, {{"a": 1, "b": 0.5}}), with one more dict for each further observation.',
+                title=title,
+                type=type(given).__name__,
+            )
         )
-    return {hypothesis: probability(p, f'{title} of "{_name(hypothesis)}"') for hypothesis, p in given.items()}
+    return {
+        hypothesis: probability(p, tr('{title} of "{hypothesis}"', title=title, hypothesis=_name(hypothesis)))
+        for hypothesis, p in given.items()
+    }
 
 
 def _prior(given: Mapping[Any, Quantity]) -> Belief:
-    prior = _belief(given, "the prior")
+    prior = _belief(given, tr("the prior"))
     total = _sum(prior.values())
     # Floats that were computed, such as p and 1 - p, miss 1 by their rounding.
     rounded = any(not isinstance(p, str | int | Fraction) for _, p in given.items())
     if abs(total - 1) > (1e-6 if rounded else 0):
         raise PusuError(
-            f"the prior adds up to {percent(total, 2, trim=True) if total <= 1 else fraction(total)}, not to 1. "
-            "Give every hypothesis its share, and write a share such as a third as a fraction: 1/3."
+            tr(
+                "the prior adds up to {value}, not to 1. Give every hypothesis its share, and write a share "
+                "such as a third as a fraction: 1/3.",
+                value=percent(total, 2, trim=True) if total <= 1 else fraction(total),
+            )
         )
     return {hypothesis: bounded(p / total) for hypothesis, p in prior.items()}
 
@@ -120,12 +133,21 @@ def _likelihood(given: Mapping[Any, Quantity], prior: Belief, title: str) -> Bel
         if hypothesis not in prior:
             name, names = _name(hypothesis), [_name(known) for known in prior]
             raise PusuError(
-                f'{title} names "{name}", which the prior doesn\'t.{did_you_mean(name, names)} '
-                f"Hypotheses: {listed(names)}"
+                tr(
+                    '{title} names "{name}", which the prior doesn\'t.{suggestion} Hypotheses: {names}',
+                    title=title,
+                    name=name,
+                    suggestion=did_you_mean(name, names),
+                    names=listed(names),
+                )
             )
     if missing := [_name(hypothesis) for hypothesis in prior if hypothesis not in likelihood]:
         raise PusuError(
-            f"{title} leaves out {listed(missing)}. Give the chance of the observation under every hypothesis."
+            tr(
+                "{title} leaves out {missing}. Give the chance of the observation under every hypothesis.",
+                title=title,
+                missing=listed(missing),
+            )
         )
     return {hypothesis: likelihood[hypothesis] for hypothesis in prior}
 

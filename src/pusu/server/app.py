@@ -13,10 +13,12 @@ from starlette.routing import Route
 
 from pusu.base.errors import PusuError
 from pusu.base.json_values import plain
+from pusu.base.translation import LANGUAGES, language, sentences, tr
+from pusu.display.html import POLICY
 from pusu.server.openapi import openapi
-from pusu.server.page import POLICY, page
+from pusu.server.page import page
 from pusu.server.reloading import CurrentModel
-from pusu.server.service import MAX_BODY_BYTES, Service, TooLarge
+from pusu.server.service import MAX_BODY_BYTES, ROW_EXAMPLE, Service, TooLarge
 from pusu.stats.arrays import as_count
 
 BODY_SECONDS = 30
@@ -41,7 +43,8 @@ def application(current: CurrentModel) -> Starlette:
         return await in_thread(_explain, await _body(request), request.query_params.get("tag"))
 
     async def form(request: Request) -> Response:
-        return await in_thread(_page, await _body(request) if request.method == "POST" else None)
+        body = await _body(request) if request.method == "POST" else None
+        return await in_thread(_page, body, request.query_params.get("lang"))
 
     async def schema(request: Request) -> Response:
         return await in_thread(lambda service: _json(openapi(service)))
@@ -72,14 +75,16 @@ def _predict(service: Service, body: bytes) -> Response:
 
 def _explain(service: Service, body: bytes, tag: str | None) -> Response:
     if isinstance(row := _parsed(body), list):
-        raise PusuError("/explain takes one row, as an object, and not a list.")
+        raise PusuError(tr("/explain takes one row, as an object, and not a list."))
     explanation, warnings = service.explain(row, tag)
     return _json(plain(explanation) | ({"warnings": warnings} if warnings else {}))
 
 
-def _page(service: Service, form: bytes | None) -> Response:
-    html, status = page(service, form)
-    return Response(html.encode(errors="replace"), status, {"Content-Security-Policy": POLICY}, "text/html")
+def _page(service: Service, form: bytes | None, lang: str | None) -> Response:
+    with language(lang if lang in LANGUAGES else None):
+        html, status = page(service, form)
+    headers = {"Content-Security-Policy": f"{POLICY}; form-action 'self'; frame-ancestors 'none'"}
+    return Response(html.encode(errors="replace"), status, headers, "text/html")
 
 
 async def _body(request: Request) -> bytes:
@@ -92,9 +97,11 @@ async def _body(request: Request) -> bytes:
                     if len(body) > MAX_BODY_BYTES:
                         break
     except TimeoutError:
-        raise HTTPException(408, f"the body took more than {BODY_SECONDS} s to arrive.") from None
+        raise HTTPException(408, tr("the body took more than {seconds} s to arrive.", seconds=BODY_SECONDS)) from None
     if max(declared, len(body)) > MAX_BODY_BYTES:
-        raise TooLarge(f"the body is over the limit of {MAX_BODY_BYTES:,} bytes. Send the rows in parts.")
+        raise TooLarge(
+            tr("the body is over the limit of {limit:,} bytes. Send the rows in parts.", limit=MAX_BODY_BYTES)
+        )
     return bytes(body)
 
 
@@ -104,7 +111,8 @@ def _parsed(body: bytes) -> Any:
         if b"\\u" in body or b"\xed" in body:  # Half of a surrogate pair is JSON, but no text.
             json.dumps(value, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
-        raise HTTPException(400, f'the body is not JSON in UTF-8: {error}. Send {{"column": value, ...}}.') from None
+        message = tr("the body is not JSON in UTF-8: {error}. Send {example}.", error=error, example=ROW_EXAMPLE)
+        raise HTTPException(400, message) from None
     return value
 
 
@@ -114,12 +122,12 @@ def _json(value: object, status: int = 200, headers: Any = None) -> Response:
 
 async def _error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        routes = ". POST to /predict or /explain, or GET /, /health or /openapi.json."
-        return _json(
-            {"error": error.detail + routes * (error.status_code in (404, 405))}, error.status_code, error.headers
-        )
+        message = error.detail
+        if error.status_code in (404, 405):
+            message = sentences(f"{message}.", tr("POST to /predict or /explain, or GET /, /health or /openapi.json."))
+        return _json({"error": message}, error.status_code, error.headers)
     if isinstance(error, PusuError):
         return _json({"error": str(error)}, 413 if isinstance(error, TooLarge) else 422)
     if isinstance(error, ClientDisconnect):
         return Response(status_code=400)
-    return _json({"error": "the server failed. Its log has the cause."}, 500)
+    return _json({"error": tr("the server failed. Its log has the cause.")}, 500)

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from pusu.kinds.descriptions import as_written
 from pusu.server.inputs import Input
 from pusu.server.service import MAX_BODY_BYTES, Service
 
 Schema = dict[str, Any]
 
+MAX_EXAMPLES = 50
 _JSON_TYPES = {"number": ["number"], "category": ["string", "number", "boolean"], "vector": ["array"]}
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 _ERRORS = {
@@ -70,10 +72,14 @@ def _schemas(service: Service) -> Schema:
 def _column(column: Input) -> Schema:
     """A category has examples and no `enum`, as a value that was never seen is allowed."""
     kind = "date, or date and time, in ISO 8601" if column.type == "date" else column.type
+    learned = ""
+    if column.learned:
+        low, high = (as_written(end, "date")[:10] if column.type == "date" else f"{end:.6g}" for end in column.learned)
+        learned = f" Learned from about {low} to {high}."
     return {
         "type": [*_JSON_TYPES.get(column.type, ["string"]), "null"],
-        "description": f"A {kind}." + (f" Learned from {column.extent}." if column.extent else ""),
-        "examples": list(column.values) or [column.example],
+        "description": f"A {kind}.{learned}",
+        "examples": list(column.values[:MAX_EXAMPLES]) or [column.example],
     } | ({"items": {"type": "number"}} if column.type == "vector" else {})
 
 

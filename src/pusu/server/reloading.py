@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pusu.base.errors import PusuError, note, warn
 from pusu.base.files import PathLike
+from pusu.base.translation import tr
 from pusu.classifier import model_file
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions
@@ -52,9 +53,10 @@ class CurrentModel:
             self.service, self.reload_failed = service_of(model_file.load(self._path), self._options), False
         except Exception as error:  # Whatever is wrong with the new model, the old one still works.
             self.reload_failed = True
-            warn(f"{now}: the previous model stays in use: {error if isinstance(error, PusuError) else repr(error)}")
+            cause = error if isinstance(error, PusuError) else repr(error)
+            warn(tr("{time}: the previous model stays in use: {cause}", time=now, cause=cause))
         else:
-            note(f"{now}: reloaded {self._path}")
+            note(tr("{time}: reloaded {path}", time=now, path=self._path))
 
     def _file_version(self) -> tuple[int, ...] | None:
         try:

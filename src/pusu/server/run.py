@@ -1,30 +1,55 @@
 """Runs the server on Uvicorn, until it is told to stop."""
 
+import ipaddress
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from pusu.base.errors import needs_extra, note
 from pusu.base.files import PathLike
 from pusu.base.network import tcp_listener
+from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions
 from pusu.server.reloading import CurrentModel
 
-with needs_extra("serve", "serving"):
+with needs_extra("serve", tr("serving")):
     import uvicorn
+    from starlette.types import ASGIApp
 
     from pusu.server.app import application
+    from pusu.server.connections import TimedProtocol, host_name, only_for_own_hosts
 
 MAX_CONNECTIONS = 256  # Past this, a request gets 503.
 SHUTDOWN_SECONDS = 10  # For the requests in hand to finish.
 
 
-def serve(classifier: Classifier | None, watch: PathLike | None, listen: str, options: DecisionOptions) -> None:
+def serve(
+    classifier: Classifier | None,
+    watch: PathLike | None,
+    listen: str,
+    options: DecisionOptions,
+    allow_host: Iterable[str] = (),
+) -> None:
     current = CurrentModel(classifier, watch, options)
-    settings = uvicorn.Config(
-        application(current),
+    names = {host_name(name) for name in ([allow_host] if isinstance(allow_host, str) else allow_host)}
+    with tcp_listener(listen, tr("this server"), "127.0.0.1:8080") as listener:
+        host, port = listener.getsockname()[:2]
+        app: ASGIApp = application(current)
+        if names or ipaddress.ip_address(host).is_loopback:
+            app = only_for_own_hosts(app, names | {host_name(listen)})
+        server = uvicorn.Server(_configuration(app))
+        with _stopped_by_signals(server), current.watching():
+            url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+            note(tr("listening on {url}", url=url))
+            server.run([listener])
+
+
+def _configuration(app: ASGIApp) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        http=TimedProtocol,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -34,12 +59,6 @@ def serve(classifier: Classifier | None, watch: PathLike | None, listen: str, op
         limit_concurrency=MAX_CONNECTIONS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
-    server = uvicorn.Server(settings)
-    with tcp_listener(listen, "this server", "127.0.0.1:8080") as listener, _stopped_by_signals(server):
-        host, port = listener.getsockname()[:2]
-        note(f"listening on http://{f'[{host}]' if ':' in host else host}:{port}")
-        with current.watching():
-            server.run([listener])
 
 
 @contextmanager

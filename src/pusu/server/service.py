@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
+from uuid import uuid4
 
 from pusu.base.errors import PusuError, PusuWarning, captured_warnings
 from pusu.base.formatting import shortened
+from pusu.base.translation import tr, translatable
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule
 from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.data.batch import Batch
 from pusu.data.source import Source, open_source
 from pusu.data.table import folded
 from pusu.explain.explain import explain, one_row
@@ -20,10 +23,11 @@ from pusu.server.inputs import inputs_of
 Row = dict[str, Any]
 
 MAX_BODY_BYTES = 8 << 20
+ROW_EXAMPLE = '{"column": value, ...}'
 MAX_ROWS = 10_000
 MAX_CELLS = 2_000_000  # Rows × classes in an answer, and rows × columns in a request.
 MAX_UNKNOWN_NAMES = 10  # More than this are dropped without a warning of their own.
-NO_EVIDENCE = "the row has no value that the model knows, so this is only the prior."
+NO_EVIDENCE = translatable("the row has no value that the model knows, so this is only the prior.")
 
 
 class TooLarge(PusuError):
@@ -41,6 +45,7 @@ class Service:
         self.inputs = inputs_of(classifier)
         self.max_rows = max(1, min(MAX_ROWS, MAX_CELLS // max(len(self.labels), len(self.inputs))))
         self.loaded = datetime.now(UTC).isoformat(timespec="seconds")
+        self.version = uuid4().hex  # A form holds this, so that a change of model is noticed.
         self.example = {each.name: each.example for each in self.inputs if each.example is not None}
         spec = classifier.spec
         self._types = {folded(each.name): each.type for each in self.inputs}
@@ -63,8 +68,15 @@ class Service:
             for k, line in zip(chosen.tolist(), posterior.tolist(), strict=True)
         ]
         for row in scored.rows_without_evidence().tolist():
-            answers[row]["warnings"] = [NO_EVIDENCE]
+            answers[row]["warnings"] = [tr(NO_EVIDENCE)]
         return answers
+
+    def read(self, row: Row) -> Batch:
+        """A row as the model reads it. A cell that can't be scored is refused."""
+        with _captured():
+            scored = one_row(self.classifier, self._source([row]), self.decision, None)
+            scored.scores()
+        return scored.batch
 
     def explain(self, row: Row, tag: str | None = None) -> tuple[Explanation, list[str]]:
         """The explanation, and any warnings."""
@@ -74,26 +86,28 @@ class Service:
 
     def _explained(self, scored: ScoredBatch, tag: str | None) -> ScoredBatch:
         if tag:
-            raise PusuError("this model has classes, not tags. Leave out ?tag=.")
+            raise PusuError(tr("this model has classes, not tags. Leave out ?tag=."))
         return scored
 
     def _source(self, rows: list[Row]) -> Source:
         """Only a list of dicts gets through, as the library would read a string as a path."""
         if len(rows) > self.max_rows:
-            raise TooLarge(f"the request has {len(rows):,} rows, and the limit is {self.max_rows:,}. Send it in parts.")
+            message = tr("the request has {rows:,} rows, and the limit is {limit:,}. Send it in parts.")
+            raise TooLarge(message.format(rows=len(rows), limit=self.max_rows))
         types: dict[str, str | None] = {}  # Of each name as the request spells it. None if the model doesn't read it.
         unknown: list[str] = []
         used = []
         for number, row in enumerate(rows, 1):
             if not isinstance(row, dict):
-                raise PusuError(f'row {number} is not an object. Send {{"column": value, ...}}, or a list of those.')
+                message = tr("row {number} is not an object. Send {example}, or a list of those.")
+                raise PusuError(message.format(number=number, example=ROW_EXAMPLE))
             for name, value in row.items():
                 if name not in types:
                     types[name] = self._types.get(key := folded(name))
                     if types[name] is None and key not in self._unused and len(unknown) < MAX_UNKNOWN_NAMES:
                         unknown.append(shortened(name, 100))
                 if isinstance(value, dict | list) and (input_type := types[name]):
-                    _check_nested(value, input_type, f'row {number}: "{name}"')
+                    _check_nested(value, input_type, number, name)
             used.append({name: value for name, value in row.items() if types[name]})
         if unknown:  # The library warns of these, and suggests the closest column.
             used[0] |= dict.fromkeys(unknown)
@@ -108,13 +122,16 @@ class Service:
         self.predict([{}])
 
 
-def _check_nested(value: Row | list[Any], input_type: str, place: str) -> None:
+def _check_nested(value: Row | list[Any], input_type: str, row: int, column: str) -> None:
     items = {"text": (str,), "vector": (int, float)}.get(input_type)
     if isinstance(value, list) and items and all(type(item) in items for item in value):
         return
-    found = "a list" if isinstance(value, list) else "an object"
-    wanted = {"text": "a string", "vector": "a list of numbers"}.get(input_type, f"one {input_type}")
-    raise PusuError(f"{place} is {found}, and takes {wanted}. Send several rows as a list of objects.")
+    found = tr("a list") if isinstance(value, list) else tr("an object")
+    wanted = {"text": tr("a string"), "vector": tr("a list of numbers")}.get(
+        input_type, tr("one {kind}", kind=tr(input_type))
+    )
+    message = tr('row {row}: "{column}" is {found}, and takes {wanted}. Send several rows as a list of objects.')
+    raise PusuError(message.format(row=row, column=column, found=found, wanted=wanted))
 
 
 @contextmanager

@@ -1,0 +1,176 @@
+"""A default model's reasons for one answer, as sentences with the counts behind them."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pusu.base.formatting import amount, multiplier, rounded_percent, shortened
+from pusu.base.translation import tr, trn
+from pusu.classifier.classifier import Classifier
+from pusu.classifier.decisions import DecisionRule
+from pusu.classifier.reasons import SimilarRows, similar_rows
+from pusu.classifier.scoring import ScoredBatch
+from pusu.display.blocks import BLUE, ORANGE, Bar, Block, Keyed, Table, remark
+from pusu.explain.parts import Part, log_odds_between
+from pusu.kinds.descriptions import Phrases
+from pusu.kinds.kind import Feature
+from pusu.stats.arrays import ratio
+
+MAX_REASONS = 10
+MIN_LOG_ODDS = 0.05  # A weaker reason would be shown as ×1.0.
+MAX_LOG_ODDS = 50.0
+LONGEST_RULE = 200  # Characters.
+_NEEDS_ITS_COLUMN = re.compile(r"(?i)[\W\d]+|.|true|false|yes|no")  # "41% were 1" would say nothing.
+
+
+def class_of_interest(classifier: Classifier, decision: DecisionRule) -> int | None:
+    """The class that the user named as positive, or else the rarer of two."""
+    sizes = classifier.counts.sizes
+    return int(sizes[1] <= sizes[0]) if decision.positive is None and len(sizes) == 2 else decision.positive
+
+
+def class_in_sentence(classifier: Classifier, k: int) -> str:
+    name = shortened(classifier.classes.labels[k])
+    return f"{shortened(classifier.spec.label)}={name}" if _NEEDS_ITS_COLUMN.fullmatch(name) else name
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """What moves the odds between two classes. The factors for one, over those for the other, are its odds."""
+
+    scored: ScoredBatch
+    parts: list[Part]  # As `merged` gives them.
+    sides: tuple[int, int]  # The chosen class and the runner-up.
+
+    def blocks(self) -> list[Block]:
+        signed = list(
+            zip(
+                log_odds_between(np.array([p.scores for p in self.parts]), self.sides).tolist(), self.parts, strict=True
+            )
+        )
+        evidence = sorted((each for each in signed if each[1].feature), key=lambda each: -abs(each[0]))
+        strong = [each for each in evidence if abs(each[0]) >= MIN_LOG_ODDS and each[1].kind != "rest"][:MAX_REASONS]
+        shown = {id(part) for _, part in strong}
+        lines = [(log_odds, self._sentence(part, log_odds)) for log_odds, part in strong]
+        for sign in 1, -1:
+            if weak := [log_odds for log_odds, part in evidence if log_odds * sign > 1e-6 and id(part) not in shown]:
+                lines.append(
+                    (sum(weak), trn("{count:,} weaker reason.", "{count:,} weaker reasons together.", len(weak)))
+                )
+        lines += [(log_odds, self._starting_point(part, log_odds)) for log_odds, part in signed if not part.feature]
+        lines = [(min(max(x, -MAX_LOG_ODDS), MAX_LOG_ODDS), text) for x, text in lines if abs(x) >= MIN_LOG_ODDS]
+        if not lines:
+            return [tr("Nothing in this row favours one class over another.")]
+        longest, rows = max(1.0, *(abs(log_odds) for log_odds, _ in lines)), []
+        for k, sign, colour in zip(self.sides, (1, -1), (BLUE, ORANGE), strict=True):
+            side = Keyed(tr("For {label}", label=self._name(k)), colour)
+            rows += [
+                (side, multiplier(math.exp(abs(log_odds))), Bar.of(abs(log_odds) / longest, colour), sentence)
+                for log_odds, sentence in lines
+                if log_odds * sign > 0
+            ]
+        how_to_read = tr("×2 means that a reason doubles the odds of its class against the other.")
+        return [Table((), rows, "<><<", grouped=True), remark(how_to_read)]
+
+    def _name(self, k: int) -> str:
+        return class_in_sentence(self.scored.classifier, k)
+
+    def _favoured(self, log_odds: float) -> tuple[int, int]:
+        """The class that some evidence is for, and the one that it is against."""
+        return self.sides if log_odds > 0 else (self.sides[1], self.sides[0])
+
+    def _starting_point(self, part: Part, log_odds: float) -> str:
+        if part.kind == "bias":
+            return tr("A correction that the model learned for all rows.")
+        if self.scored.decision.exact_prior:
+            return tr("The prior that you gave.")
+        label, other = map(self._name, self._favoured(log_odds))
+        return tr("Among all rows, {label} is more common than {other}.", label=label, other=other)
+
+    def _sentence(self, part: Part, log_odds: float) -> str:
+        assert part.feature is not None
+        if part.kind == "phrase":
+            return self._about_phrase(part.feature, str(part.value), log_odds)
+        column, value = shortened(part.feature.spec.column), shortened(part.value, 60)
+        if part.kind == "meaning":
+            message = tr("The meaning of {column}, in {words}.") if part.value else tr("The meaning of {column}.")
+            return message.format(column=column, words=value)
+        group = similar_rows(part.feature, self.scored.batch, self.scored.loo)
+        if part.kind == "blank":
+            is_blank = part.value == tr("yes")
+            fact = (tr("{column} is blank") if is_blank else tr("{column} is filled in")).format(column=column)
+        elif part.kind == "rule":
+            fact = shortened(part.value, LONGEST_RULE)
+        elif part.value is None:
+            return tr("The values of {column}, taken together.", column=column)
+        elif part.kind == "pair" and group and " × " in part.name:
+            fact = shortened(group.name, LONGEST_RULE)
+        else:
+            fact = tr("{column} is {value}", column=shortened(part.name), value=value)
+            if group and group.name.casefold() != part.value.strip().casefold():
+                return self._with_counts(fact, group, log_odds, cell=shortened(group.name, 60))
+        return self._with_counts(fact, group, log_odds, together=part.kind in ("rule", "pair"))
+
+    def _with_counts(
+        self, fact: str, group: SimilarRows | None, log_odds: float, cell: str = "", together: bool = False
+    ) -> str:
+        """Counts are quoted only where they point the same way as the term, which allows for the other columns."""
+        if group is None or not group.counts.sum() > 0:
+            return tr("{fact}.", fact=fact)
+        favoured, other = self._favoured(log_odds)
+        quoted = class_of_interest(self.scored.classifier, self.scored.decision)
+        k = quoted if quoted is not None and quoted in self.sides else favoured
+        shares, rows = ratio(group.counts, group.totals), float(group.counts.sum())
+        rate, overall = group.counts[k] / rows, group.totals[k] / group.totals.sum()
+        share, of_all = rounded_percent(rate), rounded_percent(overall)
+        if not (shares[favoured] > shares[other] and (rate > overall) == (k == favoured) and share != of_all):
+            if together:
+                return tr("{fact}: together they say more than they do one by one.", fact=fact)
+            return tr("{fact}, once the other columns are allowed for.", fact=fact)
+        values = {
+            "fact": fact,
+            "cell": cell,
+            "rows": amount(rows),
+            "share": share,
+            "overall": of_all,
+            "label": self._name(k),
+        }
+        if group.expected:
+            return tr(
+                "{fact}: at {cell}, the fitted curves expect {share} to be {label}, against {overall} of all.", **values
+            )
+        if cell:
+            return trn(
+                "{fact}: {share} of the {rows} row at {cell} was {label}, against {overall} of all.",
+                "{fact}: {share} of the {rows} rows at {cell} were {label}, against {overall} of all.",
+                rows,
+                **values,
+            )
+        return trn(
+            "{fact}: {share} of the {rows} such row was {label}, against {overall} of all.",
+            "{fact}: {share} of the {rows} such rows were {label}, against {overall} of all.",
+            rows,
+            **values,
+        )
+
+    def _about_phrase(self, text: Feature, phrase: str, log_odds: float) -> str:
+        """A single word has counts of its own, which give how much more common it is in one class."""
+        favoured, other = sides = self._favoured(log_odds)
+        values = {"column": shortened(text.name), "phrase": shortened(phrase)}
+        words = self._words[text]
+        for index in (words.names == phrase).arg_true().head(1):
+            times = math.exp(float(log_odds_between(words.table[[index]], sides)[0] / words.times[index]))
+            if times >= 1.05:
+                message = tr('{column} has "{phrase}", which is {times} times as common in {label} as in {other}.')
+                written = f"{times:.1f}" if times < 9.95 else f"{times:,.0f}"
+                return message.format(times=written, label=self._name(favoured), other=self._name(other), **values)
+        return tr('{column} has "{phrase}".', **values)
+
+    @cached_property
+    def _words(self) -> dict[Feature, Phrases]:
+        """The plain likelihood of each word of each text."""
+        texts = (each for each in self.scored.classifier.columns if each.is_text)
+        return {text: text.phrases(self.scored.batch, self.scored.loo, textbook=True) for text in texts}
