@@ -17,7 +17,20 @@ from pusu.kinds.kind import Feature
 SOURCE = Path(pusu.__file__).parent
 DOCS = Path(__file__).parent.parent / "docs"
 OWN_PAGES = {"mail": "mail.md", "spell": "spelling.md"}
-HEAVY = {"altair", "chardet", "dask", "numba", "numpy", "pandas", "polars", "pyarrow", "rich", "scipy", "sklearn"}
+HEAVY = {
+    "chardet",
+    "dask",
+    "jinja2",
+    "matplotlib",
+    "numba",
+    "numpy",
+    "pandas",
+    "polars",
+    "pyarrow",
+    "rich",
+    "scipy",
+    "sklearn",
+}
 
 
 def offences(rule, outside):

@@ -84,8 +84,9 @@ def test_a_field_shows_its_usual_range_and_how_it_was_read(browser, lender, loan
 
 
 def test_a_percent_sign_in_a_column_of_0_to_100_does_not_flip_the_decision(browser, lender):
-    assert apply(browser, lender[1], debt_ratio="52%") == apply(browser, lender[1])
+    with_sign = apply(browser, lender[1], debt_ratio="52%")
     assert beside(browser, "debt_ratio")[1] == "Read as 52."
+    assert with_sign.replace("is 52%", "is 52") == apply(browser, lender[1])
 
 
 def test_a_column_of_percentages_shows_its_sign_and_asks_where_it_is_left_out(browser, start):

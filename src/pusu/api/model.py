@@ -153,14 +153,18 @@ class Model:
         *,
         row: int | None = None,
         tag: object = None,
+        joint: bool = False,
         **options: Unpack[PredictOptions],
     ) -> "Explanation":
-        """The working behind one row's answer. Of data with many rows, `row` picks one, counted from 1."""
+        """The reasons for one row's answer. If the data has many rows, `row` picks one, counted from 1.
+
+        With `joint`, it also prints each term's log odds, the joint and the evidence.
+        """
         from pusu.explain.explain import explain, one_row
 
         if tag is not None:
-            return self.tag(tag).explain(data, row=row, **options)
-        return explain(one_row(self._classifier, *self._asked(data, options), row))
+            return self.tag(tag).explain(data, row=row, joint=joint, **options)
+        return explain(one_row(self._classifier, *self._asked(data, options), row), joint)
 
     def sample(self, n: int, *, seed: int | None = None) -> pl.DataFrame:
         """Rows drawn from the joint distribution, with their label. The same `n` and `seed` give the same rows."""
@@ -212,11 +216,16 @@ class Model:
         return review(self._classifier, source, decision, n, list(kept), unlabelled)
 
     @takes_lang
-    def inspect(self, *, columns: Iterable[str] = (), top: int | None = None, lang: str | None = None) -> "Inspection":
-        """The strongest values and words, `top` for each class; the thresholds; and where independence fails."""
+    def inspect(
+        self, *, columns: Iterable[str] = (), top: int | None = None, likelihoods: bool = False, lang: str | None = None
+    ) -> "Inspection":
+        """The strongest values and words, `top` for each class; the thresholds; and where independence fails.
+
+        With `likelihoods`, it also has the prior and the tables of P(value | class), and prints only those.
+        """
         from pusu.inspection.inspect import inspect
 
-        return inspect(self._classifier, columns=columns, top=top).inspection
+        return inspect(self._classifier, columns=columns, top=top, likelihoods=likelihoods).inspection
 
     @takes_lang
     def report(
@@ -224,18 +233,22 @@ class Model:
         path: PathLike,
         data: "Data | None" = None,
         *,
+        examples: int = 0,
         recall: Number | None = None,
         precision: Number | None = None,
         **options: Unpack[PredictOptions],
     ) -> None:
-        """Writes one offline HTML page on what the model believes and, given labelled rows, how well it does."""
+        """Writes one offline HTML page on what the model believes and, given labelled rows, how well it does.
+
+        The page quotes no row of the data, unless `examples` asks for that many of the worst mistakes.
+        """
         from pusu.report.page import write_report
 
         check_path(path, "the page to write first")
         source = None if data is None else self._source(data, options)
         decision = DecisionRule.of(self._classifier.counts, options)
         decision = with_threshold(self._classifier, source, decision, recall, precision)
-        write_report(self._classifier, path, source, decision)
+        write_report(self._classifier, path, source, decision, examples)
 
     @overload
     def export(self, *, to: Literal["sql"], **options: "Unpack[ExportOptions]") -> str: ...
@@ -262,13 +275,17 @@ class Model:
         *,
         listen: str = "127.0.0.1:8000",
         watch: PathLike | None = None,
+        allow_host: Sequence[str] = (),
         lang: str | None = None,
         **options: Unpack[DecisionOptions],
     ) -> None:
-        """Answers over HTTP until SIGTERM or SIGINT. Whenever the model file `watch` is replaced, it takes over."""
+        """Answers over HTTP until SIGTERM or SIGINT. Whenever the model file `watch` is replaced, it takes over.
+
+        On loopback, it refuses requests for any host name but localhost and those in `allow_host`.
+        """
         from pusu.server.run import serve
 
-        serve(self._classifier, watch, listen, options)
+        serve(self._classifier, watch, listen, options, allow_host)
 
     @takes_lang
     def learn(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> "Model":

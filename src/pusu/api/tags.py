@@ -85,19 +85,20 @@ class TagModel(Model):
         *,
         row: int | None = None,
         tag: object = None,
+        joint: bool = False,
         **options: Unpack[PredictOptions],
     ) -> "Explanation":
         """The working for one tag of one row. Without `tag`, it is the row's likeliest."""
         from pusu.explain.explain import explain, one_row
 
         if tag is not None:
-            return super().explain(data, row=row, tag=tag, **options)
+            return super().explain(data, row=row, tag=tag, joint=joint, **options)
         scored = one_row(self._tagger.reader, *self._asked(data, options), row)
         probabilities, tags = self._tagger.probabilities(scored), self._tagger.tags
         predicted = listed(self._tagger.chosen(probabilities, threshold_of(options))[0]) or tr("none")
         message = tr("the row's tags are: {tags}. This explains the likeliest, and {option} chooses another.")
         note(message.format(tags=predicted, option=option("tag")))
-        return explain(self._tagger.scored_for(tags[int(probabilities.argmax())], scored))
+        return explain(self._tagger.scored_for(tags[int(probabilities.argmax())], scored), joint)
 
     @takes_lang
     def drift(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> Drift:

@@ -8,12 +8,13 @@ from pusu.cli.decision_options import coverage_option, decision_options, novelty
 from pusu.cli.destination import check_destination
 from pusu.cli.output import json_option, print_json, raw_option, table_option
 from pusu.cli.read_options import read_options
+from pusu.cli.row_arguments import data_or_row
 from pusu.cli.tag_option import load, tag_option
 
 
 @click.command()
 @click.argument("model")
-@click.argument("data", nargs=-1, required=True)
+@click.argument("data", nargs=-1, required=True, metavar="DATA... | COLUMN=VALUE...")
 @tag_option
 @table_option
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy an input column in front. Repeatable.")
@@ -42,13 +43,15 @@ def predict(
     \b
     Examples:
       pusu predict penguins.pusu new.csv --keep island -o answers.csv
+      pusu predict penguins.pusu island=Dream body_mass_g=3700
       pusu predict loans.pusu new.csv --positive defaulted --threshold 0.12
       pusu predict tickets.pusu inbox.csv --accuracy 95% --coverage 99% --novelty
     """
     from pusu.data.io.output import write_table
 
     check_destination(output, [model, *data])
-    write_table(load(model, tag)._frames(list(data), deciding | reading, **parts), output, raw=raw)
+    loaded = load(model, tag)
+    write_table(loaded._frames(data_or_row(data, loaded), deciding | reading, **parts), output, raw=raw)
 
 
 @click.command()

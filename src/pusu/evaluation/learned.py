@@ -14,7 +14,7 @@ from pusu.data.source import Source
 
 def say_if_learned(classifier: Classifier, source: Source, sizes: Mapping[str, float], decision: DecisionRule) -> None:
     """`sizes` are the rows of each class in the source."""
-    learned = _was_learned(classifier, source, sizes)
+    learned = was_learned(classifier, source, sizes)
     if learned and not decision.leave_one_out:
         warn(
             f"the model learned {source.name}, so these figures are too optimistic. "
@@ -27,7 +27,7 @@ def say_if_learned(classifier: Classifier, source: Source, sizes: Mapping[str, f
         )
 
 
-def _was_learned(classifier: Classifier, source: Source, sizes: Mapping[str, float]) -> bool:
+def was_learned(classifier: Classifier, source: Source, sizes: Mapping[str, float]) -> bool:
     """A model stores no rows. But data with its class sizes, and its first columns' counts, is what it learned."""
     model_spec, counts = classifier.spec, classifier.counts
     if not np.allclose([sizes[name] for name in counts.classes.names], counts.sizes, rtol=1e-9):

@@ -37,7 +37,12 @@ class Input(NamedTuple):
 def inputs_of(classifier: Classifier) -> list[Input]:
     weighted = zip(classifier.features, classifier.term_weights, strict=False)
     blanks = {feature.spec.column for feature, weights in weighted if feature.term_kind == "blank" and weights.any()}
-    return [_input(column)._replace(blank_is_evidence=column.spec.column in blanks) for column in classifier.columns]
+    inputs = []
+    for column in classifier.columns:
+        written = classifier.spec.schema.format_of(column.spec.column)
+        described = _input(column)._replace(blank_is_evidence=column.spec.column in blanks, percent=written.percent)
+        inputs.append(described._replace(currency=written.currency or "", unit=written.unit or ""))
+    return inputs
 
 
 def _input(column: Kind) -> Input:
