@@ -138,6 +138,8 @@ def test_train_reads_a_folder_and_typos_as_people_write_them(command, pairs):
     [
         ("fix none.txt", "none.txt"),
         ("fix --in-place", "standard input"),
+        ("fix --interactive", "needs a file"),
+        ("check a.txt --json --format github", "not both"),
         ("fix a.txt a.txt", "several files"),
         ("fix .", "several files"),
         ("check .. --project .", "not in the project"),
@@ -154,3 +156,52 @@ def test_refusals(command, arguments, naming):
     write("a.txt", "teh the\ncat\n")
     assert naming in command("spell", *arguments.split(), code=2).err
     assert [path.name for path in Path().iterdir()] == ["a.txt"]
+
+
+def test_check_writes_workflow_commands_for_github(command, monkeypatch):
+    Path(".git").mkdir()
+    Path("docs").mkdir()
+    monkeypatch.chdir("docs")
+    done = command("spell", "check", write("a,100%.md", "Fine.\nRead the mesage."), "--format", "github", code=1)
+    assert done.out == "::warning file=docs/a%2C100%25.md,line=2,col=10,endColumn=15::mesage -> message\n"
+
+
+QUESTIONS = "Read the mesage.\nFind the adress.\nIt has a lenght.\nWe recieve it.\nThe wrod and the lenght.\n"
+
+
+def test_interactive_asks_about_each_word(command):
+    done = command("spell", "fix", write("a.md", QUESTIONS), "--interactive", stdin=b'?\ny\nn\na\n2\ne\n"\ne\ntext\n')
+    second = done.err.split("recieve -> receive")[1].split("[2] ")[1].split()[0]
+    wanted = QUESTIONS.replace("mesage", "message").replace("recieve", second).replace("wrod", "text")
+    assert Path("a.md").read_text() == wanted and done.out == ""
+    assert "  Read the mesage.\n           ^^^^^^\n" in done.err and done.err.count("lenght -> length") == 1
+    assert Path(".pusu-words").read_text() == "lenght\n"
+    assert "lenght" not in command("spell", "check", "a.md", code=1).out
+
+
+@pytest.mark.parametrize("answers", [b"y\nq\ny\n", b"y\n"])
+def test_interactive_keeps_the_answers_so_far_when_it_ends_early(command, answers):
+    assert (
+        "+Read the message."
+        in command("spell", "fix", write("a.md", QUESTIONS), "--interactive", "--diff", stdin=answers).out
+    )
+    assert Path("a.md").read_text() == QUESTIONS
+    command("spell", "fix", "a.md", "--interactive", stdin=answers)
+    assert Path("a.md").read_text() == QUESTIONS.replace("mesage", "message")
+
+
+def test_interactive_adds_to_the_list_that_the_project_has(command):
+    write("pusu.toml", '[spell]\nword-lists = ["words.txt"]')
+    write("words.txt", "one\r\ntwo".encode("utf-16"))
+    command("spell", "fix", write("a.md", "Read the mesage."), "--interactive", stdin=b"a\n")
+    assert Path("words.txt").read_bytes().decode("utf-16") == "one\r\ntwo\r\nmesage\r\n"
+
+
+def test_it_speaks_chinese(command):
+    assert command("spell", "suggest", "tlp", "--lang", "zh").out.split()[1:5] == [
+        "先验",
+        "似然",
+        "联合概率",
+        "后验概率",
+    ]
+    assert "不是英文" in command("spell", "check", write("a.md", "Esperienza molto piacevole."), "--lang", "zh").err

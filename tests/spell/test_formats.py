@@ -1,13 +1,15 @@
 """What counts as prose. In each sample, every "mesage" is prose and every "recieve" is not."""
 
 import ast
+import json
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pusu.spell.documents import source_code
-from pusu.spell.documents.formats import mask
+from pusu.spell.documents.document import read_document
+from pusu.spell.formats import python, source_code
 
 SAMPLES = {
     "a.md": """\
@@ -42,7 +44,7 @@ A mesage in a note.
 .. _recieve:
 
 The mesage
-==========
+===========
 
 See :ref:`recieve`, ``recieve``, recieve_, |recieve| and [recieve]_. A mesage::
 
@@ -121,7 +123,142 @@ def f(recieve: str):  # The mesage
     "script": "#!/bin/sh\necho recieve # the mesage\n",
     "requirements.txt": "# The mesage\nrecieve\n",
     "a.json": '{"a": "recieve it"}',
-    "a.unknown": "The mesage\nimport recieve\n",
+    "letter": "The mesage is here.\nimport recieve\n",
+    "bold.md": "The mesage: **S**tructured, *re*cieve, [a](b)recieve, (a)recieve, [a]recieve and a|recieve.\n",
+    "deep.md": "".join("  " * n + "- item\n" for n in range(12)) + "\nThe mesage:\n\n    ls recieve it\n",
+    "deeper.md": "".join("  " * n + "- item\n" for n in range(150)) + "\nRun:\n\n    ls recieve it\n",
+    "items.md": "- a stray ` sign\n- `we recieve it` and the mesage\n",
+    "site.md": "{% highlight sh %}\nwe recieve it\n{% endhighlight %}\nThe mesage {{< ref a recieve b >}} here.\n",
+    "a.mdx": """\
+import Recieve from './a'
+export const recieve = {
+  text: 'we recieve } it',
+
+  other: recieve ,
+}
+
+The mesage is {a.map(recieve => { return recieve })} and <Tab title="we recieve it" a={b > recieve }>a mesage</Tab>.
+
+{/* we recieve it */}
+
+```js
+export const a = {
+```
+
+The last mesage has a `{` and a \\{ in the mesage.
+""",
+    "a.adoc": """\
+= The mesage
+:name: we recieve it
+
+[[recieve]]
+== The first mesage
+
+See <<recieve>>, <<recieve,the mesage>>, `recieve`, +we recieve it+, stem:[a recieve b] and _the mesage_.
+
+.The next mesage
+[source,sh]
+we recieve it
+
+----
+we recieve it
+
+we recieve it
+----
+
+ we recieve it
+
+// we recieve it
+include::recieve[]
+
+[NOTE]
+====
+A mesage in a note.
+====
+
+[listing]
+--
+a
+
+we recieve it
+--
+
+An old title
+------------
+The mesage.
+
+recieve:: The mesage.
+""",
+    "asciidoc.txt": "The mesage.\n\n[source,sh]\n----\nwe recieve it\n----\n",
+    "sphinx.txt": "The mesage.\n\n.. code-block:: sh\n\n  We recieve it\n",
+    "a.org": """\
+#+TITLE: The mesage
+#+OPTIONS: we recieve it
+* The mesage and =we recieve it=
+  :PROPERTIES:
+  :NAME: we recieve it
+  :END:
+A *bold mesage*, /the mesage/, ~we recieve it~, [[recieve][the mesage]] and src_sh{we recieve it}.
+#+BEGIN_SRC sh
+we recieve it
+#+END_SRC
+  #+begin_example -n
+  we recieve it
+  #+end_example
+: we recieve it
+#+begin_quote
+The mesage.
+#+end_quote
+""",
+    "a.tex": r"""\documentclass[recieve]{recieve}
+\newcommand{\name}{we recieve it}
+\newtheorem{claim}{Claim}
+\title{The mesage}
+\begin{document}
+\section*{The mesage}\label{recieve}
+A \emph{short mesage}, {\bf the mesage}, \texttt{we recieve it}, \cite[recieve]{recieve}, $a recieve b$.
+The na\"recieve, \textbf{a}recieve and re\-recieve, \verb|we $ recieve it|, ``the mesage''. % we recieve it
+\begin{verbatim}
+we recieve $ it
+\end{verbatim}
+\begin{figure}[recieve]\caption{The mesage}\end{figure}
+\begin{mycode}\begin{mycode}\end{mycode} we recieve it \end{mycode}
+\begin{claim}The~mesage.\end{claim}
+\input recieve
+\end{document}
+""",
+    "cgo.go": """\
+package main
+
+// The mesage.
+
+// we recieve it
+/* we recieve it */
+import "C"
+
+// The mesage.
+//export recieve
+func Example() {
+	a := `// we recieve it`
+	// Output:
+	// we recieve it
+}
+""",
+    "lint.js": "/* global recieve, other */\n/* eslint\n  a recieve b */\n/* global state has a mesage */\n",
+    "regex.js": "a = /'/ // a mesage\n",
+    "doc.js": "/**\n * The mesage {@link a recieve b}.\n * @author we recieve it\n * @example\n * we recieve it\n */\n",
+    "off.c": "#if 0\nint recieve ;\n#endif\n// int recieve;\nchar q = '\"'; // the mesage\n",
+    "raw.cpp": 'auto a = R"x(" // we recieve it )x"; // the mesage\n',
+    "raw.rs": 'fn f<\'a>() { r#"" // we recieve it"#; "\n// we recieve it"; } // the mesage\n',
+    "A.java": 'String a = """\n// we recieve it\n"""; // the mesage\n',
+    "a.ex": "# The mesage\nrecieve = 1\n",
+    "usage.py": '"""The mesage.\n\nUsage:\n  tool recieve it\n"""\n# /// script\n# we recieve it\n# ///\n',
+    "newer.py": 'f(\n    """we recieve it""",\n# The mesage\n',
+    "ignore.md": (
+        "we recieve it <!-- codespell:ignore -->\nwe recieve the mesage <!-- codespell:ignore other,recieve -->\n"
+        "the mesage <!-- codespell:ignore-next-line -->\nwe recieve it\nthe mesage, as codespell:ignore needs a sign\n"
+        "<!-- codespell:ignore-next-line recieve -->\nwe recieve the mesage\n"
+    ),
     "marks.md": "recieve <!-- pusu: ignore -->\nmesage\n<!-- pusu: off -->\nrecieve\n<!-- pusu: on -->\nthe mesage\n",
 }
 
@@ -132,14 +269,16 @@ def test_fix_changes_the_prose_and_nothing_else(english, name, line_end):
     text = SAMPLES[name].replace("\n", line_end)
     # At this threshold a name in the code is no protection, so only the parser keeps "recieve" as it is.
     assert "ecieve" not in [each.typed[1:] for each in english.check_many({name: text}, min_probability=1e-9)[name]]
-    assert english.fix_many({name: text})[name] == text.replace("mesage", "message")
+    fixed = english.fix_many({name: text}, min_probability=0.05)[name]
+    assert re.findall("mess?age", fixed) == ["message"] * text.count("mesage")
+    assert english.fix_many({name: text})[name].replace("mesage", "message") == text.replace("mesage", "message")
 
 
 @pytest.mark.parametrize(
     ("name", "heading", "link"),
     [
         ("a.md", "## The first mesage!\n", "[it](a.md#the-first-mesage)"),
-        ("a.rst", "The mesage\n==========\n", "`The mesage`_"),
+        ("a.rst", "The mesage\n===========\n", "`The mesage`_"),
         ("a.rst", ".. glossary::\n\n   first mesage\n      A text.\n", ":term:`it <first mesage>`"),
     ],
 )
@@ -158,14 +297,15 @@ def test_a_docstring_is_never_ended_early(english, start):
     assert ast.parse(fixed.lstrip("\ufeff"))
 
 
-NAMES = ["", "a.md", "a.rst", "a.html", "a.py", "a.c"]
+NAMES = ["", "a.md", "a.rst", "a.html", "a.py", "a.c", "a.go", "a.js", "a.tex", "a.org", "a.adoc", "a.mdx", "a.ex"]
 PIECES = ["teh", " ", "    ", "\n", "\n\n", "\r", "\f", "```", '"""', "::", ".. note::", "<![", "<!--", "&#", "\ufeff"]
+PIECES += ["//", "/*", "*/", "\\begin{a}", "#+begin_src", "----", "export ", "$", "=", "* "]
 
 
-@settings(max_examples=200)
+@settings(max_examples=400)
 @given(st.sampled_from(NAMES), st.lists(st.sampled_from([*PIECES, *"#`'[](){}<>_|\\\0é中"]), max_size=20).map("".join))
 def test_masking_keeps_every_letter_at_its_offset(name, text):
-    masked = mask(text, name)
+    masked = read_document(name, text).parsed().masked
     assert len(masked) == len(text)
     assert all(kept == original for kept, original in zip(masked, text, strict=True) if kept.isalpha())
 
@@ -180,4 +320,44 @@ PYTHON_LINES = [
 @given(st.lists(st.sampled_from(PYTHON_LINES), max_size=8))
 def test_the_scanner_finds_the_comments_and_docstrings_that_the_tokenizer_does(lines):
     text = "\n".join(["", *lines, ""])
-    assert source_code._scanned_spans(text) == source_code._python_spans(text)
+    assert python._scanned_spans(text) == python._python_spans(text)
+
+
+C_PIECES = ["// a b\n", "/* a\n b */", '"// \\" a"', "'\"'", "'\\''", " a / b ", "\n", '"/*"', "// it's\n"]
+
+
+@given(st.sampled_from(["c", "go", "java", "rust"]), st.lists(st.sampled_from(C_PIECES), max_size=8))
+def test_the_scanners_that_are_trusted_find_the_comments_that_pygments_does(language, pieces):
+    text = " ".join(["\n", *pieces, "\n"])
+    assert source_code.scanned_comments(text, language) == source_code.lexed_comments(text, language).spans
+
+
+def notebook(*cells, language="python", **options):
+    cells = [{"cell_type": kind, "outputs": [{"text": ["we recieve it"]}], "source": source} for kind, source in cells]
+    return json.dumps({"cells": cells, "metadata": {"kernelspec": {"language": language}}, "nbformat": 4}, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"indent": 1, "ensure_ascii": False}, {"separators": (",", ":")}])
+@pytest.mark.parametrize("split", [str, lambda source: source.splitlines(keepends=True)])
+def test_a_notebook_changes_only_in_its_prose(english, options, split):
+    text = notebook(
+        ("markdown", split('# Café 😀 "x"\\\n\nSend the\nmesage, with `recieve`.\n\n```\nwe recieve it\n```')),
+        ("code", split('%matplotlib inline\nrecieve = "we recieve it"\t# Send the mesage')),
+        ("code", split("%%writefile a.txt\n# we recieve it")),
+        ("raw", split("we recieve it")),
+        ("markdown", []),
+        **options,
+    )
+    assert english.fix_many({"a.ipynb": text})["a.ipynb"] == text.replace("mesage", "message")
+    for each in english.check_many({"a.ipynb": text}, min_probability=1e-9)["a.ipynb"]:
+        assert text.split("\n")[each.line - 1][each.column - 1 :].startswith(each.typed) and each.typed != "recieve"
+
+
+def test_a_notebook_has_the_comments_of_its_own_language(english):
+    text = notebook(("code", "#define we recieve it\n// Send the mesage"), language="C++")
+    assert english.fix_many({"a.ipynb": text})["a.ipynb"] == text.replace("mesage", "message")
+
+
+def test_a_latex_heading_is_read(english):
+    text = '\\section{Introdution}\nWe plot the \\emph{recieved} signal, $teh^2$, the na\\"ive way.\n'
+    assert [each.typed for each in english.check_many({"a.tex": text})["a.tex"]] == ["Introdution", "recieved"]

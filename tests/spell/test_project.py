@@ -2,13 +2,14 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from pusu.spell.documents import formats, project
+from pusu.spell.documents import folders, parallel_reading
 
 REPOSITORY = Path(__file__).parents[2]
 CLEAN = "The program reads each file in the folder and writes a short report about it.\n" * 100
@@ -41,7 +42,9 @@ def test_a_common_misspelling_is_found_though_it_recurs(english):
     assert len(english.check(CLEAN * 5 + "You will recieve the report.\n" * 4)) == 4
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs the program git")
 def test_a_folder_is_read_as_git_would(command):
+    subprocess.run(["git", "init", "-q"], check=True)
     read = ["README", "docs/a.md", "docs/keep.gen.md", "src/a.py", "src/wide.txt"]
     ignored = ["build/a.md", "docs/a.gen.md", "docs/local.md", "secret.md", "vendor/a.md", "data.csv", "env/a.md"]
     write(dict.fromkeys([*read, *ignored, ".git/a.md", "node_modules/a.md"], "# the mesage\n"))
@@ -67,10 +70,31 @@ def test_a_folder_is_read_as_git_would(command):
 
 
 def test_a_large_file_in_a_folder_is_passed_over_with_a_note(command, monkeypatch):
-    monkeypatch.setattr(project, "MAX_FILE_BYTES", 5)
+    monkeypatch.setattr(folders, "MAX_FILE_BYTES", 5)
     write({"a.txt": "the mesage"})
     said = command("spell", "check", ".").err
-    assert "passing over" in said and "no file of a known format" in said
+    assert "a.txt was not read" in said and "no file of a known format" in said
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs the program git")
+@pytest.mark.parametrize("in_repository", [True, False])
+@pytest.mark.parametrize(
+    ("rules", "read"),
+    [("*\n!*/\n!*.md\n", ["docs/a.md", "out/b.md"]), ("out/\nbuild\\\n!\n[z-a].txt\n", ["c.txt", "docs/a.md"])],
+)
+def test_git_says_what_is_ignored(command, in_repository, rules, read):
+    if in_repository:
+        subprocess.run(["git", "init", "-q"], check=True)
+    write(dict.fromkeys(["docs/a.md", "out/b.md", "c.txt"], "Read the mesage.") | {".gitignore": rules})
+    assert flagged(command, ".") == read
+    assert flagged(command, "out") == ["out/b.md"]
+
+
+def test_without_git_ignored_files_are_still_left_out(command, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    write(dict.fromkeys(["docs/a.md", "docs/b.md", "out/b.md"], "Read the mesage."))
+    write({".gitignore": "out/\nbuild\\\n[z-a]\n", "docs/.gitignore": "/b.md"})
+    assert flagged(command, ".") == ["docs/a.md"]
 
 
 def test_one_file_gets_the_result_that_its_project_gives_it(command):
@@ -83,9 +107,50 @@ def test_one_file_gets_the_result_that_its_project_gives_it(command):
 def test_parsing_in_other_processes_changes_nothing(command, monkeypatch):
     write({f"{n}.md": f"{'word ' * n}the mesage `teh`" for n in range(5)})
     alone = command("spell", "check", ".", code=1).out
-    monkeypatch.setattr(formats, "_CHARACTERS_PER_PROCESS", 10)
+    monkeypatch.setattr(parallel_reading, "_CHARACTERS_PER_PROCESS", 10)
     monkeypatch.setenv("PUSU_THREADS", "2")
     assert command("spell", "check", ".", code=1).out == alone and alone.count("mesage") == 5
+
+
+SLOW_WORKERS = """
+import os, sys, time
+from pusu.cli.main import main
+from pusu.spell.documents import parallel_reading
+
+def read_slowly(name, text):
+    print(os.getpid(), flush=True)
+    time.sleep(60)
+
+import multiprocessing
+multiprocessing.set_start_method("fork")
+parallel_reading.read_document, parallel_reading._CHARACTERS_PER_PROCESS = read_slowly, 1
+main()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.parametrize(
+    ("victim", "number", "code"),
+    [("worker", "SIGKILL", 2), ("worker", "SIGTERM", 2), ("parent", "SIGKILL", -9), ("parent", "SIGTERM", 143)],
+)
+def test_no_process_hangs_or_stays_when_one_is_killed(tmp_path, victim, number, code):
+    write({tmp_path / "a.md": "the mesage", tmp_path / "b.md": "the mesage"})
+    arguments = [sys.executable, "-c", SLOW_WORKERS, "spell", "check", tmp_path]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    environment = os.environ | {"PUSU_THREADS": "2", "PYTHONUNBUFFERED": ""}
+    with subprocess.Popen(arguments, env=environment, **pipes) as parent:
+        workers = sorted(int(parent.stdout.readline()) for _ in range(2))
+        os.kill(workers[-1] if victim == "worker" else parent.pid, getattr(signal, number))
+        _, said = parent.communicate(timeout=30)  # The pipes close only when every worker has ended too.
+    assert parent.returncode == code and (b"was stopped" in said) == (victim == "worker")
+
+
+def test_pusu_toml_has_the_settings_of_any_project(command):
+    write({"pusu.toml": '[spell]\nwords = ["adress"]\nexclude = ["old/"]\n', ".pusu-words": "lenght\n"})
+    write({"docs/a.md": "Read the mesage, the adress and the lenght.", "docs/old/a.md": "Read the mesage."})
+    assert command("spell", "check", "docs", code=1).out == f"{Path('docs/a.md')}:1:10: mesage -> message\n"
+    write({"pusu.toml": 'words = ["adress"]\n'})
+    assert "[spell]" in command("spell", "check", "docs", code=2).err
 
 
 def test_settings_are_found_above_the_paths(command, monkeypatch):
@@ -103,6 +168,7 @@ def test_settings_are_found_above_the_paths(command, monkeypatch):
         ('word = ["a"]', 'Did you mean "words"'),
         ('words = "a"', "a list of strings"),
         ("exclude = [1]", "a list of patterns"),
+        ('exclude = ["[z-a]"]', "bad pattern"),
         ("min-probability = 60", "at most 1"),
         ("words = [", "not valid TOML"),
         ('word-lists = ["none.txt"]', "none.txt"),

@@ -3,23 +3,23 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pusu.base.errors import PusuError, listed, note
-from pusu.base.files import atomic_write
+from pusu.base.errors import PusuError, note
 from pusu.base.formatting import printable, table
+from pusu.base.translation import tr, trn
 from pusu.cli.output import json_option, print_json
 
 if TYPE_CHECKING:
-    from pusu.spell import Speller, Suggestion
-    from pusu.spell.documents.formats import Documents
-    from pusu.spell.documents.project import Settings
+    from pusu.spell import Correction, Speller, Suggestion
+    from pusu.spell.documents.project import Project
+    from pusu.spell.documents.settings import Settings
     from pusu.spell.documents.text_file import TextFile
+    from pusu.spell.review import Review
 
 _INPUT = click.Path(exists=True, allow_dash=True)
 _PAIRS = click.Path(exists=True, dir_okay=False, allow_dash=True)
@@ -36,7 +36,10 @@ _words_option = click.option(
 )
 _encoding_option = click.option("--encoding", metavar="NAME", help="The text's encoding, if it is guessed wrongly.")
 _probability_option = click.option(
-    "--min-probability", type=click.FloatRange(0, 1, min_open=True), metavar="P", help="How sure pusu must be."
+    "--min-probability",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="P",
+    help="How probable a typo must be, above 0 and at most 1.",
 )
 _project_option = click.option(
     "--project",
@@ -74,7 +77,9 @@ def suggest(words: Sequence[str], limit: int, model: str | None, word_lists: Seq
     Example:
       pusu spell suggest tlp recieve
     """
-    speller = _speller(model, word_lists, _settings([]))
+    from pusu.spell.documents.settings import Settings
+
+    speller = _speller(model, word_lists, Settings.find([]))
     words = words or [line for line in _read("-").lines() if line]
     answers = zip(words, speller.suggest_many(words, limit=limit), strict=True)
     if as_json:
@@ -87,15 +92,15 @@ def suggest(words: Sequence[str], limit: int, model: str | None, word_lists: Seq
 
 def _working(word: str, suggestions: "list[Suggestion]") -> str:
     if not suggestions:
-        return f"{printable(word)}: no known word is near it"
-    rows = [[word, "prior", "likelihood", "joint", "posterior"]]
+        return tr("{word}: no known word is near it", word=printable(word))
+    rows = [[word, tr("prior"), tr("likelihood"), tr("joint"), tr("posterior")]]
     for each in suggestions:
         figures = (f"{figure:.2e}" for figure in (each.prior, each.likelihood, each.prior * each.likelihood))
         rows.append([f"  {each.word}", *figures, f"{each.posterior:.3f}"])
     rest, first = 1 - sum(each.posterior for each in suggestions), suggestions[0]
     if rest >= 0.0005:
         evidence = first.prior * first.likelihood / first.posterior
-        rows.append(["  (any other)", "", "", f"{rest * evidence:.2e}", f"{rest:.3f}"])
+        rows.append(["  " + tr("(any other)"), "", "", f"{rest * evidence:.2e}", f"{rest:.3f}"])
     return table(rows)
 
 
@@ -103,6 +108,7 @@ def _working(word: str, suggestions: "list[Suggestion]") -> str:
 @click.argument("paths", nargs=-1, type=_INPUT, metavar="[PATH]...")
 @click.option("--diff", is_flag=True, help="Print the changes as a unified diff, in place of the text.")
 @click.option("-i", "--in-place", is_flag=True, help="Rewrite each file, whole or not at all.")
+@click.option("--interactive", is_flag=True, help="Ask about each word, and rewrite the files unless --diff is given.")
 @_probability_option
 @_project_option
 @_model_option
@@ -112,44 +118,118 @@ def fix(
     paths: Sequence[str],
     diff: bool,
     in_place: bool,
+    interactive: bool,
     min_probability: float | None,
     project: str | None,
     model: str | None,
     word_lists: Sequence[str],
     encoding: str | None,
 ) -> None:
-    """Print a text with its spelling corrected, and everything else as it was.
+    """Correct the typos that pusu is sure of, and leave everything else as it was.
 
-    With no PATH, the text is read from standard input. In source code, only comments and docstrings change.
+    It prints the corrected text, unless --diff, --in-place or --interactive is given. With no PATH, the text is read
+    from standard input. In source code, only comments and docstrings change.
 
     \b
     Example:
       pusu spell fix letter.txt --diff
       pusu spell fix docs/ --in-place
+      pusu spell fix . --interactive
     """
-    paths = paths or ["-"]
+    paths, in_place = paths or ["-"], in_place or (interactive and not diff)
+    if interactive and "-" in paths:
+        raise click.UsageError(tr("--interactive needs a file, as it reads your answers from standard input."))
     if in_place and "-" in paths:
-        raise click.UsageError("--in-place needs a file, not standard input.")
+        raise click.UsageError(tr("--in-place needs a file, not standard input."))
     if (len(paths) > 1 or Path(paths[0]).is_dir()) and not (diff or in_place):
-        raise click.UsageError("several files need --diff or --in-place.")
-    settings = _settings([project] if project else paths)
-    files, texts = _documents(paths, project, settings, encoding)
-    with texts.parsed_in_background():
-        corrected = _speller(model, word_lists, settings).fix_many(texts, min_probability=min_probability)
-    # Nothing is written until every file has been encoded.
-    results = [(file, corrected[file.name], file.encode(corrected[file.name])) for file in files]
-    for file, fixed, data in results:
-        if diff:
-            sys.stdout.buffer.write(file.diff(fixed))
+        raise click.UsageError(tr("several files need --diff, --in-place or --interactive."))
+    found = _read_project(paths, project, encoding)
+    speller, review = _review(found, model, word_lists, min_probability)
+    if interactive:
+        results = _chosen_corrections(found, speller, review, word_lists)
+    else:
+        results = _sure_corrections(found, review)
+    _write(results, diff, in_place)
+
+
+def _sure_corrections(project: "Project", review: "Review") -> "Iterable[tuple[TextFile, str]]":
+    """Each file, with its corrected text."""
+    from pusu.spell.fixing import apply_corrections
+
+    results = []
+    for file in project.files:
+        corrections = [] if _is_kept(file.name, project, review) else review.safe_corrections(file.name)
+        results.append((file, apply_corrections(file.text, corrections)))
+        file.encode(results[-1][1])  # If any file can't be encoded, none is written.
+    if unsure := sum(not each.is_sure for file in project.files for each in review.proposals[file.name]):
+        note(
+            trn(
+                "left {count:,} word that may be wrong. `pusu spell check` lists it, and --interactive asks you.",
+                "left {count:,} words that may be wrong. `pusu spell check` lists them, and --interactive asks you.",
+                unsure,
+            )
+        )
+    return results
+
+
+def _chosen_corrections(
+    project: "Project", speller: "Speller", review: "Review", word_lists: Sequence[str]
+) -> "Iterable[tuple[TextFile, str]]":
+    """Each file comes as soon as its questions are answered, so that Ctrl-C loses only the answers for the last."""
+    from pusu.cli.spell_questions import Questions
+    from pusu.spell.documents.settings import WORD_LIST
+    from pusu.spell.fixing import apply_corrections
+
+    word_list = [*project.settings.word_lists, *word_lists, str(project.settings.folder / WORD_LIST)][0]
+    questions = Questions(speller, review, Path(word_list))
+    for file in project.files:
+        if not (questions.has_quit or _is_kept(file.name, project, review)):
+            yield file, apply_corrections(file.text, questions.choose(file.name, review.proposals[file.name]))
+
+
+def _is_kept(name: str, project: "Project", review: "Review") -> bool:
+    """Whether a file that was found in a folder must stay as it is. If it has typos, a note says so."""
+    from pusu.spell.documents.folders import is_kept_as_it_is
+
+    path = project.paths_within.get(name)
+    if not (path and review.proposals[name] and is_kept_as_it_is(path, review.documents[name].is_program)):
+        return False
+    note(
+        tr(
+            "{file} was not changed, because it looks like a licence, test data or another project's file. "
+            "To correct it, name it alone.",
+            file=printable(name),
+        )
+    )
+    return True
+
+
+def _write(results: "Iterable[tuple[TextFile, str]]", diff: bool, in_place: bool) -> None:
+    from pusu.spell.documents.text_file import ChangedMeanwhile
+
+    errors = []
+    for file, fixed in results:
         if in_place and fixed != file.text:
-            with atomic_write(file.name) as output:
-                output.write(data)
-        if not (diff or in_place):
-            sys.stdout.buffer.write(data)
+            try:
+                file.replace(fixed)
+            except ChangedMeanwhile as error:
+                errors.append(str(error))
+                continue
+        if diff or not in_place:
+            sys.stdout.buffer.write(file.diff(fixed) if diff else file.encode(fixed))
+    if errors:
+        raise PusuError("\n".join(errors))
 
 
 @spell.command()
 @click.argument("paths", nargs=-1, required=True, type=_INPUT, metavar="PATH...")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "github"]),
+    default="text",
+    help="With github, GitHub Actions shows each typo on its line in a pull request.",
+)
 @_probability_option
 @_project_option
 @_model_option
@@ -158,6 +238,7 @@ def fix(
 @json_option
 def check(
     paths: Sequence[str],
+    output_format: str,
     min_probability: float | None,
     project: str | None,
     model: str | None,
@@ -168,26 +249,39 @@ def check(
     """List the words that are probably wrong. Exit 1 if there is any.
 
     Each line reads `file:line:column: typed -> suggestion`. A PATH is a file, a folder, or `-` for standard input.
-    In source code, only comments and docstrings are read. Settings come from [tool.pusu.spell] in pyproject.toml.
+    In source code, only comments and docstrings are read. Settings come from [spell] in pusu.toml, or from
+    [tool.pusu.spell] in pyproject.toml.
 
     \b
     Example:
       pusu spell check .
       pusu spell check README.md docs/*.md --words words.txt
     """
-    settings = _settings([project] if project else paths)
-    files, texts = _documents(paths, project, settings, encoding)
-    threshold = min_probability or settings.min_probability
-    with texts.parsed_in_background():
-        speller = _speller(model, word_lists, settings)
-        corrections = speller.check_many(texts, min_probability=threshold) if threshold else speller.check_many(texts)
-    found = [{"file": file.name, **vars(each)} for file in files for each in corrections[file.name]]
+    if as_json and output_format != "text":
+        raise click.UsageError(tr("give --json or --format, not both."))
+    found = _read_project(paths, project, encoding)
+    _, review = _review(found, model, word_lists, min_probability or found.settings.min_probability)
+    from pusu.spell.review import describe
+
+    typos = [(file.name, each.correction) for file in found.files for each in review.proposals[file.name]]
     if as_json:
-        print_json(found)
+        print_json([{"file": name, **vars(correction)} for name, correction in typos])
     else:
-        for each in found:
-            click.echo(printable("{file}:{line}:{column}: {typed} -> {suggestion}".format_map(each)))
-    return 1 if found else 0
+        for typo in typos:
+            click.echo(_workflow_command(*typo) if output_format == "github" else describe(*typo))
+    return 1 if typos else 0
+
+
+def _workflow_command(name: str, typo: "Correction") -> str:
+    """A warning for GitHub Actions, which looks for the file from the root of the repository."""
+    from pusu.spell.documents.settings import up_to_repository
+
+    path = Path(name).resolve()
+    *_, root = up_to_repository(path.parent)
+    file = (path.relative_to(root) if (root / ".git").exists() else Path(name)).as_posix()
+    file = file.translate({ord(sign): f"%{ord(sign):02X}" for sign in "%\r\n:,"})
+    place = f"file={file},line={typo.line},col={typo.column},endColumn={typo.column + len(typo.typed) - 1}"
+    return printable(f"::warning {place}::{typo.typed} -> {typo.suggestion}")
 
 
 @spell.command()
@@ -220,7 +314,7 @@ def train(
 
     names = list(_text_files(corpus))
     if Path(output).resolve() in {Path(name).resolve() for name in [*names, *word_lists, typos or "-"]}:
-        raise PusuError(f"{output} is one of the files to learn from. Give -o another name.")
+        raise PusuError(tr("{output} is one of the files to learn from. Give -o another name.", output=output))
     speller = Speller.train(
         (_read(name, encoding).text for name in names),
         typos=_read(typos, encoding).typos() if typos else (),
@@ -229,7 +323,7 @@ def train(
     )
     speller = _with_words(speller, word_lists)
     speller.save(output)
-    click.echo(f"Wrote {output}: {len(speller):,} words.")
+    click.echo(trn("Wrote {output}: {count:,} word.", "Wrote {output}: {count:,} words.", len(speller), output=output))
 
 
 def _text_files(corpus: Sequence[str]) -> Iterator[str]:
@@ -239,49 +333,33 @@ def _text_files(corpus: Sequence[str]) -> Iterator[str]:
             continue
         found = [path for path in Path(name).rglob("*") if path.suffix.lower() in (".txt", ".md", ".rst")]
         if not found:
-            raise PusuError(f"{name} has no .txt, .md or .rst file. Name the files themselves.")
+            raise PusuError(tr("{name} has no .txt, .md or .rst file. Name the files themselves.", name=name))
         yield from sorted(str(path) for path in found if path.is_file())
 
 
 def _read(name: str, encoding: str | None = None) -> "TextFile":
     from pusu.spell.documents.text_file import TextFile
 
-    return TextFile.decode(name, sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes(), encoding)
+    return TextFile.read(name, encoding)
 
 
-def _settings(paths: Sequence[str]) -> "Settings":
-    from pusu.spell.documents.project import Settings
+def _read_project(paths: Sequence[str], project: str | None, encoding: str | None) -> "Project":
+    from pusu.spell.documents.project import Project
 
-    return Settings.find(paths)
+    return Project.read(paths, project, encoding)
 
 
-def _documents(
-    paths: Sequence[str], project: str | None, settings: "Settings", encoding: str | None
-) -> "tuple[list[TextFile], Documents]":
-    """The files that were asked for, and by name the texts of those and of the rest of the project."""
-    from pusu.spell.documents.formats import Documents
-    from pusu.spell.documents.project import files_in
-    from pusu.spell.documents.text_file import NotText
+def _review(
+    project: "Project", model: str | None, word_lists: Sequence[str], min_probability: float | None
+) -> "tuple[Speller, Review]":
+    from pusu.spell.documents.parallel_reading import read_documents
 
-    def read_folder(folder: str) -> "Iterator[TextFile]":
-        for name in files_in(folder, settings):
-            try:
-                yield _read(name, encoding)
-            except NotText as error:
-                note(f"passing over a file: {error}")
-
-    if project is None:
-        found = (read_folder(path) if Path(path).is_dir() else [_read(path, encoding)] for path in paths)
-        everything = files = list({os.path.normpath(file.name): file for file in chain(*found)}.values())
-        if not files:
-            note(f"{listed(paths)}: no file of a known format that isn't ignored. Name the files to have them read.")
-    else:
-        for path in paths:
-            if path == "-" or not Path(path).resolve().is_relative_to(Path(project).resolve()):
-                raise PusuError(f"{path} is not in the project {project}. Leave out --project, or name another folder.")
-        wanted, everything = {Path(path).resolve() for path in paths}, list(read_folder(project))
-        files = [file for file in everything if wanted & {place := Path(file.name).resolve(), *place.parents}]
-    return files, Documents({file.name: file.text for file in everything if files})
+    with read_documents(project.texts) as documents:
+        speller = _speller(model, word_lists, project.settings)
+        review = speller._review(project.texts, documents, min_probability)
+    review.note_not_read(project.named)
+    review.note_foreign(file.name for file in project.files)
+    return speller, review
 
 
 def _speller(model: str | None, word_lists: Sequence[str], settings: "Settings") -> "Speller":

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pusu.spell.speller import Correction, Speller, Suggestion
+    from pusu.spell.fixing import Correction
+    from pusu.spell.speller import Speller, Suggestion
 
 __all__ = ["Correction", "Speller", "Suggestion"]
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from pusu.base.parallel import even_slices
 from pusu.spell.documents.tokens import Tokens, match_case
+from pusu.spell.foreign_text import ForeignText
 from pusu.spell.model.alphabet import MAX_WORD_LENGTH, Bools, Floats, Integers, fold, ranges
 from pusu.spell.model.bigrams import CONTEXT, Lattice
 from pusu.spell.model.hypotheses import AS_TYPED, SPLIT, ChannelModel
@@ -68,13 +69,21 @@ class Finding(NamedTuple):
     offset: int
     length: int
     suggestion: str
-    posterior: float
+    posterior: float  # That the suggestion is what was meant.
+    p_wrong: float  # That the word is wrong at all.
+    token: int
 
 
-def find_errors(model: ChannelModel, tokens: Tokens, min_probability: float) -> list[Finding]:
+class Errors(NamedTuple):
+    findings: list[Finding]
+    is_foreign: Bools  # For each token. Those in another language are not checked.
+    rate: float  # The estimated share of the project's words that are wrong.
+
+
+def find_errors(model: ChannelModel, tokens: Tokens, min_probability: float) -> Errors:
     """Each word that is wrong with at least this probability, with its most probable correction, in order."""
     if not len(tokens.types):
-        return []
+        return Errors([], np.zeros(0, np.bool_), 0.0)
     corrector = _Corrector(model, tokens)
     p_right = np.ones(len(tokens.types))
     findings: dict[int, Finding] = {}
@@ -83,7 +92,7 @@ def find_errors(model: ChannelModel, tokens: Tokens, min_probability: float) -> 
     for token, finding in corrector.joins(p_right, min_probability):
         findings[token] = finding
         findings.pop(token + 1, None)
-    return [findings[token] for token in sorted(findings)]
+    return Errors([findings[token] for token in sorted(findings)], ~corrector.checked, float(corrector.rates.mean()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +116,7 @@ class _Corrector:
         self.native = np.array([self.vocabulary.is_native(word) for word in self.folded])
         self.uses = np.bincount(tokens.types)
         self.cache = np.bincount(self.ids[self.known], self.uses[self.known], len(self.vocabulary.words) + 1)
-        self.checked = ~self._in_foreign_sentence()
+        foreign_text = ForeignText(self.vocabulary, tokens, self.folded, self.ids)
         self.error_odds = self._error_odds()
         shape = len(self.ids), 1 + _MAX_ALTERNATIVES
         self.lists = _Shortlists(np.full(shape, -1), np.full(shape, -1), np.zeros(shape), {})
@@ -116,7 +125,9 @@ class _Corrector:
         self.lists.joints[self.known, 0] += _RARE_WORD_PRIOR
 
         # Non-words give the error rate, and the rate bounds the search for alternatives to dictionary words.
-        self._shortlist(~self.known, np.full(len(self.ids), _ERROR_RATE * 10))
+        may_be_checked = np.bincount(tokens.types, ~foreign_text.clearly_foreign()) > 0
+        self._shortlist(~self.known & may_be_checked, np.full(len(self.ids), _ERROR_RATE * 10))
+        self.checked = ~foreign_text.foreign(self.lists.joints[:, 1:].sum(axis=1))
         self._discount_inflections()
         self.rates = self._estimate_rates()
         self.left_lifts, self.right_lifts = self._lifts_as_typed()
@@ -124,16 +135,6 @@ class _Corrector:
         np.maximum.at(suspicion, tokens.types, self.rates / (self.left_lifts * self.right_lifts))
         self._shortlist(self.known, suspicion * np.where(self.vocabulary.homophones[self.ids] > 0, _HOMOPHONE_GAIN, 1))
         self.confusions = self._add_confusion_sets()
-
-    def _in_foreign_sentence(self) -> Bools:
-        """Misspellings are mostly out of the vocabulary. Foreign words are mostly accepted, or have foreign letters."""
-        sentences, known = self.tokens.sentences, self.known
-        words, familiar, strange = (
-            np.bincount(sentences, flags[self.tokens.types])
-            for flags in (np.ones_like(known), known, ~known & ((self.ids >= 0) | ~self.native))
-        )
-        foreign: Bools = (strange >= np.maximum(2, 0.2 * words)) & (familiar < 0.6 * words)
-        return foreign[sentences]
 
     def _error_odds(self) -> Floats:
         """For each type, a factor on the odds that it is an error. 0 means that it is left alone."""
@@ -292,7 +293,7 @@ class _Corrector:
             place = start + 1 + posteriors[start + 1 : start + size].argmax()
             row, rank = rows[place], ranks[place]
             if meant := self.vocabulary.spelling(lists.splits.get((row, rank), [lists.firsts[row, rank]])):
-                yield token, self._finding(token, token, meant, posteriors[place])
+                yield token, self._finding(token, token, meant, posteriors[place], 1 - p_right[token])
 
     def joins(self, p_right: Floats, min_probability: float) -> Iterator[tuple[int, Finding]]:
         """The pairs of tokens that are one word with a space in it, by the number of the first."""
@@ -317,14 +318,14 @@ class _Corrector:
         for token, word, posterior in zip(first.tolist(), joined.tolist(), odds / (1 + odds), strict=True):
             if posterior >= max(min_probability, 0.5) and token > last and (meant := vocabulary.spelling([word])):
                 last = token + 1
-                yield token, self._finding(token, last, meant, posterior)
+                yield token, self._finding(token, last, meant, posterior, posterior)
 
-    def _finding(self, first: int, last: int, meant: str, posterior: float) -> Finding:
+    def _finding(self, first: int, last: int, meant: str, posterior: float, p_wrong: float) -> Finding:
         tokens = self.tokens
         start, stop = tokens.offsets[first], tokens.offsets[last] + len(tokens.spellings[tokens.types[last]])
         suggestion = match_case(tokens.spellings[tokens.types[first]], meant)
         place = int(tokens.documents[first]), int(start), int(stop - start)
-        return Finding(*place, suggestion, float(posterior))
+        return Finding(*place, suggestion, float(posterior), float(p_wrong), first)
 
 
 def _group(words: list[str]) -> Integers:

@@ -1,7 +1,5 @@
 """`Speller` and its results."""
 
-import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -12,24 +10,18 @@ import numpy as np
 from pusu.base.errors import PusuError, option
 from pusu.base.files import PathLike
 from pusu.base.parallel import even_slices
-from pusu.base.progress import track
+from pusu.base.translation import tr
 from pusu.spell import index_cache
-from pusu.spell.correction import Finding, find_errors
-from pusu.spell.documents.formats import Documents
-from pusu.spell.documents.link_targets import is_link_target, link_targets
-from pusu.spell.documents.tokens import match_case, tokenize
+from pusu.spell.documents.document import Document, read_document
+from pusu.spell.documents.tokens import match_case
+from pusu.spell.fixing import Correction, apply_corrections
 from pusu.spell.model.hypotheses import AS_TYPED, ChannelModel
 from pusu.spell.model.vocabulary import PROTECTED
+from pusu.spell.review import MIN_PROBABILITY, Review, review_project
 
 _QUERY_ERROR_RATE = 0.25  # The prior probability of an error in a word given to `suggest`,
 _PROTECTED_ERROR_RATE = 1e-4  # unless it is on their own list, or is a regional spelling.
 _WORDS_TO_COMPILE = 1000  # For fewer, loading Numba takes longer than it saves.
-_MIN_PROBABILITY = 0.6
-_MIN_ERROR_PROBABILITY_TO_FIX = (
-    0.75  # Changing a right word is taken to cost three times as much as leaving a wrong one.
-)
-_STRAY_APOSTROPHE = re.compile("['’](?!['’])")
-_OPEN_QUOTE = re.compile(r"(?:(?<![\w'])[bfru]?'(?!'')|‘)(?:[^'’\n]|(?<=\w)['’](?=\w))*\Z")
 
 
 @dataclass(frozen=True)
@@ -39,21 +31,6 @@ class Suggestion:
     word: str
     prior: float
     likelihood: float
-    posterior: float
-
-
-@dataclass(frozen=True)
-class Correction:
-    """A word that is probably wrong, and the probability that the suggestion is what was meant.
-
-    `line` and `column` count from 1, and `offset` from 0, all in characters.
-    """
-
-    line: int
-    column: int
-    offset: int
-    typed: str
-    suggestion: str
     posterior: float
 
 
@@ -123,7 +100,7 @@ class Speller:
     def suggest_many(self, words: Iterable[str], *, limit: int = 5) -> list[list[Suggestion]]:
         """`suggest` for each word, many times faster than one by one."""
         if limit < 1:
-            raise PusuError(f"{option('limit')} is {limit}, but must be 1 or more.")
+            raise PusuError(tr("{name} is {value}, but must be 1 or more.", name=option("limit"), value=limit))
         typed = [word.strip() for word in _strings(words)]
         return [answer for span in even_slices(len(typed), 20_000) for answer in self._suggestions(typed[span], limit)]
 
@@ -151,7 +128,7 @@ class Speller:
                     suggestions.append(Suggestion(match_case(word, meant), *figures))
             yield suggestions
 
-    def check(self, text: str, *, min_probability: float = _MIN_PROBABILITY) -> list[Correction]:
+    def check(self, text: str, *, min_probability: float = MIN_PROBABILITY) -> list[Correction]:
         """The words that are wrong with at least this probability, in order, each with its likeliest correction.
 
         They include some that `fix` leaves, because it is less sure of them or of what was meant.
@@ -159,83 +136,57 @@ class Speller:
         return self.check_many({"": text}, min_probability=min_probability)[""]
 
     def check_many(
-        self, documents: Mapping[str, str], *, min_probability: float = _MIN_PROBABILITY
+        self, documents: Mapping[str, str], *, min_probability: float = MIN_PROBABILITY
     ) -> dict[str, list[Correction]]:
         """`check` for the files of one project, given as a mapping from each file's name to its text.
 
         The name says the format. A word that recurs in the project, or is a name in its code, is probably meant.
         """
-        return {name: _corrections(documents[name], found) for name, found in self._errors(documents, min_probability)}
+        review = self._noted_review(documents, min_probability)
+        return {name: [each.correction for each in found] for name, found in review.proposals.items()}
 
     def fix(self, text: str, *, min_probability: float | None = None) -> str:
-        """The text, with each word replaced whose correction is at least this probable. Nothing else changes.
+        """The text, with the corrections that pusu is sure of. Nothing else changes.
 
-        By default the correction needs a probability of 0.6, and the word must be wrong with a probability of 0.75.
+        With `min_probability`, it makes every correction that is at least that probable.
         """
         return self.fix_many({"": text}, min_probability=min_probability)[""]
 
     def fix_many(self, documents: Mapping[str, str], *, min_probability: float | None = None) -> dict[str, str]:
-        """`fix` for the files of one project, which are given as to `check_many`."""
-        min_error = _MIN_ERROR_PROBABILITY_TO_FIX if min_probability is None else min_probability
-        fixed, errors = {}, self._errors(documents, min_error)
-        targets = link_targets(documents.values())
-        for name, found in errors:
-            text, parts, done = documents[name], [], 0
-            for each in _corrections(text, found):
-                # The quotes may be those of a string in code, which an apostrophe would end.
-                ends_string = "'" in each.suggestion and "'" not in each.typed and _in_single_quotes(text, each.offset)
-                breaks_something = ends_string or is_link_target(text, each.offset, targets)
-                if each.posterior >= (min_probability or _MIN_PROBABILITY) and not breaks_something:
-                    parts += [text[done : each.offset], each.suggestion]
-                    done = each.offset + len(each.typed)
-            fixed[name] = "".join([*parts, text[done:]])
-        return fixed
+        """`fix` for the files of one project, which are given as to `check_many`.
 
-    def _errors(self, documents: Mapping[str, str], min_probability: float) -> Iterator[tuple[str, list[Finding]]]:
-        if not isinstance(documents, Mapping):
-            raise PusuError(f"expected a mapping from file names to texts, but got {type(documents).__name__}.")
-        for text in documents.values():
+        A correction that could break something, such as a link or a table, is not made, and is named in a warning.
+        """
+        review = self._noted_review(documents, min_probability)
+        return {name: apply_corrections(text, review.safe_corrections(name)) for name, text in documents.items()}
+
+    def _noted_review(self, texts: Mapping[str, str], min_probability: float | None) -> Review:
+        if not isinstance(texts, Mapping):
+            kind = type(texts).__name__
+            raise PusuError(tr("expected a mapping from file names to texts, but got {kind}.", kind=kind))
+        for text in texts.values():
             if not isinstance(text, str):
-                raise PusuError(f"the text must be a str, not {type(text).__name__}.")
-        if not 0 < min_probability <= 1:
-            raise PusuError(f"{option('min_probability')} is {min_probability}, but must be above 0 and at most 1.")
+                raise PusuError(tr("the text must be a str, not {kind}.", kind=type(text).__name__))
+        review = self._review(texts, map(read_document, map(str, texts), texts.values()), min_probability)
+        review.note_not_read(texts)
+        review.note_foreign(texts)
+        return review
 
-        def masked() -> Iterator[tuple[str, str]]:
-            parsed = documents if isinstance(documents, Documents) else Documents(documents)
-            for text, prose in zip(parsed.values(), parsed.masked, strict=True):
-                yield text, prose
-                advance(len(text))
-
-        self._model.prepare()
-        by_document: list[list[Finding]] = [[] for _ in documents]
-        with track("Checking", sum(map(len, documents.values()))) as advance:
-            for finding in find_errors(self._model, tokenize(masked()), min_probability):
-                by_document[finding.document].append(finding)
-        return zip(documents, by_document, strict=True)
-
-
-def _corrections(text: str, findings: list[Finding]) -> list[Correction]:
-    if not findings:
-        return []
-    line_starts = [int(text.startswith("\ufeff")), *(end.end() for end in re.finditer(r"\r\n?|\n", text))]
-    apostrophe = "’" if text.count("’") > text.count("'") else "'"
-    corrections = []
-    for _, offset, length, suggestion, posterior in findings:
-        stop, line = offset + length, bisect_right(line_starts, offset)
-        if "'" in suggestion and _STRAY_APOSTROPHE.match(text, stop) and not _in_single_quotes(text, offset):
-            stop += 1  # The apostrophe of doesnt' is the one that the word lacks.
-        column = offset - line_starts[line - 1] + 1
-        suggestion = suggestion.replace("'", apostrophe)
-        corrections.append(Correction(line, column, offset, text[offset:stop], suggestion, posterior))
-    return corrections
-
-
-def _in_single_quotes(text: str, offset: int) -> bool:
-    return _OPEN_QUOTE.search(text, max(offset - 500, 0), offset) is not None
+    def _review(self, texts: Mapping[str, str], documents: Iterable[Document], min_probability: float | None) -> Review:
+        """The command calls this too, with documents that other processes have parsed."""
+        if min_probability is not None and not 0 < min_probability <= 1:
+            name = option("min_probability")
+            raise PusuError(
+                tr("{name} is {value}, but must be above 0 and at most 1.", name=name, value=min_probability)
+            )
+        return review_project(self._model, texts, documents, min_probability)
 
 
 def _strings(values: str | Iterable[str]) -> Iterator[str]:
     for value in [values] if isinstance(values, str) else values:
         if not isinstance(value, str):
-            raise PusuError(f"expected text, but got {type(value).__name__}: {value!r:.40}. Give a str, or several.")
+            kind, shown = type(value).__name__, f"{value!r:.40}"
+            raise PusuError(
+                tr("expected text, but got {kind}: {value}. Give a str, or several.", kind=kind, value=shown)
+            )
         yield value

@@ -27,9 +27,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pusu.base.errors import PusuError, option
+from pusu.base.errors import PusuError, option, system_reason
 from pusu.base.files import PathLike, atomic_write
 from pusu.base.parallel import parallel_map
+from pusu.base.translation import tr
 from pusu.spell.model.bigrams import Bigrams
 from pusu.spell.model.edit_counts import MAX_NGRAM, EditCounts
 from pusu.spell.model.hypotheses import ChannelModel
@@ -73,7 +74,12 @@ def save(model: ChannelModel, path: PathLike) -> None:
     if vocabulary.offensive:
         members["words/offensive"] = "\n".join(sorted(vocabulary.offensive)).encode()
     if sum(map(len, members.values())) > _MAX_BYTES:
-        raise PusuError(f"the speller would take more than 2 GB. Raise {option('min_count')}, or train on less text.")
+        raise PusuError(
+            tr(
+                "the speller would take more than 2 GB. Raise {option}, or train on less text.",
+                option=option("min_count"),
+            )
+        )
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)  # Undated: same counts, same bytes.
@@ -83,7 +89,7 @@ def load(path: PathLike) -> ChannelModel:
     try:
         file = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
-        raise PusuError(f"can't read {path}: {error.strerror}.") from None
+        raise PusuError(tr("can't read {path}: {reason}.", path=path, reason=system_reason(error))) from None
     try:
         with file, zipfile.ZipFile(file) as archive:
             _require(sum(member.file_size for member in archive.infolist()) <= _MAX_BYTES)
@@ -92,9 +98,16 @@ def load(path: PathLike) -> ChannelModel:
             if header["version"] <= _VERSION:
                 return _checked(_read(archive, float(header["unseen"]), float(header["unit"])))
     except _DAMAGE:
-        raise PusuError(f"{path} is not a speller, or is damaged. Make one with: pusu spell train") from None
+        raise PusuError(
+            tr("{path} is not a speller, or is damaged. Make one with: pusu spell train", path=path)
+        ) from None
     raise PusuError(
-        f"{path} is a speller of version {header['version']}; this pusu reads up to {_VERSION}. Upgrade pusu."
+        tr(
+            "{path} is a speller of version {version}; this pusu reads up to {latest}. Upgrade pusu.",
+            path=path,
+            version=header["version"],
+            latest=_VERSION,
+        )
     )
 
 

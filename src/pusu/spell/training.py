@@ -9,7 +9,8 @@ import numpy as np
 
 from pusu.base.errors import PusuError, listed, note, option
 from pusu.base.formatting import printable
-from pusu.spell.documents.formats import mask
+from pusu.base.translation import tr
+from pusu.spell.documents.document import read_document
 from pusu.spell.documents.tokens import Tokens, is_word, tokenize, words_in
 from pusu.spell.model.alphabet import MAX_WORD_LENGTH, Floats, Integers, fold
 from pusu.spell.model.bigrams import Bigrams
@@ -71,7 +72,7 @@ def train_model(
     pairs = _word_pairs(typos)
     corpus = _CorpusCounts()
     for text in texts:
-        corpus.add(tokenize([(text, mask(text))]))
+        corpus.add(tokenize([(text, read_document("", text).masked)]))
     seen = corpus.words()
     mistakes = {typed for typed, _ in pairs}
     counts = {
@@ -80,8 +81,14 @@ def train_model(
         if count >= min_count and (count >= _MIN_TRUSTED_COUNT or fold(word) not in mistakes)
     }
     if not counts and not pairs:
-        often = f" that occurs as often as {option('min_count', min_count)}" if seen else ""
-        raise PusuError(f"the text has no word{often} to learn. Give prose, in a script with spaces between words.")
+        if seen:
+            raise PusuError(
+                tr(
+                    "the text has no word that occurs as often as {option}. Lower it, or give more text.",
+                    option=option("min_count", min_count),
+                )
+            )
+        raise PusuError(tr("the text has no word to learn. Give prose, in a script with spaces between words."))
     if base:
         counts = _without_typos(counts, base)
         weight = max(1.0, base.vocabulary.total / (sum(counts.values()) + _HALF_WEIGHT_WORDS))
@@ -115,9 +122,9 @@ def _word_pairs(typos: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
             case (str(typed), str(intended)):
                 pairs.append((fold(typed), fold(intended)))
             case _:
-                raise PusuError(f'a typo must be a pair such as ("teh", "the"), not {pair!r:.40}.')
+                raise PusuError(tr('a typo must be a pair such as ("teh", "the"), not {value}.', value=repr(pair)[:40]))
     if others:
-        note(f"left out the typos that aren't one word for one word: {listed(others, 3)}")
+        note(tr("left out the typos that aren't one word for one word: {typos}", typos=listed(others, 3)))
     return [(typed, intended) for typed, intended in pairs if typed != intended]
 
 
@@ -129,5 +136,5 @@ def _without_typos(counts: dict[str, int], base: ChannelModel) -> dict[str, int]
     joints = hypotheses.priors * hypotheses.likelihoods
     typos = dict.fromkeys(compress(new, _CORPUS_ERROR_RATE * joints[:, SPLIT:].sum(axis=1) > joints[:, AS_TYPED]))
     if typos:
-        note(f"left out as likely typos: {listed(typos)}. Put any that are right on your word list.")
+        note(tr("left out as likely typos: {words}. Put any that are right on your word list.", words=listed(typos)))
     return {word: count for word, count in counts.items() if word not in typos}

@@ -5,11 +5,15 @@ import csv
 import difflib
 import os
 import re
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from pusu.base.encoding import guess_encoding
 from pusu.base.errors import PusuError, note, option
+from pusu.base.files import atomic_write
+from pusu.base.translation import tr
 
 # These codecs would drop the byte order mark, and write it back in this machine's order. The ones below keep it.
 _WITH_MARK = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
@@ -21,6 +25,10 @@ class NotText(PusuError):
     """The bytes can't be decoded."""
 
 
+class ChangedMeanwhile(PusuError):
+    """Another program saved the file after it was read."""
+
+
 @dataclass(frozen=True)
 class TextFile:
     name: str
@@ -29,10 +37,21 @@ class TextFile:
     encoding: str
 
     @classmethod
+    def read(cls, name: str, encoding: str | None = None) -> "TextFile":
+        """The name `-` is standard input."""
+        return cls.decode(name, sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes(), encoding)
+
+    @classmethod
     def decode(cls, name: str, data: bytes, encoding: str | None = None) -> "TextFile":
         guess, override = encoding or guess_encoding(data), option("encoding")
         if guess is None:
-            raise NotText(f"{name} is not a text file. Save it as plain text, or name its encoding with {override}.")
+            raise NotText(
+                tr(
+                    "{name} is not a text file. Save it as plain text, or name its encoding with {option}.",
+                    name=name,
+                    option=override,
+                )
+            )
         try:
             codec = codecs.lookup(guess).name
             codec = _WITH_MARK.get(codec, codec)
@@ -40,11 +59,27 @@ class TextFile:
                 codec = codec.replace("-le", "-be")
             text = data.decode(codec, "surrogateescape")
         except LookupError:
-            raise PusuError(f'there is no encoding "{guess}". Some are utf-8, utf-16, cp1252 and gb18030.') from None
+            raise PusuError(
+                tr('there is no encoding "{name}". Some are utf-8, utf-16, cp1252 and gb18030.', name=guess)
+            ) from None
         except UnicodeError:
-            raise NotText(f"{name} is not valid {guess}. Name its encoding with {override}.") from None
+            raise NotText(
+                tr(
+                    "{name} is not valid {encoding}. Name its encoding with {option}.",
+                    name=name,
+                    encoding=guess,
+                    option=override,
+                )
+            ) from None
         if not encoding and not codec.startswith("utf"):
-            note(f"reading {name} as {guess}. If that is wrong, name its encoding with {override}.")
+            note(
+                tr(
+                    "reading {name} as {encoding}. If that is wrong, name its encoding with {option}.",
+                    name=name,
+                    encoding=guess,
+                    option=override,
+                )
+            )
         return cls(name, data, text, codec)
 
     def encode(self, text: str) -> bytes:
@@ -54,7 +89,33 @@ class TextFile:
         with suppress(UnicodeError):
             if self.text.encode(self.encoding, "surrogateescape") == self.data:
                 return text.encode(self.encoding, "surrogateescape")
-        raise PusuError(f"{self.name} can't be corrected in {self.encoding} without other changes. Save it as UTF-8.")
+        raise PusuError(
+            tr(
+                "{name} can't be corrected in {encoding} without other changes. Save it as UTF-8.",
+                name=self.name,
+                encoding=self.encoding,
+            )
+        )
+
+    def replace(self, text: str) -> None:
+        """Writes the file anew, unless it is no longer as it was read."""
+        path = Path(self.name)
+        with atomic_write(path) as output:
+            output.write(self.encode(text))
+            output.flush()
+            os.fsync(output.fileno())  # The slow step comes first, so that the file is replaced just after the check.
+            if (path.read_bytes() if path.exists() else b"") != self.data:
+                raise ChangedMeanwhile(
+                    tr(
+                        "{file} changed while pusu was working, so it was left as it is. Run the command again.",
+                        file=path,
+                    )
+                )
+
+    def with_line(self, line: str) -> str:
+        """The text with one more line at its end."""
+        end = "\r\n" if "\r\n" in self.text else "\n"
+        return self.text + end * (self.text[-1:] not in "\r\n") + line + end
 
     def diff(self, fixed: str) -> bytes:
         """A unified diff that `patch` accepts, in the file's own encoding, or in UTF-8 if that is a wide one."""
@@ -92,11 +153,17 @@ class TextFile:
                     pairs.append((typed, intended))
                 case [_, *_]:
                     raise PusuError(
-                        f'{self.name}, line {number}: expected a typo and its correction, as in "teh,the". '
-                        'If there are other columns, head these two "typed" and "intended".'
+                        tr(
+                            '{name}, line {number}: expected a typo and its correction, as in "teh,the". '
+                            'If there are other columns, head these two "typed" and "intended".',
+                            name=self.name,
+                            number=number,
+                        )
                     )
         if not pairs:
-            raise PusuError(f'{self.name} has no typos. Put a typo and its correction on each line, as in "teh,the".')
+            raise PusuError(
+                tr('{name} has no typos. Put a typo and its correction on each line, as in "teh,the".', name=self.name)
+            )
         return pairs
 
 

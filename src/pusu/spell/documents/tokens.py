@@ -38,6 +38,7 @@ class Tokens:
     starts_sentence: Bools
     ends_sentence: Bools
     sentences: Integers  # The number of its sentence. A line break starts a new one.
+    paragraphs: Integers  # The number of its paragraph. A line without prose starts a new one.
     code_words: Counter[str]  # The words in everything else, in lower case. `readFile` also counts as its two parts.
 
 
@@ -48,14 +49,14 @@ def tokenize(documents: Iterable[tuple[str, str]]) -> Tokens:
     batches = []
     for pieces in _batches(documents):
         numbers, offsets, texts, masked = zip(*pieces, strict=True)
-        words, starts, is_prose, gaps = _scan("\n".join(["", *texts, "\n"]), "\n".join(["", *masked, "\n"]))
+        words, starts, is_prose, gaps, lines = _scan(*("\n".join(["", *each, "\n"]) for each in (texts, masked)))
         code_words.update(compress(words, (~is_prose).tobytes()))
         types = np.fromiter(map(ids.__getitem__, compress(words, is_prose.tobytes())), np.int64)
         piece_starts = np.cumsum([1, *(len(text) + 1 for text in texts)])
         piece = np.searchsorted(piece_starts, starts[is_prose], side="right") - 1
         places = starts[is_prose] - piece_starts[piece] + np.array(offsets)[piece]
-        batches.append((types, np.array(numbers)[piece], places, gaps[:-1], gaps[1:]))
-    types, in_document, places, before, after = map(np.concatenate, zip(*batches, strict=True))
+        batches.append((types, np.array(numbers)[piece], places, gaps[:-1], gaps[1:], lines))
+    types, in_document, places, before, after, lines = map(np.concatenate, zip(*batches, strict=True))
 
     breaks = before & (_FULL_STOP | _LINE_BREAK) > 0
     capital = np.array([word[0].isupper() for word in ids], np.bool_)[types]
@@ -64,8 +65,19 @@ def tokenize(documents: Iterable[tuple[str, str]]) -> Tokens:
         for part in {word, *_CAMEL_CASE_PART.findall(word)}:
             code_words[part.lower()] += uses
     adjacent, ends_sentence = before & _NOT_SPACE == 0, after & _FULL_STOP > 0
+    paragraphs = np.cumsum((abs(np.diff(lines, prepend=0)) > 1) | (np.diff(in_document, prepend=0) > 0), dtype=np.int64)
+    starts_sentence, sentences = breaks & capital, np.cumsum(breaks, dtype=np.int64)
     return Tokens(
-        list(ids), types, in_document, places, adjacent, breaks & capital, ends_sentence, np.cumsum(breaks), code_words
+        list(ids),
+        types,
+        in_document,
+        places,
+        adjacent,
+        starts_sentence,
+        ends_sentence,
+        sentences,
+        paragraphs,
+        code_words,
     )
 
 
@@ -86,13 +98,14 @@ def _batches(documents: Iterable[tuple[str, str]]) -> Iterator[list[tuple[int, i
     yield batch or [(0, 0, "", "")]
 
 
-def _scan(text: str, masked: str) -> tuple[list[str], Integers, Bools, NDArray[np.uint16]]:
-    """All words, their offsets, and which are prose; then the classes found in each gap around the words of prose.
+def _scan(text: str, masked: str) -> tuple[list[str], Integers, Bools, NDArray[np.uint16], Integers]:
+    """All words, their offsets, and which are prose.
 
+    Then come the classes in each gap around the words of prose, and the lines that those words are on.
     Both strings start with a line break and end with two.
     """
     words, starts, stops = _words(text)
-    classes = _classes(code_points(masked))
+    classes = _classes(masked_points := code_points(masked))
     alphanumeric, in_run = classes & _ALPHANUMERIC > 0, classes & _IN_RUN > 0
     run_starts = np.flatnonzero(in_run[1:] & ~in_run[:-1]) + 1
     signs = classes & _CODE_SIGN > 0
@@ -108,7 +121,8 @@ def _scan(text: str, masked: str) -> tuple[list[str], Integers, Bools, NDArray[n
     full_stops = np.flatnonzero(classes & _FULL_STOP > 0)
     classes[full_stops[classes[full_stops + 1] & _AFTER_STOP == 0]] ^= _FULL_STOP
     bounds = np.append(0, np.column_stack([starts[is_prose], stops[is_prose]]))
-    return words, starts, is_prose, np.bitwise_or.reduceat(classes, bounds)[::2]
+    lines = np.searchsorted(np.flatnonzero(masked_points == ord("\n")), starts[is_prose])
+    return words, starts, is_prose, np.bitwise_or.reduceat(classes, bounds)[::2], lines
 
 
 def _words(text: str) -> tuple[list[str], Integers, Integers]:
@@ -151,6 +165,13 @@ def _class_of(point: int) -> int:
         _LINE_BREAK: c in "\r\n",
     }
     return sum(compress(members, members.values()))
+
+
+def count_unspaced(text: str) -> int:
+    """How many characters are of the scripts that put no spaces between words, and so have no tokens."""
+    points = code_points("" if text.isascii() else text)
+    points = points[points >= _UNSPACED[0][0]]
+    return sum(int(np.count_nonzero((points >= first) & (points <= last))) for first, last in _UNSPACED)
 
 
 def is_word(text: str) -> bool:

@@ -68,7 +68,7 @@ class Vocabulary:
     @cached_property
     def _hashes(self) -> tuple[NDArray[np.uint64], Integers]:
         """The folded words' 64-bit hashes in ascending order, and their ids. It is quicker to build than a dict."""
-        hashes = _hash_lines(self._folded_lines)
+        hashes = hash_lines(self._folded_lines)
         order = np.argsort(hashes)
         return hashes[order], order
 
@@ -105,7 +105,7 @@ class Vocabulary:
 
     def find(self, folded: Sequence[str]) -> Integers:
         """Each word's id, or -1. No word may hold a line break."""
-        (hashes, ids), wanted = self._hashes, _hash_lines(BOUNDARY.join(folded))[: len(folded)]
+        (hashes, ids), wanted = self._hashes, hash_lines(BOUNDARY.join(folded))[: len(folded)]
         places = np.minimum(np.searchsorted(hashes, wanted), len(ids) - 1)
         return np.where((hashes[places] == wanted) & (ids[places] > 0), ids[places], -1)
 
@@ -144,13 +144,15 @@ class Vocabulary:
         return Vocabulary(spellings, sums, statuses, sounds, self.unseen + unseen, self.offensive)
 
     def oov_priors(self, folded: Sequence[str]) -> Floats:
-        """P(OOV) · P(letters | trigram model), plus a term for words derived from known ones."""
-        if not folded:
-            return np.zeros(0)
+        """The prior of each word by its letters, plus a term for words derived from known ones."""
+        return self.priors_by_letters(folded) + self._derived_priors(folded) if folded else np.zeros(0)
+
+    def priors_by_letters(self, folded: Sequence[str]) -> Floats:
+        """P(OOV) · P(letters | trigram model), for one word or more."""
         encoded = self.alphabet.encode(folded)
         steps = self._log_trigrams[_trigrams(encoded.letters)]
         by_letters = np.exp(_TRIGRAM_EXPONENT * np.add.reduceat(steps, encoded.edges[:-1]))
-        priors: Floats = self.unseen / self.total * by_letters + self._derived_priors(folded)
+        priors: Floats = self.unseen / self.total * by_letters
         return priors
 
     def _derived_priors(self, folded: Sequence[str]) -> Floats:
@@ -184,7 +186,7 @@ class Vocabulary:
         return np.log(probability).ravel()
 
 
-def _hash_lines(lines: str) -> NDArray[np.uint64]:
+def hash_lines(lines: str) -> NDArray[np.uint64]:
     """A polynomial hash of each line, modulo 2 ** 64."""
     points, hashes = code_points(BOUNDARY + lines + BOUNDARY), []
     edges = np.flatnonzero(points == ord(BOUNDARY))

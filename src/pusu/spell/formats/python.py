@@ -1,14 +1,12 @@
-"""The comments and docstrings of source code: Python's by its own tokenizer, and other languages' by Pygments."""
+"""The comments and docstrings of Python, by its own tokenizer."""
 
 import io
 import re
 import sys
 import tokenize
-from functools import cache
-from typing import Any
 
-from pusu.spell.documents import markup
-from pusu.spell.documents.markup import Span
+from pusu.spell.formats.comments import mask_comments
+from pusu.spell.formats.masking import Span, hide, line_offsets
 
 _STATEMENT_STARTS = {tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT}
 _DOCSTRING = re.compile(r"""[rRuU]?(?:"{3}|'{3}|")""")  # Not 'this', which an added apostrophe would end.
@@ -21,21 +19,23 @@ _COMMENT_OR_STRING = re.compile(
 )
 _LINE_END = re.compile(r"[ \t\f]*+[#\n]")
 _CHECKER_COMMENT = r"# ?(?:type|mypy|pyright|pylint):[^#\n]*+"
-_COMMENT_SIGNS = re.compile(r"\n[ \t\0]*+(?:[#/*;%!:\"'-]++(?<!:)|#:|(?=\w))")
+_SCRIPT_METADATA = r"\n# /// [\w-]++ ?(?:\n#.*)++"  # PEP 723
 
 
-def python(text: str) -> str:
+def mask(text: str) -> str:
     code = text.replace("\0", " ")  # A NUL makes the tokenizer of Python 3.13 fail.
     try:
         spans = _scanned_spans(code) if sys.version_info < (3, 12) else _python_spans(code)
     except (SyntaxError, UnicodeError, tokenize.TokenError):
-        return lexed(text, lexer_for("source.py"))  # Pygments accepts broken code, and newer syntax.
-    return _prose(text, spans)
+        from pusu.spell.formats.source_code import lexed_comments
+
+        spans = lexed_comments(text, "python").spans  # Pygments accepts broken code, and newer syntax.
+    return mask_comments(hide(text, _CHECKER_COMMENT, _SCRIPT_METADATA), spans)
 
 
 def _python_spans(text: str) -> list[Span]:
     """A docstring is any string that is a whole statement, which includes those that document attributes."""
-    offsets, spans = markup.line_offsets(text), []
+    offsets, spans = line_offsets(text), []
     at_start, docstring = True, None
     for kind, string, (line, column), _, _ in tokenize.generate_tokens(io.StringIO(text).readline):
         if kind == tokenize.COMMENT:
@@ -74,43 +74,3 @@ def _scanned_spans(text: str) -> list[Span]:
 
 def _open_brackets(code: str) -> int:
     return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
-
-
-def hash_comments(text: str) -> str:
-    """For lists such as requirements.txt, where a line that starts with # is a comment."""
-    return _prose(text, [found.span(1) for found in re.finditer(r"\n[ \t]*+(#.*)", text)])
-
-
-def lexed(text: str, lexer: Any) -> str:
-    from pygments.token import Comment, String
-
-    spans: list[Span] = []
-    for start, kind, value in lexer.get_tokens_unprocessed(text):
-        is_comment = kind in Comment and kind not in (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
-        # A lexer that hands a part of the text to another may give offsets within that part.
-        in_place = text.startswith(value, start) and (not spans or start >= spans[-1][1])
-        if (is_comment or kind in String.Doc) and in_place:
-            spans.append((start, start + len(value)))
-    return _prose(text, spans)
-
-
-def _prose(text: str, spans: list[Span]) -> str:
-    """Comment signs and the code before them become indentation, so that examples in comments are found as blocks."""
-    kept = markup.hide(markup.keep_spans(text, spans), _CHECKER_COMMENT)
-    kept = _COMMENT_SIGNS.sub(lambda found: "\n".ljust(len(found[0])), kept)
-    return markup.comments(kept)
-
-
-@cache
-def lexer_for(file_name: str, interpreter: str = "") -> Any:
-    """A Pygments lexer, or None."""
-    from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
-    from pygments.util import ClassNotFound
-
-    if interpreter:
-        try:
-            return get_lexer_by_name({"node": "javascript"}.get(interpreter, interpreter))
-        except ClassNotFound:
-            return get_lexer_by_name("sh")
-    lexer = find_lexer_class_for_filename(file_name)
-    return lexer and lexer()

@@ -1,0 +1,1 @@
+"""A module for each format, with a function that masks everything in a text that is not prose."""
