@@ -128,6 +128,7 @@ def f(recieve: str):  # The mesage
     "deep.md": "".join("  " * n + "- item\n" for n in range(12)) + "\nThe mesage:\n\n    ls recieve it\n",
     "deeper.md": "".join("  " * n + "- item\n" for n in range(150)) + "\nRun:\n\n    ls recieve it\n",
     "items.md": "- a stray ` sign\n- `we recieve it` and the mesage\n",
+    "jinja.html": '{% set a = {\n "b": 1, "c": recieve if d,\n} %} the mesage {{ f({"a": 1}) or recieve }}',
     "site.md": "{% highlight sh %}\nwe recieve it\n{% endhighlight %}\nThe mesage {{< ref a recieve b >}} here.\n",
     "a.mdx": """\
 import Recieve from './a'

@@ -6,6 +6,7 @@ from pusu.spell.formats.masking import (
     ATTACHED,
     HTML_COMMENT,
     TAG_IN_WORD,
+    TEMPLATE_TAG,
     Span,
     hide,
     hide_spans,
@@ -16,8 +17,7 @@ from pusu.spell.formats.masking import (
 
 _CODE_ELEMENTS = frozenset(("script", "style", "code", "pre", "kbd", "samp", "var", "tt", "textarea", "math", "svg"))
 _TEMPLATE_TAGS = (
-    r"\{\{[^{}]{0,2000}+\}\}",
-    r"\{%[^{}]{0,2000}+\}",
+    TEMPLATE_TAG,
     r"(?s)<\?(?:php|=).*?(?:\?>|\Z)",
     r"(?s)<%.*?(?:%>|\Z)",
 )

@@ -12,6 +12,7 @@ from pusu.spell.formats.masking import (
     FENCE,
     HTML_COMMENT,
     STATEMENT,
+    TEMPLATE_TAG,
     Span,
     filled,
     hide,
@@ -31,9 +32,8 @@ _LIST_OR_INDENTED_CODE = (
 _ADMONITION = rf"(\n[ \t]*+(`{{3,}}+)\{{(?:{ADMONITIONS})\}}.*+)((?:\n(?![ \t]*+\2).*+)*+)((?:\n.*+)?)"  # In MyST.
 _MATH = r"\$\$[^$]{1,2000}+\$\$|\$(?!\s)[^$\n`]{1,200}+(?<!\s)\$(?!\w)"
 _MATH_ENVIRONMENT = r"(?s)\\begin\{(\w++\*?)\}.*?(?:\\end\{\1\}|\Z)"
-# Jekyll's {% highlight %} and Hugo's {{< highlight >}}, with the code up to their ends, and then any other such tag.
+# Jekyll's {% highlight %} and Hugo's {{< highlight >}}, with the code up to their ends.
 _TEMPLATE_CODE = r"(?s)\{[{%][<%-]? *+(highlight|code\w*+|raw|mermaid)\b.*?(?:\{[{%][<%-]? *+(?:/|end) *+\1|\Z)"
-_TEMPLATE_TAG = r"\{[{%][^{}]{0,2000}+\}\}?"
 _EXTENSION_LINE = r"\n[ \t]*+(?::::|!!!|\?\?\?|\([\w-]++\)=).*"
 _LINK_LABEL = r"\[[^\[\]\0]{1,200}+\](?!\()"
 
@@ -48,7 +48,7 @@ def mask_quickly(text: str) -> str:
     text = re.sub(_ADMONITION, lambda found: filled(found[1]) + found[3] + filled(found[4]), text)
     text = hide(text, _FRONT_MATTER, FENCE)  # This also finds a fence inside HTML, which CommonMark doesn't.
     text = re.sub(_LIST_OR_INDENTED_CODE, lambda found: found[0] if found["list"] else filled(found[0]), text)
-    text = hide(text, HTML_COMMENT, _TEMPLATE_CODE, _TEMPLATE_TAG, _MATH, _MATH_ENVIRONMENT)
+    text = hide(text, HTML_COMMENT, _TEMPLATE_CODE, TEMPLATE_TAG, _MATH, _MATH_ENVIRONMENT)
     text = hide(mask_inline(hide(text, _EXTENSION_LINE, STATEMENT)), _LINK_LABEL)
     return without_underscores(text)
 
