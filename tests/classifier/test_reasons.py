@@ -4,6 +4,8 @@ import pytest
 
 import pusu
 from pusu.classifier import reasons
+from pusu.classifier.reasons import similar_rows
+from pusu.data.source import open_source
 
 pytestmark = pytest.mark.filterwarnings("ignore::pusu.PusuWarning")
 
@@ -67,3 +69,27 @@ def test_ruling_a_rival_out_is_a_reason_and_no_answer_has_none():
     frame = model.predict_frame([{"u": "a"}, {"u": "b"}], reasons=1, min_probability=0.9)
     assert frame["reason_1"].to_list() == ["u=a", None]
     assert model.predict_frame(pl.DataFrame(schema={"u": pl.String}), reasons=2).columns[-1] == "reason_2"
+
+
+def test_similar_rows_are_counted_in_the_range_that_is_named(table, train):
+    frame = table(1_100).select("number", "category", "left", "right", "gaussian", "y")
+    classifier = train(frame)._classifier
+    features = {feature.name: feature for feature in classifier.features}
+
+    def similar(name, row):
+        (batch,) = classifier.spec.batches(open_source([row]), "", labelled=False)
+        return similar_rows(features[name], batch)
+
+    def counts(condition):
+        return [frame.filter(condition, y=label).height for label in classifier.classes.labels]
+
+    group = similar("number", {"number": 12.3})
+    low, high = map(float, group.name.split(" to <"))
+    assert low <= 12.3 < high and group.counts.tolist() == counts(pl.col("number").is_between(low, high, "left"))
+    assert 30 <= group.counts.sum() < 200 and group.totals.tolist() == counts(True) and not group.expected
+    assert similar("category", {"category": "V2"}).counts.tolist() == counts(pl.col("category") == "v2")
+    assert similar("number (blank)", {"number": None}).counts.tolist() == counts(pl.col("number").is_null())
+    pair = similar("left × right", {"left": "l0", "right": "r1"})
+    assert pair.name == "left l0 and right r1"
+    assert pair.counts.tolist() == counts((pl.col("left") == "l0") & (pl.col("right") == "r1"))
+    assert similar("gaussian", {"gaussian": 1}).expected and similar("category", {"category": "new"}) is None

@@ -1,5 +1,7 @@
 """The plain algorithm, against scikit-learn and SciPy; and leaving a row out, against really doing so."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,6 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
 import pusu
+from pusu.sklearn import NaiveBayes
 
 WEIGHTS = {
     "unweighted": np.ones(150),
@@ -151,3 +154,31 @@ def test_a_row_alone_in_its_class_leaves_no_such_class(table, train):
         posterior = train(frame, textbook=textbook).predict_proba(frame, leave_one_out=True)
         assert posterior[0, 2] == 0
         assert_allclose(posterior.sum(axis=1), 1)
+
+
+def test_a_smoothed_prior(command, examples):
+    """The fifteen rows: the prior of -1 is (6 + 1)/(15 + 2)."""
+    command("train", examples / "classic/fifteen.csv", "--label", "Y", "--textbook", "--smooth-prior", "-o", "m")
+    why = command("explain", "m", "X1=2", "X2=S", "--json").json
+    assert why["exact"]["joint"] == {"-1": "28/459", "1": "5/153"} and why["exact"]["posterior"]["-1"] == "28/43"
+    assert why["posterior"]["-1"] == pytest.approx(28 / 43)
+    assert "(6 + 1)/(15 + 2) = 7/17" in command("explain", "m", "X1=2", "X2=S").out
+    refused = command("train", examples / "classic/fifteen.csv", "--label", "Y", "--smooth-prior", "-o", "m", code=2)
+    assert "--textbook" in refused.err
+    estimator = NaiveBayes(textbook=True, smooth_prior=True, smoothing=2).fit([[1.0]] * 4, list("abbb"))
+    assert estimator.predict_proba([[1.0]])[0] == pytest.approx([3 / 8, 5 / 8])
+
+
+@pytest.mark.parametrize("kind", ["multinomial", "bernoulli"])
+def test_traditional_and_simplified_chinese_are_the_same_words(kind):
+    rows = [{"t": "中奖 轉賬", "y": "spam"}, {"t": "会议 通知", "y": "ham"}]
+    model = pusu.train(rows, label="y", kinds={"t": kind}, textbook=True)
+    simplified, traditional = ({"t": text} for text in ("中奖 转账", "中獎 轉賬"))
+    assert model.explain(traditional).exact == model.explain(simplified).exact
+    assert not model.explain(traditional).unseen
+
+    spec = model._classifier.spec  # As a model of format 2 has it.
+    old = pusu.Model(replace(model._classifier, spec=spec.with_features([replace(spec.features[0], settings={})])))
+    assert old.explain(traditional).unseen == {"t": ["中獎", "轉賬"]}
+    with pytest.raises(pusu.PusuError, match="traditional and simplified Chinese apart"):
+        pusu.merge([model, old])

@@ -133,3 +133,68 @@ def test_a_tree_that_is_too_long_leaves_room_for_the_other_terms():
     model = pusu.train(pl.DataFrame({"a": a, "b": b, "c": c, "d": d, "y": y}), label="y")
     assert model.summary.rules
     assert "d" in model.export(to="points", max_lines=20)["column"]
+
+
+def lines_of(card, column):
+    return card.filter(pl.col("column") == column, pl.col("range or value") != "(blank)")
+
+
+def test_rows_rates_and_weights_of_evidence_are_those_of_the_data(loans):
+    frame = loans[1].select("loan", "value", "age", "job", "y")
+    card, _ = card_of(pusu.train(frame, label="y", no_interactions=True), positive="bad")
+    bad, rows, values = (frame["y"] == "bad").to_numpy(), frame.to_dicts(), {}
+    for column, text, size, rate, _, woe, _ in card[1:].rows():
+        inside = np.array([applies(column, text, row) for row in rows])
+        good_share, bad_share = inside[~bad].mean(), inside[bad].mean()
+        wanted = inside.sum(), bad[inside].mean(), math.log(good_share / bad_share)
+        assert (size, rate, woe) == pytest.approx(wanted, abs=1e-4)
+        values[column] = values.get(column, 0) + (good_share - bad_share) * wanted[2]
+    assert lines_of(card, "job")["iv"].to_list() == pytest.approx([values["job"]] * 4, abs=1e-4)
+
+
+def test_a_value_with_a_handful_of_rows_gets_no_points():
+    random = np.random.default_rng(0)
+    state = np.append(random.choice(["CA", "NY", "TX"], 2_000), ["IN"] * 9)
+    y = random.random(2_009) < np.select([state == "CA", state == "IN"], [0.6, 0], 0.3)
+    card, _ = card_of(pusu.train(pl.DataFrame({"state": state, "y": y}), label="y"))
+    assert card.select("range or value", "rows", "points").row(-1) == ("(any other value)", 9, 0)
+
+
+@pytest.mark.parametrize("codes", [[-9, -8, -7], [997, 998, 999]])
+def test_each_special_code_has_a_line(codes):
+    random = np.random.default_rng(0)
+    x = np.append(random.integers(80, size=5_000), np.repeat(codes, 200))
+    risk = np.select([x == code for code in codes], [0.9, 0.5, 0.1], 0.55 - x / 200)
+    frame = pl.DataFrame({"x": x, "y": random.random(len(x)) < risk})
+    card, said = card_of(pusu.train(frame, label="y"), frame, max_lines=20)
+    own = card.filter(pl.col("range or value").is_in(list(map(str, codes))))
+    assert own["rows"].to_list() == [200] * 3 and own["points"].diff().min() > 30
+    assert card.height > 8 and card["rows"][1:].sum() == len(x)
+    assert float(re.search(r"by ([\d.]+) points", said)[1]) < 6
+
+
+def turns(points):
+    return np.count_nonzero(np.diff(np.sign(np.diff(points))))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_points_turn_only_where_the_rows_do(seed):
+    """One number with a rate of its own makes the model's kernel narrow, and so its table noisy everywhere."""
+    random = np.random.default_rng(seed)
+    rising, bowl, records = random.integers(1, 200, 6_000), random.uniform(-2, 2, 6_000), random.poisson(0.15, 6_000)
+    rising[:600] = 0
+    log_odds = rising / 100 - 4 * (rising == 0) + bowl**2 / 2 + 0.5 * records.clip(max=1) - 2
+    frame = pl.DataFrame(
+        {"rising": rising, "bowl": bowl, "records": records, "y": random.logistic(size=6_000) < log_odds}
+    )
+    card, _ = card_of(pusu.train(frame, label="y", no_interactions=True))
+    assert [turns(lines_of(card, name)["points"]) for name in ("rising", "bowl", "records")] == [0, 1, 0]
+    assert card["rows"].min() >= 30
+
+
+def test_the_note_names_only_columns_that_have_no_line(loans):
+    for max_lines in 8, 15, 30:
+        card, said = card_of(loans[0], max_lines=max_lines)
+        named = re.search(r"Columns with no line: (.*?)( and \d+ more)?\.", said)
+        on_card = set(re.findall(r"\w+", " ".join(card["column"])))
+        assert (named or max_lines == 30) and not on_card & set(named[1].split(", ") if named else [])

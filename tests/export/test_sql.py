@@ -327,3 +327,21 @@ def test_bigquery_gets_legal_names_and_no_query_past_its_limit():
     large = pusu.train(codes, label="y", textbook=True, kinds={"x": "category"})
     with pytest.raises(pusu.PusuError, match=r"limit of 1,024,000 bytes for bigquery.*pusu predict"):
         query_for(large, "bigquery")
+
+
+def test_monotone_and_binned_columns(engine, loans):
+    frame = loans[1].select("loan", "age", "job", "cards", "debts", "owner", "opened", "y")
+    options = {"monotone": {"age": "decreasing", "job": "increasing"}, "positive": "bad"}
+    bins = {"cards": [3, 6], "job": "self|sales,other", "opened": "2022-01-01"}
+    assert_same_reasons(engine, pusu.train(frame, label="y", bins=bins, **options), frame[:200])
+    assert_agrees(engine, pusu.train(frame, label="y", bins=bins, textbook=True), frame[:200])
+
+
+def test_the_head_says_what_each_column_must_hold():
+    rows = [
+        {"used": f"{n / 4 + 1.2}%", "weight": f"{n % 50 + 40} kg", "plan": "ab"[n % 2], "y": n % 3} for n in range(200)
+    ]
+    head = query_for(pusu.train([*rows, rows[0] | {"plan": None}], label="y"), "duckdb").partition("WITH")[0]
+    assert '"used": a fraction, so 26.7% must be given as 0.267. Learned from 0.012 to 0.5095.' in head
+    assert '"weight": a number in kg, without the unit. Learned from 40 to 89. NULL is no evidence.' in head
+    assert "\"plan\": a category: 'a', 'b'. Any other value is no evidence. NULL is evidence." in head
