@@ -13,8 +13,9 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from pusu.base.errors import PusuError
+from pusu.base.errors import PusuError, system_reason
 from pusu.base.files import PathLike, atomic_write
+from pusu.base.translation import tr, translatable
 from pusu.classifier.calibration import Calibration
 from pusu.classifier.classes import Classes
 from pusu.classifier.classifier import Classifier, Estimate, TagFit
@@ -36,6 +37,7 @@ FORMAT = "pusu model"
 VERSION = 3  # Earlier formats differ only in what they lack, and in their schema, which data/schema.py migrates.
 MAX_JSON_BYTES = 512 << 20
 MAX_CELLS = 250_000_000  # 4 GB, unpacked.
+_NOT_A_MODEL = translatable("{path} is not a pusu model. `pusu train` makes one, and it comes before the data.")
 _SCHEMA = {"step": pl.Int64, "class": pl.UInt16, "count": pl.Float64}
 _DAMAGE = (
     *(
@@ -54,7 +56,7 @@ _DAMAGE = (
 
 
 class _Refused(Exception):
-    """Why a file that may be whole is not opened."""
+    """Why a file that may be whole is not opened: a message with a place for its `path`, and the other values."""
 
 
 def save(classifier: Classifier, path: PathLike) -> None:
@@ -68,7 +70,8 @@ def write(classifier: Classifier, file: BinaryIO, path: PathLike) -> None:
     description = json.dumps(_described(classifier), ensure_ascii=False, allow_nan=False).encode()
     spelled = b"[%b]" % b", ".join(_spellings(table.vocabulary, table.keys) for table in tables if table.vocabulary)
     if counts.cells + len(counts.rows.cells) > MAX_CELLS or max(len(description), len(spelled)) > MAX_JSON_BYTES:
-        raise PusuError(f"the model is too large to open again, so {path} was not written. Leave columns out.")
+        message = tr("the model is too large to open again, so {path} was not written. Leave columns out.")
+        raise PusuError(message.format(path=path))
     steps, packed = np.concatenate([table.cells for table in tables]), io.BytesIO()
     classes = steps.astype(np.uint16)
     steps >>= CLASS_BITS
@@ -92,21 +95,24 @@ def load(path: PathLike) -> Classifier:
     try:
         file = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
-        raise PusuError(f"can't open the model {path}: {error.strerror}. `pusu train` makes one.") from None
+        message = tr("can't open the model {path}: {reason}. `pusu train` makes one.")
+        raise PusuError(message.format(path=path, reason=system_reason(error))) from None
     return read(file, path)
 
 
 def read(file: BinaryIO, path: PathLike) -> Classifier:
     with file:
         if file.read(2) != b"PK":
-            raise PusuError(f"{path} is not a pusu model. `pusu train` makes one, and it comes before the data.")
+            raise PusuError(tr(_NOT_A_MODEL, path=path))
         try:
             with zipfile.ZipFile(file) as archive:
                 return _read(archive)
         except _Refused as refusal:
-            raise PusuError(f"{path} {refusal}") from None
+            message, values = refusal.args
+            raise PusuError(message.format(path=path, **values)) from None
         except _DAMAGE as error:
-            raise PusuError(f"{path} is damaged or cut short. Restore a copy, or train it again.") from error
+            message = tr("{path} is damaged or cut short. Restore a copy, or train it again.")
+            raise PusuError(message.format(path=path)) from error
 
 
 def _described(classifier: Classifier) -> dict[str, Any]:
@@ -146,16 +152,18 @@ def _described(classifier: Classifier) -> dict[str, Any]:
 
 def _read(archive: zipfile.ZipFile) -> Classifier:
     if "model.json" not in archive.namelist():
-        raise _Refused("is not a pusu model. `pusu train` makes one, and it comes before the data.")
+        raise _Refused(tr(_NOT_A_MODEL), {})
     stored = json.loads(_member(archive, "model.json", MAX_JSON_BYTES), parse_constant=int)  # NaN is no int.
     if stored.get("format") != FORMAT:
-        raise _Refused("is not a pusu model. `pusu train` makes one.")
+        raise _Refused(tr(_NOT_A_MODEL), {})
     for part, key, known in ("format", "version", VERSION), ("tokeniser", "tokeniser", tokens.VERSION):
         if stored[key] > known:
-            raise _Refused(f"is from a newer pusu ({part} {stored[key]}; this one reads {known}). Upgrade pusu.")
+            message = tr("{path} is from a newer pusu ({part} {version}; this one reads {known}). Upgrade pusu.")
+            raise _Refused(message, {"part": part, "version": stored[key], "known": known})
     model_spec, classes = ModelSpec.from_json(stored["recipe"]), Classes.from_json(stored["classes"])
     for kind in (spec.kind for spec in model_spec.features if spec.kind not in FEATURES):
-        raise _Refused(f'is from a newer pusu (it has the kind "{kind}", which this one lacks). Upgrade pusu.')
+        message = tr('{path} is from a newer pusu (it has the kind "{kind}", which this one lacks). Upgrade pusu.')
+        raise _Refused(message, {"kind": kind})
     _require(list(classes.names) == stored["classes"]["names"] and 0 < len(classes) <= MAX_CLASSES)
     tables = _tables(archive, [stored["rows"], *(t for each in stored["tables"] for t in each.values())], len(classes))
     counts = Counts(classes, next(tables), tuple({name: next(tables) for name in each} for each in stored["tables"]))
@@ -224,7 +232,8 @@ def _tables(archive: zipfile.ZipFile, listed: list[dict[str, Any]], classes: int
     """Kernels check no bounds, so whatever they index by is checked here."""
     packed, size = _member(archive, "cells.parquet", 20 * MAX_CELLS), sum(table["cells"] for table in listed)
     if size > MAX_CELLS:
-        raise _Refused(f"has {size:,} counts, and the limit is {MAX_CELLS:,}. Train it on fewer columns.")
+        message = tr("{path} has {size:,} counts, and the limit is {limit:,}. Train it on fewer columns.")
+        raise _Refused(message, {"size": size, "limit": MAX_CELLS})
     steps, indices, counts = _columns(packed, size)
     cells, start = np.cumsum(steps) << CLASS_BITS | indices, 0
     _require(np.isfinite(counts).all())
@@ -264,7 +273,10 @@ def _columns(packed: bytes, size: int) -> list[Floats]:
 
 def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
     if (size := archive.getinfo(name).file_size) > most:
-        raise _Refused(f"unpacks to {size:,} bytes in {name}, and the limit is {most:,}. Train it on fewer columns.")
+        message = tr(
+            "{path} unpacks to {size:,} bytes in {name}, and the limit is {limit:,}. Train it on fewer columns."
+        )
+        raise _Refused(message, {"size": size, "name": name, "limit": most})
     with archive.open(name) as member:
         return member.read(size + 1)
 

@@ -27,11 +27,27 @@ from pusu.data.options import ReadOptions
 @click.option("--textbook", is_flag=True, help="The plain algorithm: no weights and no pairs.")
 @click.option("--smoothing", type=float, metavar="A", help="With --textbook, added to every count. Default 1.")
 @click.option("--variance", type=click.Choice(["population", "sample"]), help="With --textbook, divide by n or n − 1.")
+@click.option("--smooth-prior", is_flag=True, help="With --textbook, add the smoothing to each class's count too.")
 @click.option("--row-weight", metavar="COLUMN", help="How many times each row occurred.")
 @click.option("--rescale-weights", is_flag=True, help="Bring the row weights to a mean of 1, as survey weights need.")
 @click.option("--group", metavar="COLUMN", help="Says which rows belong together. Fit and estimate for new groups.")
 @click.option("--time", metavar="COLUMN", help="Dates or numbers. Fit and estimate for rows later than these.")
 @click.option("--ignore-blanks", is_flag=True, help="An empty cell is no evidence.")
+@click.option(
+    "--monotone",
+    multiple=True,
+    metavar="COLUMN=DIRECTION",
+    help="increasing or decreasing: the only way in which the --positive class's probability may move as the column "
+    "rises. Repeatable.",
+)
+@click.option("--positive", metavar="CLASS", help="The class that --monotone is about.")
+@click.option(
+    "--bins",
+    multiple=True,
+    metavar="COLUMN=A,B",
+    help="Your own ranges: below A, from A to under B, and from B up. For a category, its values in order. Repeatable.",
+)
+@click.option("--no-interactions", is_flag=True, help="Add no pairs or rules, so that each column acts by itself.")
 @click.option("--tags", metavar="SEPARATOR", help="The label holds any number of tags, with this between them.")
 @click.option("--meaning", is_flag=True, help="Also read text by a sentence encoder, which is downloaded once.")
 @click.option("--encoder", metavar="NAME_OR_FOLDER", help="The same, with this encoder from the hub or from a folder.")
@@ -52,6 +68,8 @@ def train(
       pusu train penguins.csv --label species -o penguins.pusu
     """
     check_model_destination(output, data)
+    options["monotone"] = assignments(options["monotone"], "--monotone", "COLUMN=DIRECTION")
+    options["bins"] = assignments(options["bins"], "--bins", "COLUMN=A,B")
     model = pusu.train(list(data), kinds=assignments(kinds, "--kind", "COLUMN=KIND"), **options, **reading)
     model.save(output)
     print_json(model.summary) if as_json else click.echo(model.summary)

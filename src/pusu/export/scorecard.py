@@ -173,8 +173,12 @@ class Scorecard:
         )
         signs = np.where(classes == self.positive, 1, -1) / scaling.factor
         losses = (np.logaddexp(0, signs * (scores - scaling.score(0)))[classes >= 0].mean() for scores in (card, exact))
-        figures = tr("Its AUC is {0:.4f}, and the model's {1:.4f}. Its log loss is {2:.4f}, and the model's {3:.4f}.")
-        return sentences(text, figures.format(*areas, *losses))
+        figures = (
+            tr("Its AUC is {card:.4f}, and the model's {model:.4f}."),
+            tr("Its log loss is {card:.4f}, and the model's {model:.4f}."),
+        )
+        pairs = zip(figures, (areas, losses), strict=True)
+        return sentences(text, *(message.format(card=own, model=exact) for message, (own, exact) in pairs))
 
 
 def weights_of_evidence(counts: Floats, totals: Floats) -> tuple[Floats, float]:

@@ -24,6 +24,7 @@ from pusu.data.parse.numbers import canonical
 from pusu.data.source import open_source
 from pusu.data.table import folded
 from pusu.kinds.registry import input_types
+from pusu.sklearn.constraints import constraints_of
 from pusu.sklearn.inputs import (
     as_bags,
     checked_cells,
@@ -35,6 +36,7 @@ from pusu.sklearn.inputs import (
     transposed,
 )
 from pusu.stats.arrays import Floats
+from pusu.training.constraints import Constraints, warn_of_contradictions
 from pusu.training.passes import LocalPasses, passes_over
 
 with needs_extra("sklearn", "pusu.sklearn"):
@@ -67,6 +69,15 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Divide by n or by n − 1. Only with `textbook`, where None means n.
     prior : "balanced", dict or array-like of shape (n_classes,), default=None
         In place of the classes' shares of the rows.
+    smooth_prior : bool, default=False
+        Add the smoothing to each class's count too. Only with `textbook`.
+    monotonic_cst : array-like of int of shape (n_features,) or dict, default=None
+        For each column, 1 if the probability of the second class may only rise as the column rises, -1 if it may only
+        fall, and 0 for no constraint. A dict is by name or position. Only for two classes.
+    bins : dict, default=None
+        From a column's name or position to the edges of its ranges or, for a category, to its values in order.
+    no_interactions : bool, default=False
+        Add no pairs or rules, so that each column acts by itself.
 
     Attributes
     ----------
@@ -87,7 +98,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     # The attributes _spellings, _places, _prior, _names and _counts_words are in users' pickles: never rename them.
-    _is_vector = False  # The first release's pickles lack it.
+    _is_vector = False  # The first release's pickles lack it, and those of 0.1.0 lack these:
+    smooth_prior, monotonic_cst, bins, no_interactions = False, None, None, False
 
     def __init__(
         self,
@@ -97,12 +109,20 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         smoothing: float | None = None,
         variance: Literal["population", "sample"] | None = None,
         prior: Literal["balanced"] | Mapping[Any, float] | Sequence[float] | None = None,
+        smooth_prior: bool = False,
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
+        bins: Mapping[Any, Sequence[Any]] | None = None,
+        no_interactions: bool = False,
     ) -> None:
         self.kinds = kinds
         self.textbook = textbook
         self.smoothing = smoothing
         self.variance = variance
         self.prior = prior
+        self.smooth_prior = smooth_prior
+        self.monotonic_cst = monotonic_cst
+        self.bins = bins
+        self.no_interactions = no_interactions
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -140,7 +160,13 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows = frame.with_columns((labels.replace(spellings) if labels.dtype == pl.String else labels).alias(label))
         if weight:
             rows = rows.with_columns(pl.Series(weight, checked_weights(sample_weight, frame.height)))
-        model = self._trained(rows, label, weight, self._kinds(X, frame)) if first else self._learned(rows, weight)
+        if first:
+            constraints = constraints_of(
+                self.monotonic_cst, self.bins, frame.columns, [*spellings.values()], self.textbook
+            )
+            model = self._trained(rows, label, weight, self._kinds(X, frame), constraints)
+        else:
+            model = self._learned(rows, weight)
 
         places = {spelling: place for place, spelling in enumerate(spellings.values())}
         self._prior = _prior(self.prior, spellings, model)
@@ -171,10 +197,15 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table[:, self._places] = np.concatenate([*answer(classifier, open_source(frame, **_READING), decision, work)])
         return table
 
-    def _trained(self, rows: pl.DataFrame, label: str, weight: str | None, kinds: dict[str, str]) -> Model:
-        mode = mode_of(self.textbook, self.smoothing, self.variance)
+    def _trained(
+        self, rows: pl.DataFrame, label: str, weight: str | None, kinds: dict[str, str], constraints: Constraints
+    ) -> Model:
+        mode = mode_of(self.textbook, self.smoothing, self.variance, self.smooth_prior, self.no_interactions)
         passes = _UnsampledBags(rows) if self._counts_words and mode.textbook else passes_over(rows, _READING)
-        classifier = trained(passes, label, kinds | {label: "category"}, mode, weight, advise=False)
+        classifier = trained(
+            passes, label, kinds | {label: "category"}, mode, weight, constraints=constraints, advise=False
+        )
+        warn_of_contradictions(classifier)
         model_spec = classifier.spec
         if identifiers := [f'"{column}"' for column, why in model_spec.ignored_columns.items() if why == "identifier"]:
             note(f"left out as an identifier: {listed(identifiers)}. kinds={{column: kind}} brings a column back.")

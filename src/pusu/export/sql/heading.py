@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pusu.base.formatting import printable, shortened
 from pusu.base.translation import sentences, series, tr
 from pusu.classifier.classifier import Classifier
+from pusu.data.schema import ColumnFormat
 from pusu.export.sql.builder import SqlBuilder
 from pusu.kinds.cells import Ranges, Values
 from pusu.kinds.kind import Kind
@@ -37,7 +38,10 @@ def _needs(classifier: Classifier, column: Kind, blank_is_evidence: bool) -> Ite
         values = series((f"'{shortened(value)}'" for value in sorted(cells.values)), MAX_VALUES)
         yield tr("a category: {values}. Any other value is no evidence.", values=values)
     else:
-        yield tr("a date or a timestamp.") if column.input_type == "date" else _number(classifier, column.name)
+        kinds = {"date": tr("a date or a timestamp."), "time": tr("a time of day.")}
+        yield kinds.get(column.written_as or column.input_type) or _content(
+            classifier.spec.schema.format_of(column.name)
+        )
     if isinstance(cells, Ranges) and cells.ordered and column.filled_rows.any():
         ends = cells.centres if cells.learned is None else cells.learned
         digits = 3 if cells.learned is None else 10 if column.input_type == "date" else 6
@@ -47,5 +51,10 @@ def _needs(classifier: Classifier, column: Kind, blank_is_evidence: bool) -> Ite
     yield tr("NULL is evidence.") if blank_is_evidence else tr("NULL is no evidence.")
 
 
-def _number(classifier: Classifier, column: str) -> str:
+def _content(cell_format: ColumnFormat) -> str:
+    """A query reads plain numbers, so it must say which ones stand for what the model learned."""
+    if cell_format.percent == "sign":
+        return tr("a fraction, so 26.7% must be given as 0.267.")
+    if cell_format.unit or cell_format.currency:
+        return tr("a number in {unit}, without the unit.", unit=cell_format.unit or cell_format.currency)
     return tr("a number.")
