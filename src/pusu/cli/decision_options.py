@@ -38,6 +38,9 @@ coverage_option = click.option(
 novelty_option = click.option("--novelty", is_flag=True, help="Add how strange each row is, from 0 to 1.")
 recall_option = click.option("--recall", metavar="R", help="Choose the threshold that finds this share of the class.")
 precision_option = click.option("--precision", metavar="P", help="Choose the threshold that is right this often.")
+by_option = click.option(
+    "--by", metavar="COLUMN", help="Also give the figures for each value of this column, which need not be a feature."
+)
 
 
 def decision_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pusu.cli.decision_options import decision_options, precision_option, recall_option
+from pusu.cli.decision_options import by_option, decision_options, precision_option, recall_option
 from pusu.cli.destination import check_destination
 from pusu.cli.output import json_option, print_json
 from pusu.cli.read_options import read_options
@@ -45,6 +45,7 @@ def inspect(
 @decision_options
 @recall_option
 @precision_option
+@by_option
 @read_options
 def report(
     model: str,

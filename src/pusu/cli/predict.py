@@ -4,7 +4,14 @@ from typing import Any
 
 import click
 
-from pusu.cli.decision_options import coverage_option, decision_options, novelty_option, precision_option, recall_option
+from pusu.cli.decision_options import (
+    by_option,
+    coverage_option,
+    decision_options,
+    novelty_option,
+    precision_option,
+    recall_option,
+)
 from pusu.cli.destination import check_destination
 from pusu.cli.output import json_option, print_json, raw_option, table_option
 from pusu.cli.read_options import read_options
@@ -61,6 +68,7 @@ def predict(
 @decision_options
 @recall_option
 @precision_option
+@by_option
 @read_options
 @json_option
 def evaluate(
@@ -80,6 +88,7 @@ def evaluate(
       pusu evaluate penguins.pusu penguins.csv --leave-one-out
       pusu evaluate loans.pusu held_out.csv --positive defaulted --recall 80%
       pusu evaluate tickets.pusu held_out.csv --accuracy 95%
+      pusu evaluate loans.pusu held_out.csv --by region
     """
     evaluation = load(model, tag).evaluate(list(data), **target, **deciding, **reading)
     print_json(evaluation) if as_json else click.echo(evaluation)

@@ -16,6 +16,7 @@ from pusu.evaluation.evaluation import Evaluation
 from pusu.evaluation.learned import was_learned
 from pusu.evaluation.metrics import evaluate, threshold_curve
 from pusu.evaluation.monitoring import drift
+from pusu.evaluation.segments import by_segment
 from pusu.explain.reasons import class_of_interest
 from pusu.inspection.inspect import inspect
 from pusu.report.drift import drift_section
@@ -28,7 +29,12 @@ from pusu.report.thresholds import thresholds_section
 
 
 def write_report(
-    classifier: Classifier, path: PathLike, source: Source | None, decision: DecisionRule, examples: int = 0
+    classifier: Classifier,
+    path: PathLike,
+    source: Source | None,
+    decision: DecisionRule,
+    examples: int = 0,
+    by: str | None = None,
 ) -> None:
     _check_request(path, source, decision, examples)
     positive = class_of_interest(classifier, decision)
@@ -36,6 +42,8 @@ def write_report(
     if examples and not labelled:
         message = tr("{option} shows the model's worst mistakes, so it needs DATA with labels.")
         raise PusuError(message.format(option=option("examples")))
+    if by is not None and not labelled:
+        raise PusuError(tr("{option} needs DATA: labelled rows to measure.", option=option("by")))
     evaluation = _evaluated(classifier, labelled, decision, positive) if labelled else None
     changes = drift(classifier, source) if source and not decision.leave_one_out else None
     inspection, profiles = inspect(classifier, decision=decision)
@@ -45,6 +53,7 @@ def write_report(
     sections = [
         evaluation and results_section(evaluation),
         evaluation and thresholds_section(evaluation),
+        _segments_section(classifier, labelled, decision, by) if labelled and by is not None else None,
         changes and drift_section(changes),
         rates_section(inspection, profiles, blanks, positive),
         Section(tr("Model"), [inspection._heading(), Cards(overview, "wide")], "model"),
@@ -93,6 +102,11 @@ def _evaluated(classifier: Classifier, source: Source, decision: DecisionRule, p
     if not evaluation.classes[label].rows:
         return evaluation
     return evaluation._with_curve(label, threshold_curve(classifier, source, decision, positive))
+
+
+def _segments_section(classifier: Classifier, source: Source, decision: DecisionRule, by: str) -> Section:
+    found = by_segment(classifier, source, decision, by)
+    return Section(tr("By {column}", column=shortened(found.column)), list(found.blocks()), "segments")
 
 
 def _is_training_data(classifier: Classifier, source: Source, evaluation: Evaluation) -> bool:
