@@ -122,11 +122,11 @@ def test_a_contradiction_is_said_with_its_rates():
 @pytest.mark.parametrize("options", [{}, {"no_interactions": True}, {"textbook": True}])
 def test_nothing_changes_inside_a_bin(options):
     model = pusu.train(rows(4_000, 0), label="y", bins={"debt": [25, 50.5], "years": "4,8"}, **options)
-    for column, values in ("debt", [-9, 24.99, 25, 50.4, 50.5, 900.0]), ("years", [0, 3, 4, 7, 8, 11]):
+    for column, values in ("debt", [-9.0, 24.99, 25, 50.4, 50.5, 900.0]), ("years", [0, 3, 4, 7, 8, 11]):
         odds = sweep(model, column, values)
         np.testing.assert_allclose(odds[0::2], odds[1::2], atol=1e-9)
         assert np.abs(odds[0] - odds[4]).mean() > 0.3
-        assert (np.ptp(odds[0] - odds[4]) < 1e-9) == bool(options) or column == "debt"
+        assert not options or np.ptp(odds[0] - odds[4]) < 1e-9  # Without interactions, the same in every row.
     card = model.export(to="points").filter(pl.col("column") == "debt")
     assert card["range or value"][:3].to_list() == ["under 25", "from 25 to under 50.5", "from 50.5 up"]
     assert card["rows"][1] == rows(4_000, 0)["debt"].is_between(25, 50.5, "left").sum()
