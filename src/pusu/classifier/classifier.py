@@ -152,8 +152,9 @@ class Classifier:
         return feature.scores_at(cells, self.weights_of[feature])
 
     @cached
-    def _monotone_scores(self) -> dict[Feature, Floats]:
-        return {feature: self.cell_scores(feature) for feature in self.features if feature.monotone}
+    def _whole_tables(self) -> dict[Feature, Floats]:
+        """For most features, the scores of every cell are worked out once."""
+        return {feature: self.cell_scores(feature) for feature in self.features if feature.is_scored_from_whole_table}
 
     def evidence(self, batch: Batch, loo: Targets | None = None) -> Iterator[tuple[Feature, ScoreTable]]:
         """What each feature adds to the scores."""
@@ -161,8 +162,8 @@ class Classifier:
             yield from ((column, column.log_likelihood(batch, loo)) for column in self.columns)
             return
         for feature, weights in zip(self.features, self.term_weights, strict=True):
-            if feature.monotone and feature.has_evidence and not loo:
-                yield feature, ScoreTable(feature.find(batch), self._monotone_scores[feature])
+            if not loo and feature in self._whole_tables:
+                yield feature, ScoreTable(feature.find(batch), self._whole_tables[feature])
                 continue
             cells, terms = feature.terms(batch, loo)
             yield feature, ScoreTable(cells, np.einsum("tmk,tk->mk", terms, weights))

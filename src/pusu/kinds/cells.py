@@ -214,7 +214,9 @@ class Values(Cells):
 
     def find(self, batch: Batch, rows: Ints | slice = ALL_ROWS) -> Ints:
         codes, values = self.variable.read(batch)
-        codes, values = without_unused(Categories(codes[rows], values))
+        codes = codes[rows]
+        if len(values) > max(len(codes) // 64, 1):  # Otherwise it is quicker to look up the unused values too.
+            codes, values = without_unused(Categories(codes, values))
         found = self._index.find(values)
         if self.has_hashes:  # A forgotten value may be learned again.
             found = np.where(found >= 0, found, self._index.find(list(map(hashed, values))))

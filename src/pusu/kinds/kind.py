@@ -179,6 +179,12 @@ class Feature:
         """A constant column has none, so it adds nothing to the scale of the intercept either."""
         return self.cells.size > 1 or (self.mode.textbook and bool(self.totals.any()))
 
+    @property
+    def is_scored_from_whole_table(self) -> bool:
+        """A monotone table always is, as pooling needs all of it."""
+        is_small = self.cells.size * self.classes <= MAX_TABLE_SIZE
+        return self.is_table and self.has_evidence and (is_small or self.monotone is not None)
+
     def find(self, batch: Batch, loo: Targets | None = None) -> Ints:
         """Each row's cell, or −1."""
         return self.cells.find(batch)

@@ -32,6 +32,7 @@ VARIANCE_FLOOR = 1e-3  # For a class whose numbers are all the same, as a share 
 class Parametric(Kind):
     input_type = "number"
     filled_table = "rows"
+    is_scored_from_whole_table = False
 
     @classmethod
     def read(cls, column: str, batch: Batch) -> Floats:
