@@ -179,16 +179,18 @@ class Model:
         *,
         recall: Number | None = None,
         precision: Number | None = None,
+        by: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> Evaluation:
         """Accuracy, log loss, calibration and the confusion matrix, on rows that have the label.
 
         With `positive`, also that class's average precision and thresholds. `recall` or `precision` chooses one.
         With `accuracy`, the result's `min_probability` is the lowest that reaches it on these rows.
+        With `by`, its `segments` have the figures for each value of that column.
         """
         source, decision = self._asked(data, options, measuring=True)
         decision = with_threshold(self._classifier, source, decision, recall, precision)
-        return evaluate(self._classifier, source, decision)
+        return evaluate(self._classifier, source, decision, by)
 
     @takes_lang
     def drift(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> Drift:
@@ -236,11 +238,13 @@ class Model:
         examples: int = 0,
         recall: Number | None = None,
         precision: Number | None = None,
+        by: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> None:
         """Writes one offline HTML page on what the model believes and, given labelled rows, how well it does.
 
         The page quotes no row of the data, unless `examples` asks for that many of the worst mistakes.
+        `by` adds the figures for each value of that column.
         """
         from pusu.report.page import write_report
 
@@ -248,7 +252,7 @@ class Model:
         source = None if data is None else self._source(data, options)
         decision = DecisionRule.of(self._classifier.counts, options)
         decision = with_threshold(self._classifier, source, decision, recall, precision)
-        write_report(self._classifier, path, source, decision, examples)
+        write_report(self._classifier, path, source, decision, examples, by)
 
     @overload
     def export(self, *, to: Literal["sql"], **options: "Unpack[ExportOptions]") -> str: ...
@@ -260,7 +264,7 @@ class Model:
 
     @takes_lang
     def export(self, data: "Data | None" = None, *, to: str, **options: "Unpack[ExportOptions]") -> str | pl.DataFrame:
-        """The model as a SQL query, for a `dialect` and a `table`, or as a scorecard.
+        """The model as a SQL query, for a `dialect` and a `table` and with any `reasons`, or as a scorecard.
 
         A scorecard takes `base_points`, `base_odds`, `double_odds` and `max_lines`. A warning says how far it is from
         the model, as measured on `data` if that is given.

@@ -24,6 +24,7 @@ from pusu.kinds.kind import Mode
 from pusu.kinds.registry import input_types
 from pusu.kinds.text.meaning import Meaning
 from pusu.training import diagnostics, fitting, updates
+from pusu.training.constraints import Constraints
 from pusu.training.dependence import with_dependence
 from pusu.training.folds import Splitter
 from pusu.training.passes import Passes, count_labelled, passes_over
@@ -42,6 +43,7 @@ def train(
     textbook: bool = False,
     smoothing: float | None = None,
     variance: Literal["population", "sample"] | None = None,
+    smooth_prior: bool = False,
     row_weight: str | None = None,
     rescale_weights: bool = False,
     group: str | None = None,
@@ -50,6 +52,10 @@ def train(
     tags: str | None = None,
     meaning: bool = False,
     encoder: PathLike | None = None,
+    monotone: Mapping[str, Literal["increasing", "decreasing"]] | None = None,
+    positive: object = None,
+    bins: Mapping[str, Any] | None = None,
+    no_interactions: bool = False,
     like: Model | PathLike | None = None,
     scheduler: Any = None,
     lang: str | None = None,
@@ -61,13 +67,18 @@ def train(
 
     - `kinds`: `{column: kind}`, where the inferred kind is not the one you want
     - `textbook`: the plain algorithm, with `smoothing` (1) added to each count, and a `variance` that divides by n
-      ("population") or n − 1 ("sample")
+      ("population") or n − 1 ("sample"). `smooth_prior` adds the smoothing to each class's count too
     - `row_weight`: a column that says how often each row occurred; `rescale_weights` brings its mean to 1
     - `group`: a column that says which rows belong together; the weights and the estimate are then for new groups
     - `time`: a column of dates or numbers; the weights and the estimate are then for later rows
     - `ignore_blanks`: an empty cell is no evidence, as in textbook mode
     - `tags`: the separator in a label that holds any number of tags. Labels that are lists need none
     - `meaning`: text is also read by a sentence encoder, which `encoder` may name: a folder, or a model on the hub
+    - `monotone`: `{column: "increasing"}` or `"decreasing"`: the only way in which the probability of the class
+      `positive` may move as the column rises
+    - `bins`: `{column: [a, b]}`, for the ranges below a, from a to under b, and from b up; or a category's values in
+      order, with a list for those that share a bin
+    - `no_interactions`: add no pairs, combinations or rules, so that each column acts by itself
     - `like`: a model from which to take everything but the counts, so that the two merge exactly
     - `scheduler`: a Dask scheduler's address, or a `distributed.Client`, whose workers then read and count the data
     - `lang`: `"zh"` for warnings, errors and the model's summary in Chinese
@@ -92,6 +103,8 @@ def train(
     }
     if like is not None:
         given = {"kinds": kinds, "textbook": textbook, "smoothing": smoothing is not None, "variance": variance}
+        given |= {"smooth_prior": smooth_prior, "no_interactions": no_interactions}
+        given |= {"monotone": bool(monotone), "positive": positive is not None, "bins": bool(bins)}
         if clashing := [option(name) for name, value in (given | settings).items() if value]:
             raise PusuError(
                 f"{option('like')} takes its settings from the other model, so leave out {listed(clashing)}."
@@ -101,7 +114,8 @@ def train(
         raise PusuError(f"say which column to predict, with {option('label')}.")
     if rescale_weights and row_weight is None:
         raise PusuError(f"{option('rescale_weights')} needs {option('row_weight')}.")
-    mode = mode_of(textbook, smoothing, variance)
+    mode = mode_of(textbook, smoothing, variance, smooth_prior, no_interactions)
+    settings["constraints"] = Constraints.of(monotone, positive, bins, textbook=mode.textbook)
     return model_of(trained(passes_over(data, options, scheduler), label, kinds, mode, row_weight, **settings))
 
 
@@ -120,7 +134,11 @@ def _check_columns(**columns: str | None) -> None:
             raise PusuError(f'{option(name)} and {option(other)} both name "{given[name]}". Give each its own column.')
 
 
-def mode_of(textbook: bool, smoothing: float | None, variance: str | None) -> Mode:
+def mode_of(
+    textbook: bool, smoothing: float | None, variance: str | None, smooth_prior: bool, no_interactions: bool
+) -> Mode:
+    if smooth_prior and not textbook:
+        raise PusuError(tr("{option} needs {other}.", option=option("smooth_prior"), other=option("textbook")))
     if not textbook and (smoothing is not None or variance is not None):
         raise PusuError(
             f"{option('smoothing')} and {option('variance')} are for {option('textbook')}. "
@@ -130,7 +148,13 @@ def mode_of(textbook: bool, smoothing: float | None, variance: str | None) -> Mo
         raise PusuError(f"{option('smoothing')} takes a number from 0 to 1e100, not {smoothing!r}.")
     if variance not in (None, "population", "sample"):
         raise PusuError(f'{option("variance")} takes "population" or "sample", not {variance!r}.')
-    return Mode(bool(textbook), 1.0 if smoothing is None else float(smoothing), variance or "population")
+    return Mode(
+        bool(textbook),
+        1.0 if smoothing is None else float(smoothing),
+        variance or "population",
+        bool(smooth_prior),
+        bool(no_interactions) and not textbook,
+    )
 
 
 def trained(
@@ -147,6 +171,7 @@ def trained(
     tags: str | None = None,
     meaning: bool = False,
     encoder: PathLike | None = None,
+    constraints: Constraints | None = None,
     advise: bool = True,
 ) -> Classifier:
     """Without `advise`, there is no warning about the data, and no time goes on an estimate of accuracy."""
@@ -162,6 +187,7 @@ def trained(
             message = tr('the weights in "{column}" are too small to count rows, so they are rescaled to a mean of 1.')
             note(message.format(column=row_weight))
     model_spec, splitter = ModelSpec.of(found, mode, found.rows / found.weight if rescale_weights else 1.0), None
+    model_spec = constraints.applied(model_spec, found.sample) if constraints else model_spec
     if meaning or encoder:
         meanings = Meaning.specs_for(model_spec.texts, found.sample, os.fspath(encoder) if encoder else None)
         model_spec = model_spec.with_features([*model_spec.features, *meanings])
