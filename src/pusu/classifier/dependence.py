@@ -29,6 +29,12 @@ class Binning(NamedTuple):
     kind: str
     marks: list[Any]  # Edges, or values.
 
+    @classmethod
+    def from_json(cls, column: str, stored: Mapping[str, Any]) -> "Binning":
+        """Raises TypeError or ValueError for marks of the wrong type."""
+        kind = stored["kind"]
+        return cls(column, kind, list(map(str.strip if kind == "category" else float, stored[marks_key(kind)])))
+
     def bin(self, batch: Batch, row: int) -> int | None:
         if self.kind == "category":
             codes, values = batch.categories(self.column)
@@ -94,10 +100,7 @@ def dependences(classifier: Classifier) -> list[Dependence]:
     """Strongest first."""
 
     def table(columns: list[str], stored: Mapping[str, Any]) -> ContingencyTable:
-        one, two = (
-            Binning(column, binning["kind"], binning[marks_key(binning["kind"])])
-            for column, binning in zip(columns, stored["sides"], strict=True)
-        )
+        one, two = (Binning.from_json(*each) for each in zip(columns, stored["sides"], strict=True))
         return ContingencyTable(stored["class"], (one, two), np.array(stored["observed"], float))
 
     return [
