@@ -16,7 +16,8 @@ FOLDER = Path(__file__).parent.parent / "examples" / "queue"
 # For each queue: what the ticket is about, and what is wrong with it.
 PHRASES = {
     "billing": (
-        "my invoice|the receipt|this month's bill|my subscription|the card payment|the direct debit|the VAT|my discount",
+        "my invoice|the receipt|this month's bill|my subscription|the card payment|the direct debit|the VAT|my "
+        "discount",
         "was charged twice|is too high|shows the wrong amount|was declined|has an extra fee|is overdue by mistake",
     ),
     "delivery": (

@@ -33,6 +33,13 @@ class DecisionOptions(TypedDict, total=False):
     threshold: Number | None
 
 
+class ServeOptions(DecisionOptions, total=False):
+    """The last two add to each answer, as they do in `predict_frame`."""
+
+    coverage: Number | None
+    novelty: bool
+
+
 @dataclass(frozen=True, eq=False)
 class DecisionRule:
     """The user's options for deciding, checked against a model's classes."""
@@ -70,13 +77,13 @@ class DecisionRule:
         )
 
     @classmethod
-    def deployed(cls, counts: Counts, options: DecisionOptions) -> "DecisionRule":
+    def deployed(cls, classifier: Classifier, options: DecisionOptions) -> "DecisionRule":
         """For a model that is served or exported, and so reads no file and knows no labels."""
-        known = [name for name in DecisionOptions.__annotations__ if name not in ("leave_one_out", "accuracy")]
+        known = [name for name in DecisionOptions.__annotations__ if name != "leave_one_out"]
         for name in (name for name, value in options.items() if name not in known and value is not None):
             message = tr('there is no option "{name}" here.{suggestion} To decide: {options}')
             raise PusuError(message.format(name=name, suggestion=did_you_mean(name, known), options=listed(known)))
-        return cls.of(counts, options)
+        return cls.of(classifier.counts, options).calibrated(classifier)
 
     def for_predicting(self) -> "DecisionRule":
         """Itself, unless it has a positive class and no threshold, which is of use only in an evaluation."""

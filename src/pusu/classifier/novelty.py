@@ -12,7 +12,6 @@ import numpy as np
 
 from pusu.classifier.classifier import Classifier
 from pusu.data.batch import Batch
-from pusu.kinds.kind import Kind
 from pusu.stats.arrays import Floats, Ints
 from pusu.stats.survival import Survival
 from pusu.stats.targets import Targets
@@ -38,7 +37,7 @@ class Measures(NamedTuple):
         likeliest, unseen_words, cells = scores.argmax(axis=1), np.zeros(batch.rows), {}
         for column in classifier.columns:
             if column.is_text:
-                unseen_words = np.maximum(unseen_words, _unseen_share(column, batch, loo))
+                unseen_words = np.maximum(unseen_words, column.unseen_share(batch, loo))
             elif column.name in columns:
                 indices, table = column.log_likelihood(batch, loo)
                 surprise = np.full(batch.rows, np.log1p(classifier.rows) + 1)  # A value that was never seen.
@@ -94,11 +93,6 @@ class Novelty(NamedTuple):
 
 def _strangeness(signs: Mapping[str, Survival], values: Mapping[str, Floats]) -> Floats:
     return np.sum([(signs[name].surprise(values[name]) - ignored).clip(min=0) for name, ignored in SIGNS.items()], 0)
-
-
-def _unseen_share(column: Kind, batch: Batch, loo: Targets | None) -> Floats:
-    words = column.phrases(batch, loo, textbook=True)
-    return np.bincount(words.rows, ~words.known, batch.rows) / (np.bincount(words.rows, minlength=batch.rows) + 1)
 
 
 def _doubt(scores: Floats, likeliest: Ints) -> Floats:

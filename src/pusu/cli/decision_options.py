@@ -21,12 +21,10 @@ _FLAGS = [
         help="What a mistake costs, to decide by least expected cost. Others cost 1. Repeatable.",
     ),
     click.option("--min-probability", metavar="P", help="Predict nothing below this probability."),
+    click.option("--accuracy", metavar="A", help="Predict only where the model is sure enough to be right this often."),
     click.option("--positive", metavar="CLASS", help="The class to find, set against the rest."),
     click.option("--threshold", metavar="P", help="Predict the positive class from this probability up."),
 ]
-_ACCURACY = click.option(
-    "--accuracy", metavar="A", help="Predict only where the model is sure enough to be right this often."
-)
 _LEAVE_ONE_OUT = click.option(
     "--leave-one-out", is_flag=True, help="DATA is what the model learned: score each row as if it weren't."
 )
@@ -45,7 +43,7 @@ by_option = click.option(
 
 def decision_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the flags, and passes them to the command as one argument, `deciding`."""
-    return deployed_decision_options(_ACCURACY(_LEAVE_ONE_OUT(command)))
+    return deployed_decision_options(_LEAVE_ONE_OUT(command))
 
 
 def deployed_decision_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pusu.cli.decision_options import deployed_decision_options
+from pusu.cli.decision_options import coverage_option, deployed_decision_options, novelty_option
 
 
 @click.command()
@@ -16,8 +16,10 @@ from pusu.cli.decision_options import deployed_decision_options
     metavar="NAME",
     help="Also answer to this name, as a reverse proxy may pass on. Repeatable.",
 )
+@coverage_option
+@novelty_option
 @deployed_decision_options
-def serve(model: str, listen: str, allow_host: tuple[str, ...], deciding: Any) -> None:
+def serve(model: str, listen: str, allow_host: tuple[str, ...], deciding: Any, **additions: Any) -> None:
     """Answer over HTTP, with a page on which to try the model.
 
     POST a row, or a list of rows, as JSON to /predict, or one row to /explain. /openapi.json has the columns and the
@@ -30,4 +32,4 @@ def serve(model: str, listen: str, allow_host: tuple[str, ...], deciding: Any) -
     """
     from pusu.server.run import serve
 
-    serve(None, model, listen, deciding, allow_host)
+    serve(None, model, listen, deciding | additions, allow_host)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pusu.base.errors import option, warn
+from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.counts import count
 from pusu.classifier.decisions import DecisionRule
@@ -17,13 +18,20 @@ def say_if_learned(classifier: Classifier, source: Source, sizes: Mapping[str, f
     learned = was_learned(classifier, source, sizes)
     if learned and not decision.leave_one_out:
         warn(
-            f"the model learned {source.name}, so these figures are too optimistic. "
-            f"Add {option('leave_one_out', True)}, or use other rows."
+            tr(
+                "the model learned {name}, so these figures are too optimistic. Add {leave_one_out_example}, or use "
+                "other rows.",
+                name=source.name,
+                leave_one_out_example=option("leave_one_out", True),
+            )
         )
     if decision.leave_one_out and not learned:
         warn(
-            f"{source.name} is not quite what the model learned. "
-            f"{option('leave_one_out')} is right only for learned rows."
+            tr(
+                "{name} is not quite what the model learned. {leave_one_out} is right only for learned rows.",
+                name=source.name,
+                leave_one_out=option("leave_one_out"),
+            )
         )
 
 

@@ -43,7 +43,7 @@ def export(classifier: Classifier, to: str, source: Source | None, options: Expo
     for form, name in ((form, name) for form, names in _FORMS.items() for name in names if name in given):
         what = tr("data") if name == "data" else option(name)
         raise PusuError(tr("{option} is for {form} only.", option=what, form=option("to", form)))
-    decision = DecisionRule.deployed(classifier.counts, cast(DecisionOptions, given))
+    decision = DecisionRule.deployed(classifier, cast(DecisionOptions, given))
     if columns := list(dict.fromkeys(each.spec.column for each in classifier.weights_of if not each.is_table)):
         message = tr("{columns} can't be exported as {form}. Train with {ignore}, or use `pusu serve`.")
         named = listed(f'"{column}" ({classifier.spec.kinds[column]})' for column in columns)

@@ -449,7 +449,11 @@ class Kind(Feature):
         """A sentence, if the cell is unlike those learned."""
         return None
 
-    # A kind of text also has these three.
+    # A kind of text also has these four.
+
+    def unseen_share(self, batch: Batch, loo: Targets | None) -> Floats:
+        """For each text, its distinct words that the model never saw, over one more than all its distinct words."""
+        raise NotImplementedError
 
     def phrases(self, batch: Batch, loo: Targets | None, *, textbook: bool) -> Phrases:
         """Its term, or in textbook mode its log likelihood, word by word."""

@@ -24,7 +24,7 @@ from pusu.stats.softmax import LogLoss
 from pusu.stats.targets import Targets
 
 BANDWIDTH_MARGIN = 4.0  # Nats. A narrower kernel must win by this much, or noise would be fitted.
-GAPS_PER_BANDWIDTH = 8
+GAPS_PER_BANDWIDTH = 8  # See `_narrowest_bandwidth`.
 GAPS_PER_BANDWIDTH = 8
 NORMAL_PSEUDOCOUNT = 4.0  # Shrinks each class's mean and variance of normal scores toward 0 and 1.
 

@@ -54,6 +54,12 @@ def _schemas(service: Service) -> Schema:
         "warnings": _STRINGS | {"description": "About this row. The first answer also has those about the request."},
     }
     explanation = answer
+    if service.assurances.lowest_covered is not None:
+        about = "The fewest classes that hold the true one as often as the server was asked, the likeliest first."
+        answer = answer | {"classes": {"type": "array", "items": {"enum": labels}, "description": about}}
+    if service.assurances.novelty:
+        about = "The share of ordinary rows that are less strange than this one."
+        answer = answer | {"novelty": {"type": "number", "minimum": 0, "maximum": 1, "description": about}}
     if service.has_tags:  # An explanation is of one tag against the rest.
         answer = answer | {"prediction": {"type": "array", "items": {"enum": labels}}}
         explanation = {"prediction": {"type": "string"}, "posterior": {"type": "object"}}

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl
 from pusu.base.errors import PusuError
 from pusu.base.formatting import shortened
 from pusu.base.translation import current_language, sentences, series, tr
+from pusu.classifier.predictions import Assurances
 from pusu.display.blocks import Block, Section, caution, headline, remark
 from pusu.display.html import render
 from pusu.server.fields import read_form
@@ -67,10 +68,21 @@ def _introduction(service: Service) -> Block:
     return remark(sentences(answers.format(labels=series(map(shortened, service.labels))), blanks))
 
 
+def _assurances(service: Service, row: Row) -> list[Block]:
+    """What the server adds to an answer, if it was started with a coverage or with novelty."""
+    given = service.predict([row])[0] if service.assurances != Assurances() else {}
+    blocks: list[Block] = []
+    if "classes" in given:
+        blocks.append(remark(tr("The classes that can't be ruled out: {classes}.", classes=series(given["classes"]))))
+    if "novelty" in given:
+        blocks.append(remark(tr("This row is stranger than {share:.0%} of ordinary rows.", share=given["novelty"])))
+    return blocks
+
+
 def _answer(service: Service, row: Row) -> list[Block]:
     if not service.has_tags:
         explanation, warnings = service.explain(row)
-        return [*map(caution, warnings), *explanation._blocks()]
+        return [*map(caution, warnings), *explanation._blocks(), *_assurances(service, row)]
     chosen = service.predict([row])[0]
     likeliest = sorted(chosen["posterior"], key=lambda tag: -chosen["posterior"][tag])
     tags = [tag for tag in likeliest if tag in chosen["prediction"]]

@@ -12,7 +12,7 @@ from pusu.base.files import PathLike
 from pusu.base.translation import tr
 from pusu.classifier import model_file
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionOptions
+from pusu.classifier.decisions import ServeOptions
 from pusu.server.tags import service_of
 
 POLL_SECONDS = 0.5
@@ -21,7 +21,7 @@ POLL_SECONDS = 0.5
 class CurrentModel:
     """`service` is replaced in one assignment, and only by a model that has loaded and has answered a row."""
 
-    def __init__(self, classifier: Classifier | None, path: PathLike | None, options: DecisionOptions) -> None:
+    def __init__(self, classifier: Classifier | None, path: PathLike | None, options: ServeOptions) -> None:
         """Without a `classifier`, the first model is the one at `path`."""
         self._path, self._options = path, options
         self._version = self._file_version()  # Before the file is read, so that no change is missed.

@@ -11,7 +11,7 @@ from pusu.base.files import PathLike
 from pusu.base.network import tcp_listener
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionOptions
+from pusu.classifier.decisions import ServeOptions
 from pusu.server.reloading import CurrentModel
 
 with needs_extra("serve", tr("serving")):
@@ -29,7 +29,7 @@ def serve(
     classifier: Classifier | None,
     watch: PathLike | None,
     listen: str,
-    options: DecisionOptions,
+    options: ServeOptions,
     allow_host: Iterable[str] = (),
 ) -> None:
     current = CurrentModel(classifier, watch, options)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 from pusu.base.errors import PusuError, PusuWarning, captured_warnings
@@ -12,6 +12,7 @@ from pusu.base.translation import tr, translatable
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule
+from pusu.classifier.predictions import Assurances
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.batch import Batch
 from pusu.data.source import Source, open_source
@@ -41,7 +42,10 @@ class Service:
 
     def __init__(self, classifier: Classifier, options: DecisionOptions, labels: Sequence[Label] = ()) -> None:
         self.classifier, self.labels = classifier, labels or classifier.classes.labels
-        self.decision = DecisionRule.deployed(classifier.counts, options).for_predicting()
+        deciding: dict[str, Any] = dict(options)
+        coverage, novelty = deciding.pop("coverage", None), deciding.pop("novelty", False)
+        self.decision = DecisionRule.deployed(classifier, cast(DecisionOptions, deciding)).for_predicting()
+        self.assurances = Assurances.of(classifier, self.decision, coverage, novelty)
         self.inputs = inputs_of(classifier)
         self.max_rows = max(1, min(MAX_ROWS, MAX_CELLS // max(len(self.labels), len(self.inputs))))
         self.loaded = datetime.now(UTC).isoformat(timespec="seconds")
@@ -67,6 +71,12 @@ class Service:
             {"prediction": choices[k], "posterior": dict(zip(self.labels, line, strict=True))}
             for k, line in zip(chosen.tolist(), posterior.tolist(), strict=True)
         ]
+        if self.assurances.lowest_covered is not None:
+            for each, indices in zip(answers, self.assurances.covering_classes(posterior).to_list(), strict=True):
+                each["classes"] = [self.labels[k] for k in indices]
+        if self.assurances.novelty:
+            for each, novelty in zip(answers, self.assurances.novelty_of(scored).tolist(), strict=True):
+                each["novelty"] = novelty
         for row in scored.rows_without_evidence().tolist():
             answers[row]["warnings"] = [tr(NO_EVIDENCE)]
         return answers

@@ -14,6 +14,7 @@ from scipy import sparse
 from pusu.api.model import Model, opened
 from pusu.api.training import mode_of, trained
 from pusu.base.errors import PusuError, PusuWarning, listed, needs_extra, note
+from pusu.base.translation import tr
 from pusu.classifier.decisions import DecisionRule, normalised, posterior_of
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.inference.first_pass import FirstPass
@@ -208,7 +209,12 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         warn_of_contradictions(classifier)
         model_spec = classifier.spec
         if identifiers := [f'"{column}"' for column, why in model_spec.ignored_columns.items() if why == "identifier"]:
-            note(f"left out as an identifier: {listed(identifiers)}. kinds={{column: kind}} brings a column back.")
+            note(
+                tr(
+                    "left out as an identifier: {identifiers}. kinds={{column: kind}} brings a column back.",
+                    identifiers=listed(identifiers),
+                )
+            )
         if self._counts_words and mode.textbook and model_spec.features[0].kind != "text":
             model_spec = model_spec.with_features(
                 [replace(model_spec.features[0], settings={"vocabulary": self.n_features_in_})]
@@ -237,7 +243,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self._counts_words:
             return as_bags(cells, canonical=reset and not self.textbook).to_frame("counts")
         if sparse.issparse(cells):
-            raise PusuError("X is sparse, but the model was fitted on dense columns. Pass X.toarray().")
+            raise PusuError(tr("X is sparse, but the model was fitted on dense columns. Pass X.toarray()."))
         if reset:
             unnamed = ["text"] if is_texts(X) else [f"x{position}" for position in range(self.n_features_in_)]
             self._names = list(getattr(self, "feature_names_in_", unnamed))
@@ -251,11 +257,15 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Those that are not left to inference. Numbers are measurements, so that a frame and its array agree."""
         asked, names = self.kinds or {}, frame.columns
         if not isinstance(asked, str | Mapping):
-            raise PusuError(f"kinds takes one kind, or a dict from columns to kinds, not {asked!r}.")
+            raise PusuError(tr("kinds takes one kind, or a dict from columns to kinds, not {asked!r}.", asked=asked))
         if self._counts_words and asked and asked not in _WORD_KINDS:
             raise PusuError(
-                f"a sparse matrix counts words, so kinds is one of {listed(_WORD_KINDS)}, not {asked!r}. "
-                "For other kinds, pass X.toarray()."
+                tr(
+                    "a sparse matrix counts words, so kinds is one of {word_kinds}, not {asked!r}. For other "
+                    "kinds, pass X.toarray().",
+                    word_kinds=listed(_WORD_KINDS),
+                    asked=asked,
+                )
             )
         if isinstance(asked, str):
             return dict.fromkeys(names, asked)
@@ -269,7 +279,13 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 name: "category" for name, dtype in declared if str(dtype).lower().startswith(("categor", "enum"))
             }
         if outside := [key for key in asked if isinstance(key, Integral) and not -len(names) <= int(key) < len(names)]:
-            raise PusuError(f"kinds names the position {outside[0]}, but X has {len(names):,} columns, counted from 0.")
+            raise PusuError(
+                tr(
+                    "kinds names the position {outside}, but X has {count:,} columns, counted from 0.",
+                    outside=outside[0],
+                    count=len(names),
+                )
+            )
         return usual | {names[int(key)] if isinstance(key, Integral) else key: kind for key, kind in asked.items()}
 
 
@@ -286,7 +302,9 @@ class _UnsampledBags(LocalPasses):
 
 def _united(classes: list[NDArray[Any]]) -> NDArray[Any]:
     if len({(each.dtype.kind == "b", each.dtype.kind in "iuf") for each in classes}) > 1:
-        raise PusuError(f"labels can't mix types: {listed(repr(each.item(0)) for each in classes)}. Convert y.")
+        raise PusuError(
+            tr("labels can't mix types: {value}. Convert y.", value=listed(repr(each.item(0)) for each in classes))
+        )
     return np.unique(np.concatenate(classes))
 
 
@@ -323,10 +341,18 @@ def _prior(asked: Any, spellings: Mapping[Any, Any], model: Model) -> Any:
     """The prior in the model's labels. Classes that have no rows yet leave their share to the others."""
     if asked is not None and not isinstance(asked, str):
         if not isinstance(asked, Mapping) and np.shape(asked) != (len(spellings),):
-            raise PusuError(f"prior needs one number for each of the classes: {listed(spellings)}.")
+            raise PusuError(
+                tr("prior needs one number for each of the classes: {spellings}.", spellings=listed(spellings))
+            )
         asked = asked if isinstance(asked, Mapping) else dict(zip(spellings, asked, strict=True))
         if unknown := [label for label in asked if label not in spellings]:
-            raise PusuError(f"prior names {unknown[0]!r}, which is no class. Classes: {listed(map(repr, spellings))}")
+            raise PusuError(
+                tr(
+                    "prior names {unknown!r}, which is no class. Classes: {repr}",
+                    unknown=unknown[0],
+                    repr=listed(map(repr, spellings)),
+                )
+            )
         counted = set(model.classes)
         left = 1 - sum(p for label, p in asked.items() if spellings[label] not in counted)
         shares = {spellings[label]: p for label, p in asked.items() if spellings[label] in counted and left > 1e-9}

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from pusu.base.errors import PusuError, needs_extra
 from pusu.base.parallel import even_slices, parallel_map
+from pusu.base.translation import tr
 from pusu.data.io.frames import from_values
 from pusu.data.source import open_source
 from pusu.stats.arrays import Floats
@@ -45,7 +46,7 @@ def checked_cells(X: Any) -> Any:
     if is_frame(X):
         (table,) = open_source(X).tables
         if not (blocks := [block.cells for block in table.blocks(table.columns)]):
-            raise PusuError("X is an empty frame, and at least one row and one column are required.")
+            raise PusuError(tr("X is an empty frame, and at least one row and one column are required."))
         return pl.concat(blocks, rechunk=False)
     if is_texts(X):
         return from_values("text", list(X)).to_frame().fill_nan(None).cast(pl.String)
@@ -91,12 +92,14 @@ def checked_labels(y: Any) -> tuple[pl.Series, NDArray[Any]]:
     y = column_or_1d(y, warn=True)
     if y.dtype.kind in "OUT" and (strings := from_values("", y.tolist())).dtype == pl.String:
         if strings.null_count():
-            raise PusuError(f"y has no label at position {strings.is_null().arg_max()}. Leave such rows out.")
+            raise PusuError(
+                tr("y has no label at position {value}. Leave such rows out.", value=strings.is_null().arg_max())
+            )
         return strings, np.array(strings.unique().sort().to_list(), y.dtype)
     assert_all_finite(y, input_name="y")
     if y.dtype.kind in "mM":  # Dates and durations are classes by their spelling.
         if np.isnat(y).any():
-            raise PusuError(f"y has no label at position {np.isnat(y).argmax()}. Leave such rows out.")
+            raise PusuError(tr("y has no label at position {value}. Leave such rows out.", value=np.isnat(y).argmax()))
         return pl.Series(y.astype(str)), np.unique(y)
     check_classification_targets(y)
     return pl.Series(y), np.unique(y)
@@ -106,8 +109,10 @@ def checked_weights(sample_weight: Any, rows: int) -> Floats:
     given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
     weights: Floats = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (rows,):
-        raise PusuError(f"sample_weight has the shape {weights.shape}, but X has {rows:,} rows.")
+        raise PusuError(
+            tr("sample_weight has the shape {shape}, but X has {rows:,} rows.", shape=weights.shape, rows=rows)
+        )
     check_non_negative(weights, "sample_weight")
     if not weights.any():
-        raise PusuError("every sample_weight is zero, so there is nothing to learn from.")
+        raise PusuError(tr("every sample_weight is zero, so there is nothing to learn from."))
     return weights

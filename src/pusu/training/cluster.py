@@ -17,7 +17,7 @@ from pusu import __version__
 from pusu.base.errors import PusuError, PusuWarning, captured_warnings, command_line, needs_extra, note, option, warn
 from pusu.base.parallel import one_thread
 from pusu.base.progress import track
-from pusu.base.translation import current_language, language
+from pusu.base.translation import current_language, language, tr
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count, total
 from pusu.classifier.spec import ModelSpec
 from pusu.data.inference.first_pass import FirstPass, check_request, concluded
@@ -55,8 +55,11 @@ class Cluster:
         places = data if isinstance(data, list | tuple) else [data]
         if not places or not all(isinstance(place, str | PathLike) and place != "-" for place in places):
             raise PusuError(
-                f"a cluster's workers read the data themselves, so {option('scheduler')} takes files or a Dask frame. "
-                "Leave it out for standard input, or for a frame in this process."
+                tr(
+                    "a cluster's workers read the data themselves, so {scheduler} takes files or a Dask frame. "
+                    "Leave it out for standard input, or for a frame in this process.",
+                    scheduler=option("scheduler"),
+                )
             )
         source = open_source(data, **options)
         return cls(source, [dask.delayed(part, traverse=False) for part in source.parts], options, scheduler)
@@ -110,7 +113,7 @@ def map_partitions(frame: Any, options: ReadOptions, work: Callable[[Source], An
 
 def _heading(frame: Any, options: ReadOptions) -> Source:
     if not hasattr(getattr(frame, "_meta", None), "columns"):
-        raise PusuError(f"can't read data from a Dask {type(frame).__name__}. Give a Dask DataFrame.")
+        raise PusuError(tr("can't read data from a Dask {type}. Give a Dask DataFrame.", type=type(frame).__name__))
     return open_source(frame._meta, **options)
 
 
@@ -148,7 +151,9 @@ def _on_part(
         )
     except PusuError as refusal:
         if isinstance(refusal.__context__, FileNotFoundError | PermissionError):
-            raise PusuError(f"{refusal} That was on a worker: each must see the files at the same path.") from None
+            raise PusuError(
+                tr("{refusal} That was on a worker: each must see the files at the same path.", refusal=refusal)
+            ) from None
         raise
 
 
@@ -192,11 +197,13 @@ def _computed(client: Any, title: str, root: Any, leaves: list[Any]) -> Outcome:
         outcome: Outcome = whole.result()
     except distributed.KilledWorker:
         raise PusuError(
-            "workers kept dying on one part of the data, perhaps for lack of memory. Nothing was changed. "
-            "See their logs, and give them more memory or smaller parts."
+            tr(
+                "workers kept dying on one part of the data, perhaps for lack of memory. Nothing was changed. "
+                "See their logs, and give them more memory or smaller parts."
+            )
         ) from None
     except (CancelledError, distributed.comm.CommClosedError):
-        raise PusuError("the scheduler stopped or cancelled the work. Nothing was changed. Run it again.") from None
+        raise PusuError(tr("the scheduler stopped or cancelled the work. Nothing was changed. Run it again.")) from None
     finally:
         for future in (*waiting, whole):
             future.release()
@@ -214,7 +221,9 @@ def _client(scheduler: Any) -> Iterator[Any]:
         chosen = getattr(dask.base.get_scheduler(), "__self__", None)
         yield _ready(chosen) if isinstance(chosen, distributed.Client) else None
     else:
-        raise PusuError(f"scheduler takes an address or a distributed.Client, not a {type(scheduler).__name__}.")
+        raise PusuError(
+            tr("scheduler takes an address or a distributed.Client, not a {type}.", type=type(scheduler).__name__)
+        )
 
 
 def _connected(address: str) -> Any:
@@ -224,7 +233,13 @@ def _connected(address: str) -> Any:
             distributed.comm.parse_host_port(place)
         distributed.comm.registry.get_backend(scheme)
     except ValueError:
-        raise PusuError(f'{option("scheduler")} takes an address such as tcp://HOST:8786, not "{address}".') from None
+        raise PusuError(
+            tr(
+                '{scheduler} takes an address such as tcp://HOST:8786, not "{address}".',
+                scheduler=option("scheduler"),
+                address=address,
+            )
+        ) from None
     try:
         with ThreadPoolExecutor(1) as thread:  # In a notebook, this thread has an event loop already.
             thread.submit(asyncio.run, _greet(address)).result()
@@ -232,7 +247,12 @@ def _connected(address: str) -> Any:
     except Exception as error:  # Whatever else listens at that port may answer anything.
         cause = str(error.__cause__ or error).rpartition(">: ")[2] or "what listens there may be its dashboard"
         raise PusuError(
-            f"no Dask scheduler answers at {address} ({cause}). Check the address, or start one with `dask scheduler`."
+            tr(
+                "no Dask scheduler answers at {address} ({cause}). Check the address, or start one with `dask "
+                "scheduler`.",
+                address=address,
+                cause=cause,
+            )
         ) from None
 
 
@@ -257,7 +277,14 @@ def _ready(client: Any) -> Any:
     for place, theirs in found.items():
         if theirs != __version__:
             has = f"pusu {theirs}" if isinstance(theirs, str) else "no pusu"
-            raise PusuError(f"{place} has {has}, and this is {__version__}. Install the same version everywhere.")
+            raise PusuError(
+                tr(
+                    "{place} has {has}, and this is {version}. Install the same version everywhere.",
+                    place=place,
+                    has=has,
+                    version=__version__,
+                )
+            )
     if not workers:
-        note("the cluster has no workers yet, so this waits for one.")
+        note(tr("the cluster has no workers yet, so this waits for one."))
     return client

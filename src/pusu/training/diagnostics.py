@@ -8,6 +8,7 @@ import polars as pl
 
 from pusu.base.errors import listed, note, option, warn
 from pusu.base.formatting import amount, percent
+from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
@@ -46,8 +47,11 @@ def about_training(trained: Trained, sample: TrainingSample) -> None:
 def about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
     if identifiers := [f'"{column}"' for column, why in model_spec.ignored_columns.items() if why == "identifier"]:
         note(
-            f"left out as an identifier: {listed(identifiers)}. "
-            f"{option('kinds', {'COLUMN': 'KIND'})} brings a column back."
+            tr(
+                "left out as an identifier: {identifiers}. {kinds_example} brings a column back.",
+                identifiers=listed(identifiers),
+                kinds_example=option("kinds", {"COLUMN": "KIND"}),
+            )
         )
     batch = sample.batch
     if model_spec.row_weight and model_spec.weight_scale == 1:
@@ -55,9 +59,12 @@ def about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
         odd = (weights % 1).any() or (batch.rows >= 100 and np.quantile(weights, 0.05) >= 5)
         if odd and abs(weights.mean() - 1) > 0.05:
             warn(
-                f'"{model_spec.row_weight}" looks like survey weights, but a weight of 3 means that the row occurred '
-                "three times, which makes the model more confident. "
-                f"If they are survey weights, add {option('rescale_weights')}."
+                tr(
+                    '"{column}" looks like survey weights, but a weight of 3 means that the row occurred three times. '
+                    "If they are survey weights, add {rescale}.",
+                    column=model_spec.row_weight,
+                    rescale=option("rescale_weights"),
+                )
             )
     for column in model_spec.texts:
         if not KINDS[model_spec.kinds[column]].needs_spaces or batch.bags(column):
@@ -65,23 +72,39 @@ def about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
         texts = batch.slice(slice(0, 200)).strings(column)
         if texts.str.contains(_UNCUT).sum() > len(texts) / 4:
             warn(
-                f'"{column}" has Chinese that is not cut into words, so a whole phrase counts as one. '
-                f"Put spaces or | between the words, or use the kind text, without {option('textbook')}."
+                tr(
+                    '"{column}" has Chinese that is not cut into words, so a whole phrase counts as one. Put spaces '
+                    "or | between the words, or use the kind text, without {textbook}.",
+                    column=column,
+                    textbook=option("textbook"),
+                )
             )
     if (share := sample.weights[sample.is_duplicated].sum() / sample.weights.sum()) > 0.5:
-        note(f"{share:.0%} of the rows have exact copies. The accuracy to expect is for rows that are not copies.")
+        note(
+            tr(
+                "{share:.0%} of the rows have exact copies. The accuracy to expect is for rows that are not copies.",
+                share=share,
+            )
+        )
 
 
 def about_splitter(splitter: Splitter, batch: Batch) -> None:
     keys, by_group = splitter.keys(batch), splitter.by == "group"
     blank = Category.missing(splitter.column, batch) if by_group else np.isinf(keys)
     if blank.mean() >= MIN_SHARE:
-        effect = "They are held out together, as one group" if by_group else "They count as the earliest"
-        note(f'"{splitter.column}" is blank in {blank.mean():.0%} of the rows. {effect}.')
+        if by_group:
+            message = tr('"{column}" is blank in {share:.0%} of the rows. They are held out together, as one group.')
+        else:
+            message = tr('"{column}" is blank in {share:.0%} of the rows. They count as the earliest.')
+        note(message.format(column=splitter.column, share=blank.mean()))
     if by_group and (groups := len(np.unique(keys))) < FEW_GROUPS:
         warn(
-            f'"{splitter.column}" has only {groups} groups, which can hardly show how much groups differ. '
-            "On a new one, the accuracy may be well outside the interval."
+            tr(
+                '"{column}" has only {groups} groups, which can hardly show how much groups differ. On a new one, the '
+                "accuracy may be well outside the interval.",
+                column=splitter.column,
+                groups=groups,
+            )
         )
 
 
@@ -96,27 +119,38 @@ def about_classes_in_folds(classifier: Classifier, sample: TrainingSample) -> No
     if unlearned.sum() < FEW_ROWS or np.average(unlearned, weights=sample.weights) < MIN_SHARE:
         return
     named = listed((f'"{classifier.classes.labels[k]}"' for k in np.unique(classes[unlearned])), 5)
-    cause, advice = (
-        ("come from very few values of", f"Add groups that have them, or leave out {option('group')}.")
-        if splitter.by == "group"
-        else ("start late in", "Evaluate on later rows.")
-    )
-    warn(
-        f'the rows of {named} {cause} "{splitter.column}", so they were tested before any was learned. '
-        f"That makes the weights and the accuracy to expect unreliable. {advice}"
-    )
+    if splitter.by == "group":
+        message = tr(
+            'the rows of {classes} come from very few values of "{column}", so they were tested before any was '
+            "learned. That makes the weights and the accuracy to expect unreliable. Add groups that have them, or "
+            "leave out {group}."
+        )
+    else:
+        message = tr(
+            'the rows of {classes} start late in "{column}", so they were tested before any was learned. That makes '
+            "the weights and the accuracy to expect unreliable. Evaluate on later rows."
+        )
+    warn(message.format(classes=named, column=splitter.column, group=option("group")))
 
 
 def about_classes(classifier: Classifier) -> None:
     classes, sizes = classifier.classes, classifier.counts.sizes
     if len(classes) == 1:
         warn(
-            f'every row has the class "{classes.labels[0]}", so the model can say nothing else until it learns another.'
+            tr(
+                'every row has the class "{labels}", so the model can say nothing else until it learns another.',
+                labels=classes.labels[0],
+            )
         )
     if len(classes) >= MANY_CLASSES and (sizes == 1).mean() > 0.9:
         warn(
-            f'"{classifier.spec.label}" has {len(classes):,} classes in {amount(sizes.sum())} rows, and nearly all '
-            "have one row. Check that it is the column to predict."
+            tr(
+                '"{label}" has {count:,} classes in {value} rows, and nearly all have one row. Check that it is the '
+                "column to predict.",
+                label=classifier.spec.label,
+                count=len(classes),
+                value=amount(sizes.sum()),
+            )
         )
 
 
@@ -135,13 +169,23 @@ def about_rare_classes(classifier: Classifier, sample: TrainingSample, held_out:
         return
 
     def described(k: int) -> str:
-        found = f", and {recall[k]:.0%} of them found" * bool(held_out and sizes[k] >= FEW_ROWS)
-        return f"{classes.labels[k]} ({amount(sizes[k])} of {amount(sizes.sum())} rows{found})"
+        if held_out and sizes[k] >= FEW_ROWS:
+            message = tr("{label} ({rows} of {total} rows, and {recall:.0%} of them found)")
+        else:
+            message = tr("{label} ({rows} of {total} rows)")
+        return message.format(
+            label=classes.labels[k], rows=amount(sizes[k]), total=amount(sizes.sum()), recall=recall[k]
+        )
 
     warn(
-        f"a rare class is seldom predicted, whatever the accuracy: {listed(map(described, worst), 5)}. To find more, "
-        f"choose a threshold by evaluating with {option('positive', classes.labels[worst[0]])} and {option('recall')}, "
-        f"or predict with {option('prior', 'balanced')}."
+        tr(
+            "a rare class is seldom predicted, whatever the accuracy: {described}. To find more, choose a threshold "
+            "by evaluating with {positive_example} and {recall}, or predict with {prior_example}.",
+            described=listed(map(described, worst), 5),
+            positive_example=option("positive", classes.labels[worst[0]]),
+            recall=option("recall"),
+            prior_example=option("prior", "balanced"),
+        )
     )
 
 
@@ -156,8 +200,12 @@ def about_leaks(classifier: Classifier, accuracies: Mapping[str, float]) -> None
     if leaks and sizes.sum() - sizes.max() >= FEW_ROWS:
         first, named = next(iter(leaks)), listed((f'"{name}" ({percent(right)})' for name, right in leaks.items()), 5)
         warn(
-            f"by itself, a column gives the label away: {named}. If it won't be known when you predict, leave it out "
-            f"with {option('kinds', {first: 'ignore'})}."
+            tr(
+                "by itself, a column gives the label away: {named}. If it won't be known when you predict, leave it "
+                "out with {kinds_example}.",
+                named=named,
+                kinds_example=option("kinds", {first: "ignore"}),
+            )
         )
 
 
@@ -177,11 +225,19 @@ def about_counts(classifier: Classifier, *, updated: bool) -> None:
             coarse[f'"{spec.column}"'] = None
     if pruned:
         warn(
-            f"{listed(pruned)} went past {MAX_CELLS:,} counts, so the rarest were pruned. "
-            "Forgetting is no longer exact."
+            tr(
+                "{pruned} went past {max_cells:,} counts, so the rarest were pruned. Forgetting is no longer exact.",
+                pruned=listed(pruned),
+                max_cells=MAX_CELLS,
+            )
         )
     if coarse and updated:
-        note(f"{listed(coarse)}: so many different numbers were counted on a coarser grid, which stays in use.")
+        note(
+            tr(
+                "{coarse}: so many different numbers were counted on a coarser grid, which stays in use.",
+                coarse=listed(coarse),
+            )
+        )
 
 
 def _about_letter_case(column: str, values: Iterable[str] | pl.Series) -> None:
@@ -189,8 +245,12 @@ def _about_letter_case(column: str, values: Iterable[str] | pl.Series) -> None:
     vocabulary = defaultdict(list)
     for value in values:
         vocabulary[value.casefold()].append(f'"{value}"')
-    if twins := [" and ".join(group) for group in vocabulary.values() if len(group) > 1 and len(group[0]) > 3]:
+    if twins := [tr(" and ").join(group) for group in vocabulary.values() if len(group) > 1 and len(group[0]) > 3]:
         warn(
-            f'in "{column}", values that differ only in letter case are kept apart: {listed(twins, 3)}. '
-            "If they mean the same, spell them alike."
+            tr(
+                'in "{column}", values that differ only in letter case are kept apart: {twins}. If they mean the '
+                "same, spell them alike.",
+                column=column,
+                twins=listed(twins, 3),
+            )
         )

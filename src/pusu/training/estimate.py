@@ -29,13 +29,17 @@ from pusu.training.held_out import HeldOut
 from pusu.training.near_copies import have_near_copies
 from pusu.training.validation import MIN_TO_ESTIMATE
 
+# Each held-out row helped to fit the weights that score the others, so their mistakes are not independent. Without this
+# factor, the 95% interval held the accuracy on new rows in only 90% of the runs of benchmarks/promises.py.
+VARIANCE_INFLATION = 1.5
 MIN_COPY_DROP = 0.015  # In accuracy, on the texts that have no near copy.
 NOVELTY_ROWS, NOVELTY_TEXT_BYTES, NOVELTY_COLUMNS = 600, 400_000, 100
 
 
-def estimate(held_out: HeldOut) -> Estimate:
+def estimate(classifier: Classifier, held_out: HeldOut) -> Estimate:
     """The interval is Wilson's, for the effective number of rows."""
-    accuracy, rows, sample = held_out.accuracy, held_out.effective_rows, held_out.sample
+    accuracy, sample = held_out.accuracy, held_out.sample
+    rows = held_out.effective_rows / (VARIANCE_INFLATION if classifier.weights else 1)
     low, high = wilson_interval(accuracy * rows, rows)
     if reviewed := float(np.average(sample.reviewed, weights=sample.observations)):
         # `review` passes over rows like those that have labels. So a held-out row has fewer neighbours than a new row
@@ -85,7 +89,7 @@ def _without_near_copies(held_out: HeldOut, column: str) -> HeldOut:
 def with_promises(classifier: Classifier, held_out: HeldOut) -> Classifier:
     """The same model, with its estimate and its calibration."""
     if len(classifier.classes) < 2:
-        return replace(classifier, estimate=estimate(held_out))
+        return replace(classifier, estimate=estimate(classifier, held_out))
     posterior, weights, every = held_out.posterior, held_out.weights, np.arange(len(held_out.rows))
     weights, likeliest = weights / weights.sum(), posterior.max(axis=1)
     confidence, order = Survival.of(likeliest, weights), np.argsort(likeliest)
@@ -105,7 +109,7 @@ def with_promises(classifier: Classifier, held_out: HeldOut) -> Classifier:
         _rare_class(classifier, held_out),
     )
     findings = {**classifier.findings, FINDING: calibration.to_json()}
-    return replace(classifier, estimate=estimate(held_out), findings=findings)
+    return replace(classifier, estimate=estimate(classifier, held_out), findings=findings)
 
 
 def _rare_class(classifier: Classifier, held_out: HeldOut) -> RareClass | None:

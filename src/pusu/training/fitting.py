@@ -85,7 +85,7 @@ def _textbook(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll
         accuracies[parts[0][0].name] = accuracy(table + loss.log_prior[:, None], loss)
         scores += table
     held_out = _held_out(sample, validation, scores)
-    return Trained(replace(classifier, estimate=estimate(held_out)), held_out, accuracies)
+    return Trained(replace(classifier, estimate=estimate(classifier, held_out)), held_out, accuracies)
 
 
 def _default(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll, blanks: bool) -> Trained:
@@ -110,7 +110,7 @@ def _weighted(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll
     if not validation.can_estimate:
         return Trained(classifier)
     held_out = _held_out(sample, validation, fitter.held_out_scores(sample.observations[validation.rows]))
-    return Trained(replace(classifier, estimate=estimate(held_out)), held_out, terms.accuracies)
+    return Trained(replace(classifier, estimate=estimate(classifier, held_out)), held_out, terms.accuracies)
 
 
 def _held_out(sample: TrainingSample, validation: ValidationSet, scores: Floats) -> HeldOut:

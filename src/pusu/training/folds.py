@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pusu.base.errors import PusuError, option
+from pusu.base.translation import tr
 from pusu.data.batch import Batch
 from pusu.kinds.category import Category
 from pusu.kinds.registry import KINDS
@@ -29,7 +30,13 @@ class Splitter:
     def by_group(cls, column: str, sample: Batch) -> "Splitter":
         groups = np.unique(Category.row_hashes(column, sample))
         if len(groups) < 2:
-            raise PusuError(f'"{column}" has one value only, so no group can be held out. Leave out {option("group")}.')
+            raise PusuError(
+                tr(
+                    '"{column}" has one value only, so no group can be held out. Leave out {group}.',
+                    column=column,
+                    group=option("group"),
+                )
+            )
         return cls(
             column, "group", np.array([part[0] for part in np.array_split(groups, GROUP_FOLDS)[1:] if len(part)])
         )
@@ -42,14 +49,25 @@ class Splitter:
             input_type = _input_type(column, sample)
         if input_type not in ("number", "date"):
             raise PusuError(
-                f'{option("time")} takes a column of dates or numbers, and "{column}" is neither. Write its values as '
-                f"dates, such as 2024-03-01, or insist with {option('kinds', {column: 'date'})}."
+                tr(
+                    '{time} takes a column of dates or numbers, and "{column}" is neither. Write its values as '
+                    "dates, such as 2024-03-01, or insist with {kinds_example}.",
+                    time=option("time"),
+                    column=column,
+                    kinds_example=option("kinds", {column: "date"}),
+                )
             )
         unsplit = cls(column, "date" if input_type == "date" else "number", np.empty(0))
         times = np.sort(unsplit.keys(sample))
         times = times[np.isfinite(times)]
         if not len(times) or times[0] == times[-1]:
-            raise PusuError(f'"{column}" never changes, so no rows come later than others. Leave out {option("time")}.')
+            raise PusuError(
+                tr(
+                    '"{column}" never changes, so no rows come later than others. Leave out {time}.',
+                    column=column,
+                    time=option("time"),
+                )
+            )
         edges = np.unique(times[np.arange(1, TIME_FOLDS) * len(times) // TIME_FOLDS])
         return cls(column, unsplit.by, edges[edges > times[0]] if edges[-1] > times[0] else times[times > times[0]][:1])
 

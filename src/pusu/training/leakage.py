@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pusu.base.errors import option, warn
+from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.kinds.kind import Kind
 from pusu.stats.arrays import Ints
@@ -45,9 +46,15 @@ def about_identifiers(classifier: Classifier, sample: TrainingSample) -> None:
     ]
     if (on_new := accuracy(np.vstack(scores).T, validation.loss)) < classifier.estimate.accuracy - MIN_DROP:
         warn(
-            f'rows that share a value of "{name}" tend to share their label. For values that it has not seen, this '
-            f"model's accuracy is about {on_new:.0%}, not {classifier.estimate.accuracy:.0%}. If you will predict for "
-            f"new ones, train with {option('group', name)}, or with the column that says which rows belong together."
+            tr(
+                'rows that share a value of "{name}" tend to share their label. For values that it has not seen, this '
+                "model's accuracy is about {on_new:.0%}, not {accuracy:.0%}. If you will predict for new ones, train "
+                "with {group_example}, or with the column that says which rows belong together.",
+                name=name,
+                on_new=on_new,
+                accuracy=classifier.estimate.accuracy,
+                group_example=option("group", name),
+            )
         )
 
 

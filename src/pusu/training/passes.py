@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from pusu.base.errors import PusuError, note
+from pusu.base.translation import tr
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
@@ -62,10 +63,21 @@ def count_labelled(
     if not counts.classes:
         weighted = " and a weight above 0" * bool(model_spec.row_weight)
         raise PusuError(
-            f'{passes.name} has no rows with a label in "{model_spec.label}"{weighted}. Nothing was changed.'
+            tr(
+                '{name} has no rows with a label in "{label}"{weighted}. Nothing was changed.',
+                name=passes.name,
+                label=model_spec.label,
+                weighted=weighted,
+            )
         )
     if counts.unlabelled:
-        note(f"skipped {counts.unlabelled:,} row{'s' * (counts.unlabelled > 1)} without a label.")
+        note(
+            tr(
+                "skipped {unlabelled:,} row{value} without a label.",
+                unlabelled=counts.unlabelled,
+                value="s" * (counts.unlabelled > 1),
+            )
+        )
     return counts
 
 

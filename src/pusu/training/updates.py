@@ -176,7 +176,8 @@ def _shortfall(model: Classifier, counts: Counts) -> str:
     classes = model.classes | counts.classes
     ours, theirs = model.counts.within(classes), counts.within(classes)
     for k in np.flatnonzero(theirs.sizes > ours.sizes * (1 + 1e-9))[:1]:
-        return f'it has {amount(theirs.sizes[k])} of "{classes.labels[k]}", and the model {amount(ours.sizes[k])}'
+        message = tr('it has {theirs} of "{label}", and the model {ours}')
+        return message.format(theirs=amount(theirs.sizes[k]), label=classes.labels[k], ours=amount(ours.sizes[k]))
     for spec, old, new in zip(model.spec.features, ours.tables, theirs.tables, strict=True):
         for name, table in new.items():
             try:
@@ -184,12 +185,13 @@ def _shortfall(model: Classifier, counts: Counts) -> str:
             except NegativeCount as error:
                 key, k = error.args
                 what = (
-                    "a value"
+                    tr("a value")
                     if table.vocabulary is None
                     else f'"{table.spelled()[int(np.searchsorted(table.keys, key))]}"'
                 )
-                return f'the count of {what} in "{spec.column}" for the class "{classes.labels[k]}" would go below 0'
-    return _impossible(model, counts) or "a count would go below 0"
+                message = tr('the count of {value} in "{column}" for the class "{label}" would go below 0')
+                return message.format(value=what, column=spec.column, label=classes.labels[k])
+    return _impossible(model, counts) or tr("a count would go below 0")
 
 
 def _impossible(model: Classifier, counts: Counts) -> str | None:
@@ -206,14 +208,19 @@ def _difference(ours: ModelSpec, theirs: ModelSpec) -> str | None:
         return tr("only one was trained with {option}", option=option("no_interactions", True))
     if ours.mode != theirs.mode:
         same_mode = ours.mode.textbook == theirs.mode.textbook
-        return "their smoothing or variance differs" if same_mode else "only one is a textbook model"
+        return tr("their smoothing or variance differs") if same_mode else tr("only one is a textbook model")
     if (ours.has_all_tags, ours.tag) != (theirs.has_all_tags, theirs.tag):
-        return "only one has tags" if ours.tag == theirs.tag else "they are not for the same tag"
+        return tr("only one has tags") if ours.tag == theirs.tag else tr("they are not for the same tag")
     if folded(ours.label) != folded(theirs.label):
-        return f'one predicts "{ours.label}" and the other "{theirs.label}"'
+        return tr('one predicts "{first}" and the other "{second}"', first=ours.label, second=theirs.label)
     first, second = ({folded(name): kind for name, kind in model_spec.kinds.items()} for model_spec in (ours, theirs))
     differing = (
-        f'"{name}" is {first.get(name, "unused")} in the first and {second.get(name, "unused")} in the second'
+        tr(
+            '"{column}" is {first} in the first and {second} in the second',
+            column=name,
+            first=first.get(name, tr("unused")),
+            second=second.get(name, tr("unused")),
+        )
         for name in first | second
         if first.get(name) != second.get(name)
     )
