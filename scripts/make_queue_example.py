@@ -2,8 +2,8 @@
 
     python scripts/make_queue_example.py
 
-Each ticket is put together from the invented phrases below. Some name a second problem, and some say too little to tell,
-so no model can route them all.
+Each ticket is put together from the invented phrases below. Some name a second problem, and some say too little to
+tell, so no model can route them all.
 """
 
 from pathlib import Path

@@ -18,7 +18,7 @@ from pusu.base.translation import current_language, tr
 from pusu.classifier import model_file
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionOptions, DecisionRule, Number
+from pusu.classifier.decisions import DecisionOptions, DecisionRule, Number, ServeOptions
 from pusu.classifier.predictions import predictions
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.classifier.summary import Summary
@@ -281,7 +281,7 @@ class Model:
         watch: PathLike | None = None,
         allow_host: Sequence[str] = (),
         lang: str | None = None,
-        **options: Unpack[DecisionOptions],
+        **options: Unpack[ServeOptions],
     ) -> None:
         """Answers over HTTP until SIGTERM or SIGINT. Whenever the model file `watch` is replaced, it takes over.
 

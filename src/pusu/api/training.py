@@ -200,7 +200,7 @@ def trained(
         diagnostics.about_splitter(splitter, found.sample)
     if model_spec.tags:
         return train_tags(model_spec, found.sample, splitter, partial(count_labelled, passes), blanks=not ignore_blanks)
-    sample = TrainingSample.of(model_spec, found.sample, splitter)
+    sample = TrainingSample.of(model_spec, found.sample, splitter, found.reviewed)
     result = fitting.train(
         model_spec, sample, partial(count_labelled, passes), blanks=not ignore_blanks, estimated=advise
     )

@@ -43,7 +43,7 @@ def was_learned(classifier: Classifier, source: Source, sizes: Mapping[str, floa
     if model_spec.row_weight and not source.has(model_spec.row_weight):
         model_spec = replace(model_spec, row_weight=None)
     model_spec = model_spec.with_features(model_spec.features[:5])
-    again = count(model_spec, model_spec.batches(source, "Comparing", labelled=True))
+    again = count(model_spec, model_spec.batches(source, tr("Comparing"), labelled=True))
     tables = [
         (ours[name], theirs[name]) for ours, theirs in zip(counts.tables, again.tables, strict=False) for name in ours
     ]

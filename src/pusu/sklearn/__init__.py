@@ -348,9 +348,9 @@ def _prior(asked: Any, spellings: Mapping[Any, Any], model: Model) -> Any:
         if unknown := [label for label in asked if label not in spellings]:
             raise PusuError(
                 tr(
-                    "prior names {unknown!r}, which is no class. Classes: {repr}",
+                    "prior names {unknown!r}, which is no class. Classes: {classes}",
                     unknown=unknown[0],
-                    repr=listed(map(repr, spellings)),
+                    classes=listed(map(repr, spellings)),
                 )
             )
         counted = set(model.classes)

@@ -70,12 +70,12 @@ class Cluster:
 
     def first_pass(self, request: Request) -> FirstPass:
         check_request(self.heading, request)
-        return concluded(self._summed("Scanning", partial(scan, request), _pooled), request)
+        return concluded(self._summed(tr("Scanning"), partial(scan, request), _pooled), request)
 
     def count(
         self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
     ) -> Counts:
-        counts: Counts = self._summed("Counting", partial(_count, model_spec, splitter, extra_counters), total)
+        counts: Counts = self._summed(tr("Counting"), partial(_count, model_spec, splitter, extra_counters), total)
         self.heading.check_unchanged()
         return counts
 
@@ -276,7 +276,7 @@ def _ready(client: Any) -> Any:
         found["the scheduler"] = error
     for place, theirs in found.items():
         if theirs != __version__:
-            has = f"pusu {theirs}" if isinstance(theirs, str) else "no pusu"
+            has = f"pusu {theirs}" if isinstance(theirs, str) else tr("no pusu")
             raise PusuError(
                 tr(
                     "{place} has {has}, and this is {version}. Install the same version everywhere.",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from pusu.base.errors import PusuError, note
-from pusu.base.translation import tr
+from pusu.base.translation import tr, trn
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
@@ -61,23 +61,13 @@ def count_labelled(
     """The second pass, which refuses data with nothing to count."""
     counts = passes.count(model_spec, splitter, extra_counters)
     if not counts.classes:
-        weighted = " and a weight above 0" * bool(model_spec.row_weight)
-        raise PusuError(
-            tr(
-                '{name} has no rows with a label in "{label}"{weighted}. Nothing was changed.',
-                name=passes.name,
-                label=model_spec.label,
-                weighted=weighted,
-            )
-        )
-    if counts.unlabelled:
-        note(
-            tr(
-                "skipped {unlabelled:,} row{value} without a label.",
-                unlabelled=counts.unlabelled,
-                value="s" * (counts.unlabelled > 1),
-            )
-        )
+        if model_spec.row_weight:
+            message = tr('{name} has no rows with a label in "{label}" and a weight above 0. Nothing was changed.')
+        else:
+            message = tr('{name} has no rows with a label in "{label}". Nothing was changed.')
+        raise PusuError(message.format(name=passes.name, label=model_spec.label))
+    if skipped := counts.unlabelled:
+        note(trn("skipped {count:,} row without a label.", "skipped {count:,} rows without a label.", skipped))
     return counts
 
 

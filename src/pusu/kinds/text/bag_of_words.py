@@ -130,13 +130,12 @@ class BagOfWords(Kind):
         return [words.names[word] for word in _in_text_order(words) if not words.known[word]]
 
     def unseen_share(self, batch: Batch, loo: Targets | None) -> Floats:
-        postings, _ = self.postings(self.spec.column, batch, np.arange(batch.rows))
-        unseen = postings.by_cell(find(postings, self.counts) < 0)
+        postings, _ = self.postings(self.spec, batch, np.arange(batch.rows))
+        unseen = postings.by_cell(find(postings, self.word_counts) < 0)
         if loo:
             unseen = unseen | LeftOut.of(postings, self.amounts(postings), self, loo, np.ones(batch.rows, bool)).lost
-        return postings.class_totals(batch.rows, unseen * 1.0) / (
-            np.bincount(postings.classes, minlength=batch.rows) + 1
-        )
+        words = np.bincount(postings.classes, minlength=batch.rows)
+        return postings.class_totals(batch.rows, unseen * 1.0) / (words + 1)
 
     def unusual(self, batch: Batch, loo: Targets | None) -> str | None:
         words = self.phrases(batch, loo, textbook=True)
