@@ -45,11 +45,11 @@ VAGUE_THINGS, VAGUE_FAULTS = ["it", "something", "the one from Monday"], ["is no
 def tickets(random: np.random.Generator, rows: int) -> pl.DataFrame:
     def problem(queue: str) -> str:
         things, faults = (each.split("|") for each in PHRASES[queue])
-        thing = random.choice(VAGUE_THINGS if random.random() < 0.25 else things)
-        return f"{thing} {random.choice(VAGUE_FAULTS if random.random() < 0.3 else faults)}"
+        thing = random.choice(VAGUE_THINGS if random.random() < 0.12 else things)
+        return f"{thing} {random.choice(VAGUE_FAULTS if random.random() < 0.25 else faults)}"
 
     def ticket(queue: str) -> str:
-        problems = [problem(queue)] + [problem(random.choice(list(PHRASES)))] * (random.random() < 0.15)
+        problems = [problem(queue)] + [problem(random.choice(list(PHRASES)))] * (random.random() < 0.08)
         text = f"{random.choice(OPENINGS)}{' and '.join(random.permutation(problems))}.{random.choice(CLOSINGS)}"
         return text[0].upper() + text[1:]
 

@@ -94,3 +94,35 @@ def test_a_misfiled_document_is_named(tmp_path):
             (tmp_path / label / f"{number}.txt").write_text(text)
     found = pusu.train(tmp_path, label="label", textbook=True).review(tmp_path, n=1, leave_one_out=True)
     assert found["file"][0].endswith("4.txt")
+
+
+def test_a_file_that_is_mostly_blank_gets_rows_to_label(examples):
+    every = pl.read_csv(examples / "queue/answers.csv")
+    rows = every.with_columns(pl.when(pl.int_range(pl.len()) < 50).then("queue"))
+    model = pusu.train(rows, label="queue")
+    with pytest.warns(pusu.PusuWarning, match="most rows have no label"):
+        sheet = model.review(rows, n=20)
+    assert len(sheet) == 20 and sheet["row"].min() > 50
+    assert sheet["text"].to_list() == every["text"].gather(sheet["row"] - 1).to_list()
+    assert model.review(rows, leave_one_out=True)["row"].max() <= 50
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_six_rounds_of_review_keep_the_promise(examples, command, suffix):
+    import pandas as pd
+
+    folder, sheets = examples / "queue", []
+    answers = dict(pl.read_csv(folder / "answers.csv").rows())
+    for number in range(6):
+        command("train", folder / "first.csv", *sheets, "--label", "queue", "-o", "m.pusu")
+        skip, path = [f"--skip={sheet}" for sheet in sheets], f"sheet{number}.{suffix}"
+        command("review", "m.pusu", folder / "inbox.csv", "-n", 20, *skip, "-o", path)
+        sheet = (pd.read_csv if suffix == "csv" else pd.read_excel)(path)
+        sheet["label"] = [answers.pop(text) for text in sheet["text"]]  # No ticket comes twice.
+        (sheet.to_csv if suffix == "csv" else sheet.to_excel)(path, index=False)
+        sheets.append(path)
+    summary = command("train", folder / "first.csv", *sheets, "--label", "queue", "-o", "m.pusu", "--json").json
+    assert (summary["rows"], list(summary["columns"])) == (170, ["text"])
+    low, high = summary["accuracy_interval"]
+    assert low < command("evaluate", "m.pusu", folder / "check.csv", "--json").json["accuracy"] < high < 1
+    assert "That is a floor" in command("train", *sheets, "--label", "label", "-o", "m.pusu").out

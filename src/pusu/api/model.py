@@ -205,17 +205,22 @@ class Model:
         n: int = 20,
         leave_one_out: bool = False,
         unlabelled: bool = False,
+        skip: "Data | None" = None,
         keep: Sequence[str] = (),
         keep_all: bool = False,
         lang: str | None = None,
         **options: Unpack[ReadOptions],
     ) -> pl.DataFrame:
-        """The `n` labels most likely to be wrong. Without labels, or with `unlabelled`, the rows to label next."""
+        """The `n` labels most likely to be wrong. Without labels, or with `unlabelled`, the rows to label next.
+
+        `skip` holds rows that are not to be labelled again, such as earlier sheets.
+        """
         from pusu.evaluation.review import review
 
         source, decision = self._asked(data, cast(PredictOptions, options | {"leave_one_out": leave_one_out}))
         kept = dict.fromkeys([*source.tables[0].row_names, *kept_columns(source, keep, keep_all)])
-        return review(self._classifier, source, decision, n, list(kept), unlabelled)
+        skipped = None if skip is None else self._source(skip, {})
+        return review(self._classifier, source, decision, n, list(kept), unlabelled, skipped)
 
     @takes_lang
     def inspect(

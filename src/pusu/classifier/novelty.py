@@ -71,7 +71,9 @@ class Novelty(NamedTuple):
         filled = {column: cells[~np.isnan(cells)] for column, cells in held_out.cells.items()}
         medians = {column: float(np.median(cells)) for column, cells in filled.items() if len(cells)}
         values = held_out.signs(medians)
-        signs = {name: Survival.of(values[name], weights) for name in SIGNS}
+        # One more row stands just above the highest, so that a value which no row reached is as rare as one in all.
+        with_one_more = np.append(weights, weights.mean())
+        signs = {name: Survival.of(np.append(own, own.max() + 1e-6), with_one_more) for name, own in values.items()}
         return cls(medians, signs, Survival.of(_strangeness(signs, values), weights))
 
     def of_rows(self, classifier: Classifier, batch: Batch, scores: Floats, loo: Targets | None) -> Floats:

@@ -17,13 +17,21 @@ from pusu.cli.tag_option import load, tag_option
 @click.option("-n", type=int, default=20, show_default=True, metavar="N", help="How many rows to list, at most.")
 @click.option("--leave-one-out", is_flag=True, help="DATA is what the model learned: judge each row by the others.")
 @click.option("--unlabelled", is_flag=True, help="Choose among the rows without a label, though others have one.")
+@click.option("--skip", multiple=True, metavar="FILE", help="Don't ask again for the rows of this sheet. Repeatable.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy an input column in front. Repeatable.")
 @click.option("--keep-all", is_flag=True, help="Copy every input column in front.")
 @table_option
 @raw_option
 @read_options
 def review(
-    model: str, tag: str | None, data: tuple[str, ...], output: str | None, raw: bool, reading: Any, **options: Any
+    model: str,
+    tag: str | None,
+    data: tuple[str, ...],
+    skip: tuple[str, ...],
+    output: str | None,
+    raw: bool,
+    reading: Any,
+    **options: Any,
 ) -> None:
     """List the labels most likely to be wrong, or the rows most worth labelling.
 
@@ -38,5 +46,5 @@ def review(
     """
     from pusu.data.io.output import write_table
 
-    check_destination(output, [model, *data])
-    write_table([load(model, tag).review(list(data), **options, **reading)], output, raw=raw)
+    check_destination(output, [model, *data, *skip])
+    write_table([load(model, tag).review(list(data), skip=list(skip) or None, **options, **reading)], output, raw=raw)

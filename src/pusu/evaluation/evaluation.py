@@ -201,7 +201,7 @@ class Evaluation(Result):
         outcome = tr(
             "With a minimum probability of {minimum}, {share} of the rows are answered, and {accuracy} of those are "
             "right.",
-            minimum=f"{self.min_probability:.16g}",
+            minimum=self.min_probability or 0,
             share=percent(self.answered),
             accuracy=percent(self.accuracy),
         )

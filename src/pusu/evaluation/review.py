@@ -19,6 +19,7 @@ from pusu.classifier.reasons import runner_up, strongest_reasons
 from pusu.classifier.scoring import ScoredBatch, answer
 from pusu.data.source import Source
 from pusu.evaluation.variety import descriptions, representatives
+from pusu.kinds.row_hashes import hashes_of_rows
 from pusu.stats.arrays import Floats, Ints
 
 REASONS = 3
@@ -38,9 +39,15 @@ class Candidates(NamedTuple):
 
 
 def review(
-    classifier: Classifier, source: Source, decision: DecisionRule, n: int, keep: Sequence[str], unlabelled: bool
+    classifier: Classifier,
+    source: Source,
+    decision: DecisionRule,
+    n: int,
+    keep: Sequence[str],
+    unlabelled: bool,
+    skip: Source | None,
 ) -> pl.DataFrame:
-    """A sheet with the input columns `keep`, and then `_COLUMNS`."""
+    """A sheet with the input columns `keep`, and then `_COLUMNS`. No row of `skip` is given to label."""
     if not isinstance(n, Integral) or n < 1:
         raise PusuError(tr("{option} takes a whole number from 1 up, not {value!r}.", option=option("n"), value=n))
     has_label = source.has(classifier.spec.label)
@@ -68,10 +75,12 @@ def review(
                 "model learned."
             )
             note(message.format(option=option("leave_one_out", True)))
-    return _rows_to_label(classifier, source, n, keep)
+    return _rows_to_label(classifier, source, n, keep, skip)
 
 
-def _rows_to_label(classifier: Classifier, source: Source, n: int, keep: Sequence[str]) -> pl.DataFrame:
+def _rows_to_label(
+    classifier: Classifier, source: Source, n: int, keep: Sequence[str], skip: Source | None
+) -> pl.DataFrame:
     """The sheet has every column that training reads, so that it can be learned once it is filled in."""
     if n > MAX_TO_LABEL:
         message = tr("{option} takes up to {most:,} rows to label. Learn those, and review again.")
@@ -81,7 +90,9 @@ def _rows_to_label(classifier: Classifier, source: Source, n: int, keep: Sequenc
     read = filter(None, [*model_spec.kinds, *groups, classifier.findings.get("time"), model_spec.row_weight])
     keep = list(dict.fromkeys(map(source.find, [*keep, *filter(source.has, read)])))
     has_label = source.has(model_spec.label)
-    work = partial(_uncertain_rows, size=size, has_label=has_label)
+    done = model_spec.batches(skip, tr("Reading"), labelled=False) if skip else ()
+    skipped = np.concatenate([np.empty(0, np.int64), *(hashes_of_rows(model_spec.kinds, batch) for batch in done)])
+    work = partial(_uncertain_rows, size=size, has_label=has_label, skipped=skipped)
     pool = _best(answer(classifier, source, DecisionRule(), work, labelled=has_label, keep=keep), size).best
     if not pool.height:
         note(tr("{name} has no rows without a label.", name=source.name))
@@ -126,7 +137,7 @@ def _suspect_labels(scored: ScoredBatch, n: int) -> Candidates:
     return Candidates(len(scores), int(unlabelled), totals, _frame(scored, rows, posterior, written, why, surprise))
 
 
-def _uncertain_rows(scored: ScoredBatch, size: int, has_label: bool) -> Candidates:
+def _uncertain_rows(scored: ScoredBatch, size: int, has_label: bool, skipped: Ints) -> Candidates:
     """Margin sampling: the rows whose two likeliest classes are closest in probability."""
     scores, labels = scored.scores(), scored.classifier.classes.labels
     posterior, every = normalised(scores)[0], np.arange(len(scores))
@@ -134,6 +145,8 @@ def _uncertain_rows(scored: ScoredBatch, size: int, has_label: bool) -> Candidat
     second = runner_up(scores, first)
     uncertainty = 1 - posterior[every, first] + posterior[every, second]
     rows = np.flatnonzero(scored.batch.labels(scored.spec.label).codes < 0) if has_label else every
+    if len(skipped):
+        rows = rows[~np.isin(hashes_of_rows(scored.spec.kinds, scored.batch)[rows], skipped)]
     rows = rows[np.argsort(-uncertainty[rows], kind="stable")[:size]]
     why = [
         tr(" or ").join(

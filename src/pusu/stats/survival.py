@@ -32,7 +32,7 @@ class Survival(NamedTuple):
 
     def surprise(self, values: Floats) -> Floats:
         """−ln of that share. Past the highest value it goes on rising, with the logarithm of the distance."""
-        spread = self.values[-1] - self.values[0] or 1.0
+        spread = max(self.values[-1] - self.values[0], 1.0)
         beyond = np.log1p(10 * (values - self.values[-1]).clip(min=0) / spread)
         return np.interp(values, self.values, -np.log(self.shares)) + beyond
 

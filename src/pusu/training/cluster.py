@@ -269,11 +269,15 @@ def _ready(client: Any) -> Any:
     """Another version might count differently, and its counts would still add. The scheduler unpickles tasks too."""
     version = resolve_name, "pusu:__version__"
     workers = client.run(*version, on_error="return")
-    found = {f"the worker {address}": each for address, each in workers.items() if not isinstance(each, OSError)}
+    found = {
+        tr("the worker {address}", address=address): each
+        for address, each in workers.items()
+        if not isinstance(each, OSError)
+    }
     try:
-        found["the scheduler"] = client.run_on_scheduler(*version)
+        found[tr("the scheduler")] = client.run_on_scheduler(*version)
     except ImportError as error:
-        found["the scheduler"] = error
+        found[tr("the scheduler")] = error
     for place, theirs in found.items():
         if theirs != __version__:
             has = f"pusu {theirs}" if isinstance(theirs, str) else tr("no pusu")

@@ -4,7 +4,7 @@ Copies come from oversampling, from joins and from weights, and together they ar
 three yes/no columns, equal rows are separate observations, and leaving them all out would leave nothing to learn from.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from pusu.data.batch import Batch
 from pusu.kinds.registry import KINDS
-from pusu.kinds.text.tokens import MULTIPLIER
+from pusu.kinds.row_hashes import hashes_of_rows
 from pusu.stats.arrays import Bools, Floats, Ints
 from pusu.stats.count_table import KEY_MASK, Tables
 from pusu.stats.targets import Targets
@@ -30,16 +30,6 @@ class Copies(NamedTuple):
 
     per_observation: Floats  # How many of its occurrences are one observation.
     never_by_chance: Bools  # Whether any further occurrence would be a copy too.
-
-
-def combined(columns: Sequence[Ints]) -> Ints:
-    """A hash for each row, from those of its cells."""
-    rows = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        rows += column
-        rows = (rows ^ rows >> 31 & 0x1FFFFFFFF) * MULTIPLIER
-        rows = (rows ^ rows >> 29 & 0x7FFFFFFFF) * MULTIPLIER
-    return rows
 
 
 def find_copies(
@@ -117,5 +107,5 @@ class DuplicateCounter:
     keys: Ints  # Of the sample's rows, sorted.
 
     def __call__(self, batch: Batch, targets: Targets) -> Tables:
-        keys = combined([KINDS[kind].row_hashes(column, batch) for column, kind in self.kinds.items()]) & KEY_MASK
+        keys = hashes_of_rows(self.kinds, batch) & KEY_MASK
         return {"rows": targets.count_keys(keys, self.keys.take(np.searchsorted(self.keys, keys), mode="clip") == keys)}

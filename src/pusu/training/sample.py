@@ -13,9 +13,10 @@ from pusu.data.batch import Batch
 from pusu.kinds.category import Category
 from pusu.kinds.chunks import chunks
 from pusu.kinds.registry import KINDS
+from pusu.kinds.row_hashes import combined
 from pusu.stats.arrays import Bools, Floats, Ints, ratio
 from pusu.stats.count_table import KEY_MASK
-from pusu.training.duplicates import Copies, DuplicateCounter, combined, find_copies
+from pusu.training.duplicates import Copies, DuplicateCounter, find_copies
 from pusu.training.folds import Splitter
 from pusu.training.screening import ranked_columns
 

@@ -10,9 +10,9 @@ from pusu.base.parallel import parallel_map
 from pusu.kinds.axis import Axis
 from pusu.kinds.descriptions import DAY
 from pusu.kinds.kind import FeatureSpec
+from pusu.kinds.row_hashes import combined
 from pusu.stats.arrays import Bools, Floats, Ints
 from pusu.stats.grid import quantile_edges
-from pusu.training.duplicates import combined
 from pusu.training.interactions.search import Search
 from pusu.training.interactions.trees import BINS, BLANK, UNKNOWN, Node, grow
 from pusu.training.interactions.triples import best_triple
