@@ -107,17 +107,16 @@ def test_a_file_that_is_mostly_blank_gets_rows_to_label(examples):
     assert model.review(rows, leave_one_out=True)["row"].max() <= 50
 
 
-@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
-def test_six_rounds_of_review_keep_the_promise(examples, command, suffix):
+def test_six_rounds_of_review_keep_the_promise(examples, command):
     import pandas as pd
 
     folder, sheets = examples / "queue", []
     answers = dict(pl.read_csv(folder / "answers.csv").rows())
-    for number in range(6):
+    for number, suffix in enumerate(["csv", "xlsx"] * 3):
         command("train", folder / "first.csv", *sheets, "--label", "queue", "-o", "m.pusu")
         skip, path = [f"--skip={sheet}" for sheet in sheets], f"sheet{number}.{suffix}"
         command("review", "m.pusu", folder / "inbox.csv", "-n", 20, *skip, "-o", path)
-        sheet = (pd.read_csv if suffix == "csv" else pd.read_excel)(path)
+        sheet = pd.read_csv(path) if suffix == "csv" else pd.read_excel(path, engine="openpyxl")
         sheet["label"] = [answers.pop(text) for text in sheet["text"]]  # No ticket comes twice.
         (sheet.to_csv if suffix == "csv" else sheet.to_excel)(path, index=False)
         sheets.append(path)

@@ -37,6 +37,7 @@ def about_training(trained: Trained, sample: TrainingSample) -> None:
     about_sample(classifier.spec, sample)
     about_classes(classifier)
     about_rare_classes(classifier, sample, held_out)
+    about_weighting(classifier, held_out)
     about_classes_in_folds(classifier, sample)
     about_leaks(classifier, accuracies or {})
     about_counts(classifier, updated=False)
@@ -86,6 +87,19 @@ def about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
                 share=share,
             )
         )
+
+
+def about_weighting(classifier: Classifier, held_out: HeldOut | None) -> None:
+    """Survey weights describe the rows to come, but weights that balance the classes don't. Only the user can tell."""
+    if not (held_out and classifier.spec.row_weight and classifier.estimate and classifier.estimate.interval):
+        return
+    unweighted, (low, high) = np.average(held_out.correct, weights=held_out.observations), classifier.estimate.interval
+    if not low <= unweighted * (1 - held_out.singletons) <= high:
+        message = tr(
+            'the accuracy to expect, {accuracy:.0%}, is for rows weighted by "{column}". If each row counts once, it '
+            "is about {unweighted:.0%}."
+        )
+        note(message.format(accuracy=held_out.accuracy, column=classifier.spec.row_weight, unweighted=unweighted))
 
 
 def about_splitter(splitter: Splitter, batch: Batch) -> None:
