@@ -23,9 +23,9 @@ def test_the_closest_choice_is_offered_in_its_own_spelling():
 
 
 def test_a_missing_extra_gives_the_command_that_installs_it():
-    with pytest.raises(ValueError) as refusal, needs_extra("report", "a chart"):
+    with pytest.raises(ValueError) as refusal, needs_extra("sklearn", "a chart"):
         import not_installed_anywhere  # noqa: F401
     assert isinstance(refusal.value, PusuError) and isinstance(refusal.value, ImportError)
-    assert 'Run: python -m pip install "matplotlib>=' in str(refusal.value) and "dask" not in str(refusal.value)
+    assert 'Run: python -m pip install "scikit-learn>=' in str(refusal.value) and "dask" not in str(refusal.value)
     assert str(refusal.value).startswith("a chart needs not_installed_anywhere")
-    assert str(refusal.value).endswith('pip install ".[report]"')
+    assert str(refusal.value).endswith('pip install ".[sklearn]"')

@@ -25,7 +25,18 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples" / "classic" / "zh"
 SCRIPT = runpy.run_path(str(ROOT / "scripts" / "update_catalogue.py"))
 FOLDER = LOCALE_FOLDER / "zh" / "LC_MESSAGES"
-NOT_ENGLISH = {"AUC", "ROC", "PSI", "Beta", "csv", "positive"}  # Symbols, a file's extension and an option.
+NOT_ENGLISH = {
+    "AUC",
+    "ROC",
+    "PSI",
+    "Beta",
+    "csv",
+    "positive",
+    "leave",
+    "one",
+    "out",
+    "True",
+}  # Symbols, a file's extension and options.
 CLASSICS = {
     "fish": {"label": "鱼种", "row_weight": "条数"},
     "fifteen": {"label": "类别"},
@@ -55,7 +66,7 @@ def english(text):
 def visible(page):
     """The text, with that of the charts and of their descriptions."""
     labels = re.findall(r'<div role="img" aria-label="([^"]*)"', page)
-    return unescape(" ".join([re.sub(r"(?s)<style>.*?</style>|<[^>]*>", " ", page), *labels]))
+    return unescape(" ".join([re.sub(r"(?s)<style[^>]*>.*?</style>|<[^>]*>", " ", page), *labels]))
 
 
 def orders(rows, seed):

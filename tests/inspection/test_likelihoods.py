@@ -18,6 +18,13 @@ def test_the_fifteen_rows_as_the_book_prints_them(command, examples):
     assert not tables
 
 
+def test_smoothing_shows_in_the_likelihoods_and_in_a_smoothed_prior(examples):
+    model = pusu.train(examples / "classic/fifteen.csv", label="Y", textbook=True, smooth_prior=True)
+    assert list(model.inspect(likelihoods=True).likelihoods.prior.exact.values()) == ["7/17", "10/17"]
+    for result in model.inspect(likelihoods=True), model.explain({"X1": 2, "X2": "S"}):
+        assert "(6 + 1)/(15 + 2) = 7/17" in str(result) and "(3 + 1)/(6 + 3) = 4/9" in str(result)
+
+
 @pytest.mark.parametrize(("kind", "peer"), [("multinomial", MultinomialNB), ("bernoulli", BernoulliNB)])
 def test_words_agree_with_scikit_learn(examples, kind, peer):
     frame, words = pl.read_csv(examples / "classic/messages.csv"), CountVectorizer()

@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 import pusu
+from pusu.server.fields import question_about_percent
+from pusu.server.inputs import Input
 
 CELL, CLASS, COLUMN = '"><img id=user src=cell.png>', '"><b id=user>类&amp;</b>' + "w" * 60, '!"</style><i id=user>\n列'
 TEXT = "</textarea><script id=user>document.title='run'</script> good"
@@ -189,3 +191,28 @@ def test_each_chosen_tag_is_explained_and_a_replaced_model_is_announced(browser,
     server.says("reloaded")
     assert re.match(r"The model was replaced after this form was opened\..*\s+Tags: green\n", submit(browser, "1", "0"))
     assert "replaced" not in submit(browser, "1", "0")
+
+
+def test_dates_times_of_day_and_sets_say_what_they_take(browser, start):
+    rows = [
+        {"day": f"2024-03-{n % 28 + 1:02}", "at": f"{8 + n % 10:02}:{n % 60:02}", "via": via, "y": "ab"[n % 10 > 4]}
+        for n, via in enumerate(["email;chat", "phone", "chat;phone", "email", "post;email;chat", "post"] * 50)
+    ]
+    browser.open(address(start(pusu.train(rows, label="y", kinds={"at": "time", "via": "set"}))))
+    assert re.fullmatch(r"A date, usually from 2024-03-0\d to 2024-03-2\d\.", beside(browser, "day")[0])
+    assert re.fullmatch(r"A time of day, usually from 08:\d\d to 17:\d\d\.", beside(browser, "at")[0])
+    assert beside(browser, "via")[0].endswith('with ";" between them.')
+    assert submit(browser, "5 March 2024", "4:30 PM", "chat;fax").startswith("y = b")
+    assert [beside(browser, name)[1] for name in ("day", "at", "via")] == [
+        "Read as 2024-03-05.",
+        "Read as 16:30.",
+        "The model has never seen these, so they are not used: fax.",
+    ]
+    assert submit(browser, "soon", "late", "") is None
+    assert [beside(browser, name)[1][:18] for name in ("day", "at")] == ["This is not a date", "This is not a time"]
+
+
+def test_a_model_that_does_not_know_its_columns_formats_asks_about_a_percent_sign():
+    old = Input("debt_ratio", "number", learned=(2, 70), usual=(14, 44))  # As version 0.1.0 stored it.
+    assert question_about_percent(old, "52%", 0.52).startswith("Do you mean 52 or 0.52?")
+    assert not question_about_percent(old._replace(learned=(0, 1), usual=(0.1, 0.9)), "52%", 0.52)

@@ -204,6 +204,13 @@ def test_tags_and_vectors(start):
     assert np.allclose([list(answer["posterior"].values()) for answer in answers], model.predict_proba(asked))
     assert server.ask("/predict", asked[1])["prediction"] == ["b"]
     assert [server.ask(f"/explain{query}", asked[1])["prediction"] for query in ("", "?tag=a")] == ["b", "not a"]
+    between = next(
+        {"v": [x / 100, 3]} for x in range(300) if 0.4 < model.predict_proba({"v": [x / 100, 3]})[0, 0] < 0.5
+    )
+    assert (
+        server.ask("/explain?tag=a", between)["prediction"] == "a"
+        and "a" in server.ask("/predict", between)["prediction"]
+    )
     for vector in [1, 2, 3], ["a", "b"]:
         assert '"v"' in server.ask("/predict", {"v": vector}, 422)["error"]
     openapi_spec_validator.validate(document)

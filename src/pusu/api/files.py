@@ -6,12 +6,13 @@ from pathlib import Path
 
 from pusu.api.model import Model, check_path, opened
 from pusu.api.tags import model_of
-from pusu.base.errors import PusuError, listed, note, warn
+from pusu.base.errors import PusuError, listed, note, system_reason, warn
 from pusu.base.files import PathLike
+from pusu.base.translation import tr
 
 
 def load(path: PathLike) -> Model:
-    check_path(path, "a model's file")
+    check_path(path, tr("a model's file"))
     return model_of(opened(path))
 
 
@@ -20,12 +21,15 @@ def merge(models: Iterable[Model | PathLike]) -> Model:
     from pusu.training import updates
 
     if isinstance(models, Model | str | Path) or not (models := list(models)):
-        raise PusuError("merge takes a list of models, or of their files.")
-    names = [f"model {number}" if isinstance(model, Model) else str(model) for number, model in enumerate(models, 1)]
+        raise PusuError(tr("merge takes a list of models, or of their files."))
+    names = [
+        tr("model {number}", number=number) if isinstance(model, Model) else str(model)
+        for number, model in enumerate(models, 1)
+    ]
     classifiers = [opened(model) for model in models]
     files = Counter(Path(model).resolve() for model in models if not isinstance(model, Model))
     if repeated := [path.name for path, times in files.items() if times > 1]:
-        warn(f"named more than once, and so counted more than once: {listed(repeated)}.")
+        warn(tr("named more than once, and so counted more than once: {repeated}.", repeated=listed(repeated)))
     return model_of(updates.merge(classifiers, names))
 
 
@@ -36,7 +40,7 @@ def update(path: PathLike, change: Callable[[Model], Model]) -> Model:
     """
     from filelock import FileLock, Timeout
 
-    check_path(path, "a model's file")
+    check_path(path, tr("a model's file"))
     target = Path(path).resolve()
     if not target.is_file():
         load(path)  # Refuses, before a lock is left beside nothing.
@@ -45,16 +49,22 @@ def update(path: PathLike, change: Callable[[Model], Model]) -> Model:
         try:
             lock.acquire(timeout=2)
         except Timeout:
-            note(f"waiting for another update of {path} to finish.")
+            note(tr("waiting for another update of {path} to finish.", path=path))
             lock.acquire()
     except OSError as error:
         raise PusuError(
-            f"can't lock {path} to update it: {error.strerror}. Save the result under another name."
+            tr(
+                "can't lock {path} to update it: {reason}. Save the result under another name.",
+                path=path,
+                reason=system_reason(error),
+            )
         ) from None
     try:
         model = change(load(path))
         if not isinstance(model, Model):
-            raise PusuError(f"the change must return the new model, as models never change. {path} is as it was.")
+            raise PusuError(
+                tr("the change must return the new model, as models never change. {path} is as it was.", path=path)
+            )
         model.save(path)
     finally:
         lock.release()

@@ -64,12 +64,12 @@ class Model:
     def __init__(self, _classifier: Classifier, /) -> None:
         """Models come from `pusu.train`, `pusu.load` and `pusu.merge`."""
         if not isinstance(_classifier, Classifier):
-            raise PusuError("a model comes from pusu.train(data, label=...) or pusu.load(path).")
+            raise PusuError(tr("a model comes from pusu.train(data, label=...) or pusu.load(path)."))
         self._classifier, self._lang = _classifier, current_language()  # The language in which it prints.
 
     def __getstate__(self) -> bytes:
         """A pickle holds the model file, so that later releases can open it too."""
-        model_file.write(self._classifier, file := io.BytesIO(), "the pickle")
+        model_file.write(self._classifier, file := io.BytesIO(), tr("the pickle"))
         return file.getvalue()
 
     def __setstate__(self, state: bytes) -> None:
@@ -95,7 +95,13 @@ class Model:
 
     def tag(self, name: object) -> "Model":
         """For a model of tags: the two-class model of one tag against the rest."""
-        raise PusuError(f"this model has classes, not tags. Leave out {option('tag')}, or train with {option('tags')}.")
+        raise PusuError(
+            tr(
+                "this model has classes, not tags. Leave out {tag}, or train with {tags}.",
+                tag=option("tag"),
+                tags=option("tags"),
+            )
+        )
 
     @takes_lang
     def predict(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[Any]:
@@ -253,7 +259,7 @@ class Model:
         """
         from pusu.report.page import write_report
 
-        check_path(path, "the page to write first")
+        check_path(path, tr("the page to write first"))
         source = None if data is None else self._source(data, options)
         decision = DecisionRule.of(self._classifier.counts, options)
         decision = with_threshold(self._classifier, source, decision, recall, precision)
@@ -313,12 +319,14 @@ class Model:
         return type(self)(updates.forget(self._classifier, count_labelled(passes, self._classifier.spec), passes.name))
 
     def save(self, path: PathLike) -> None:
-        check_path(path, "a model's file")
+        check_path(path, tr("a model's file"))
         model_file.save(self._classifier, path)
 
     def _asked(self, data: Data, options: PredictOptions, measuring: bool = False) -> tuple[Source, DecisionRule]:
         if is_dask(data):
-            raise PusuError("only predict, predict_proba and log_joint answer for a Dask frame. Pass frame.compute().")
+            raise PusuError(
+                tr("only predict, predict_proba and log_joint answer for a Dask frame. Pass frame.compute().")
+            )
         source, decision = self._source(data, options), DecisionRule.of(self._classifier.counts, options)
         return source, decision if measuring else decision.for_predicting().calibrated(self._classifier)
 
@@ -355,7 +363,14 @@ def kept_columns(source: Source, keep: Sequence[str], keep_all: bool) -> Sequenc
 def _reading(options: PredictOptions) -> ReadOptions:
     for name in options.keys() - PredictOptions.__annotations__:
         known = PredictOptions.__annotations__
-        raise PusuError(f'there is no option "{name}".{did_you_mean(name, known)} Options: {listed(known)}')
+        raise PusuError(
+            tr(
+                'there is no option "{name}".{suggestion} Options: {known}',
+                name=name,
+                suggestion=did_you_mean(name, known),
+                known=listed(known),
+            )
+        )
     return cast(
         ReadOptions, {name: value for name, value in options.items() if name not in DecisionOptions.__annotations__}
     )
@@ -363,11 +378,11 @@ def _reading(options: PredictOptions) -> ReadOptions:
 
 def check_path(path: object, what: str) -> None:
     if not isinstance(path, str | os.PathLike):
-        raise PusuError(f"this takes the path of {what}, not a {type(path).__name__}.")
+        raise PusuError(tr("this takes the path of {what}, not a {type}.", what=what, type=type(path).__name__))
 
 
 def opened(model: Model | PathLike) -> Classifier:
     if isinstance(model, Model):
         return model._classifier
-    check_path(model, "a model's file")
+    check_path(model, tr("a model's file"))
     return model_file.load(model)

@@ -84,14 +84,28 @@ def train(
     - `lang`: `"zh"` for warnings, errors and the model's summary in Chinese
     """
     if kinds is not None and not isinstance(kinds, Mapping):
-        raise PusuError('kinds takes a dict such as {"postcode": "category"}.')
+        raise PusuError(tr("kinds takes a dict such as {example}.", example='{"postcode": "category"}'))
     _check_columns(label=label, row_weight=row_weight, group=group, time=time)
     if tags is not None and not (isinstance(tags, str) and tags):
-        raise PusuError(f"{option('tags')} takes the text between one tag and the next, such as {option('tags', ';')}.")
+        raise PusuError(
+            tr(
+                "{tags} takes the text between one tag and the next, such as {example}.",
+                tags=option("tags"),
+                example=option("tags", ";"),
+            )
+        )
     if encoder is not None and not (isinstance(encoder, str | os.PathLike) and encoder):
-        raise PusuError(f"{option('encoder')} takes a folder, or the name of a model on the Hugging Face hub.")
+        raise PusuError(
+            tr("{encoder} takes a folder, or the name of a model on the Hugging Face hub.", encoder=option("encoder"))
+        )
     if textbook and (meaning or encoder):
-        raise PusuError(f"{option('meaning')} is not for {option('textbook')}: it needs a weight beside the words.")
+        raise PusuError(
+            tr(
+                "{meaning} is not for {textbook}: it needs a weight beside the words.",
+                meaning=option("meaning"),
+                textbook=option("textbook"),
+            )
+        )
     settings: dict[str, Any] = {
         "rescale_weights": rescale_weights,
         "group": group,
@@ -107,13 +121,23 @@ def train(
         given |= {"monotone": bool(monotone), "positive": positive is not None, "bins": bool(bins)}
         if clashing := [option(name) for name, value in (given | settings).items() if value]:
             raise PusuError(
-                f"{option('like')} takes its settings from the other model, so leave out {listed(clashing)}."
+                tr(
+                    "{like} takes its settings from the other model, so leave out {clashing}.",
+                    like=option("like"),
+                    clashing=listed(clashing),
+                )
             )
         return model_of(_like(passes_over(data, options, scheduler), opened(like), label, row_weight))
     if label is None:
-        raise PusuError(f"say which column to predict, with {option('label')}.")
+        raise PusuError(tr("say which column to predict, with {label}.", label=option("label")))
     if rescale_weights and row_weight is None:
-        raise PusuError(f"{option('rescale_weights')} needs {option('row_weight')}.")
+        raise PusuError(
+            tr(
+                "{rescale_weights} needs {row_weight}.",
+                rescale_weights=option("rescale_weights"),
+                row_weight=option("row_weight"),
+            )
+        )
     mode = mode_of(textbook, smoothing, variance, smooth_prior, no_interactions)
     settings["constraints"] = Constraints.of(monotone, positive, bins, textbook=mode.textbook)
     return model_of(trained(passes_over(data, options, scheduler), label, kinds, mode, row_weight, **settings))
@@ -124,14 +148,31 @@ def _check_columns(**columns: str | None) -> None:
     given = {name: column for name, column in columns.items() if column is not None}
     for name, column in given.items():
         if not isinstance(column, Hashable):
-            raise PusuError(f"{name} takes the name of one of the data's columns, not a {type(column).__name__}.")
+            raise PusuError(
+                tr(
+                    "{name} takes the name of one of the data's columns, not a {type}.",
+                    name=name,
+                    type=type(column).__name__,
+                )
+            )
     if "group" in given and "time" in given:
         raise PusuError(
-            f"give {option('group')} to predict for new groups, or {option('time')} for later rows, but not both."
+            tr(
+                "give {group} to predict for new groups, or {time} for later rows, but not both.",
+                group=option("group"),
+                time=option("time"),
+            )
         )
     for name, other in product(given.keys() & {"group", "time"}, given.keys() & {"label", "row_weight"}):
         if folded(given[name]) == folded(given[other]):
-            raise PusuError(f'{option(name)} and {option(other)} both name "{given[name]}". Give each its own column.')
+            raise PusuError(
+                tr(
+                    '{option} and {other} both name "{given}". Give each its own column.',
+                    option=option(name),
+                    other=option(other),
+                    given=given[name],
+                )
+            )
 
 
 def mode_of(
@@ -141,13 +182,29 @@ def mode_of(
         raise PusuError(tr("{option} needs {other}.", option=option("smooth_prior"), other=option("textbook")))
     if not textbook and (smoothing is not None or variance is not None):
         raise PusuError(
-            f"{option('smoothing')} and {option('variance')} are for {option('textbook')}. "
-            "The default mode fits its own smoothing."
+            tr(
+                "{smoothing} and {variance} are for {textbook}. The default mode fits its own smoothing.",
+                smoothing=option("smoothing"),
+                variance=option("variance"),
+                textbook=option("textbook"),
+            )
         )
     if smoothing is not None and not (isinstance(smoothing, Real) and 0 <= smoothing <= 1e100):
-        raise PusuError(f"{option('smoothing')} takes a number from 0 to 1e100, not {smoothing!r}.")
+        raise PusuError(
+            tr(
+                "{smoothing} takes a number from 0 to 1e100, not {given!r}.",
+                smoothing=option("smoothing"),
+                given=smoothing,
+            )
+        )
     if variance not in (None, "population", "sample"):
-        raise PusuError(f'{option("variance")} takes "population" or "sample", not {variance!r}.')
+        raise PusuError(
+            tr(
+                '{variance} takes "population" or "sample", not {given!r}.',
+                variance=option("variance"),
+                given=variance,
+            )
+        )
     return Mode(
         bool(textbook),
         1.0 if smoothing is None else float(smoothing),
@@ -180,7 +237,13 @@ def trained(
         kinds = {name: kind for name, kind in kinds.items() if folded(name) != folded(group)} | {group: "ignore"}
     found = passes.first_pass(Request(label, input_types(), row_weight, kinds, mode.textbook, split_by, tags))
     if found.weight < (1e-200 if rescale_weights else 1e-20) or found.weight > 1e200:
-        raise PusuError(f'the weights in "{row_weight}" add up to {found.weight:g}. Bring them nearer to 1.')
+        raise PusuError(
+            tr(
+                'the weights in "{row_weight}" add up to {weight:g}. Bring them nearer to 1.',
+                row_weight=row_weight,
+                weight=found.weight,
+            )
+        )
     if not (rescale_weights or mode.textbook) and found.weight <= MAX_MEAN_OF_SHARES * found.rows:
         rescale_weights = True  # As repeats, weights that add up to 1 would be a single row, and almost no evidence.
         if advise:
@@ -216,7 +279,11 @@ def _like(passes: Passes, model: Classifier, label: str | None, row_weight: str 
     for name in label, row_weight:
         if name and folded(name) in map(folded, model.spec.kinds):
             raise PusuError(
-                f'"{name}" is a column that the other model learns from. Name another, or leave out {option("like")}.'
+                tr(
+                    '"{name}" is a column that the other model learns from. Name another, or leave out {like}.',
+                    name=name,
+                    like=option("like"),
+                )
             )
     model_spec = replace(model.spec, label=label or model.spec.label, row_weight=row_weight or model.spec.row_weight)
     return updates.like(model, model_spec, count_labelled(passes, model_spec))

@@ -8,7 +8,6 @@ import numpy as np
 from pusu.base.translation import tr
 from pusu.display.blocks import BLUE, GREY, INK, ORANGE, Chart
 from pusu.inspection.profiles import Profile
-from pusu.kinds.descriptions import as_written
 from pusu.report.joint_curves import Curves
 from pusu.stats.arrays import Floats, Ints
 
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_CROSSINGS = 4
 MAX_DOTS = 40
+HOUR = 3_600
 FEW_ROWS = 10  # The accuracy of fewer is mostly chance.
 MIN_LABEL_DISTANCE = 0.15  # Between the labels of two crossings, as a share of the width.
 HEADROOM = 1.16  # The height of a chart of joints, as a multiple of its highest curve.
@@ -50,7 +50,7 @@ def joint_chart(profile: Profile, curves: Curves, colours: Mapping[int, str]) ->
             axes.plot(at, height, "o", color=INK, markerfacecolor="white")
             axes.text(at, top, _crossing_name(profile, curves, at), ha="center", va="top", weight="bold")
         axes.set_ylim(0, top)
-        _number_axis(axes, curves, profile.points.dated)
+        _number_axis(axes, curves, profile)
         if profile.points.discrete:
             axes.set_ylabel(tr("joint probability"))
             axes.locator_params(axis="y", nbins=4)
@@ -62,13 +62,19 @@ def joint_chart(profile: Profile, curves: Curves, colours: Mapping[int, str]) ->
     return Chart(tr("The joint of {column} and each class", column=profile.feature.name), draw, (330, 190))
 
 
-def _number_axis(axes: "Axes", curves: Curves, dated: bool) -> None:
+def _number_axis(axes: "Axes", curves: Curves, profile: Profile) -> None:
     numbers = curves.numbers
     low, high = float(numbers[0]), float(numbers[-1])
     axes.margins(x=0.03 * curves.dotted)
-    if dated:
+    is_time = getattr(profile.feature, "written_as", "") == "time"
+    if is_time and high - low > 3 * HOUR:
+        hours = np.arange(np.ceil(low / HOUR), high / HOUR)
+        ticks = hours[:: -(-len(hours) // 5)] * HOUR
+        axes.set_xticks(ticks, list(map(profile.written, ticks)))
+        return
+    if profile.points.dated or is_time:
         ticks = np.linspace(low, high, 7)[1::2]
-        axes.set_xticks(ticks, [as_written(tick, "date")[: 10 if high - low > 3 * 86_400 else 16] for tick in ticks])
+        axes.set_xticks(ticks, [profile.written(tick)[: 10 if high - low > 72 * HOUR else 16] for tick in ticks])
         return
 
     def written(number: float, position: object = None) -> str:

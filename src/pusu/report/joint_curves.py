@@ -33,7 +33,10 @@ class Curves(NamedTuple):
             spike = int(profile.shares.argmax()) if SPIKE < profile.shares.max() < 1 and len(numbers) > 2 else None
             first = int(spike == 0)
             numbers, logarithmic = _in_view(
-                numbers[first:], profile.points.rows[first:], points.dated, MARGIN * (1 - first)
+                numbers[first:],
+                profile.points.rows[first:],
+                points.dated or bool(getattr(profile.feature, "written_as", "")),
+                MARGIN * (1 - first),
             )
         elif not dotted:
             # A narrow Gaussian could fall between evenly spaced numbers.

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pusu.base.errors import PusuError, did_you_mean
 from pusu.base.formatting import shortened
-from pusu.base.translation import sentences, tr
+from pusu.base.translation import sentences, series, tr
 from pusu.data.batch import Batch
 from pusu.kinds.kind import Kind
 from pusu.server.inputs import Input
@@ -48,14 +48,25 @@ def _field(column: Input, form: Mapping[str, str]) -> Field:
     key = quote(column.name, safe="")
     typed = form.get(key, "")
     is_menu = column.type == "category" and len(column.values) <= MAX_MENU and typed in ("", *column.values)
-    control = "textarea" if column.type in ("text", "vector") else "select" if is_menu else "input"
+    is_long = column.type in ("text", "vector") and not column.separator
     blank = tr("Being empty counts as evidence.") * column.blank_is_evidence
-    return Field(key, column.name, control, column.values, sentences(_hint(column, is_menu), blank), typed)  # type: ignore[arg-type]
+    return Field(
+        key,
+        column.name,
+        "textarea" if is_long else "select" if is_menu else "input",
+        column.values,
+        sentences(_hint(column, is_menu), blank),
+        typed,
+    )
 
 
 def _hint(column: Input, is_menu: bool) -> str:
     if column.type == "category":
         return "" if is_menu else tr("Choose a suggestion, or type a value.")
+    if column.separator:
+        return tr(
+            'Any of {items}, with "{separator}" between them.', items=series(column.values), separator=column.separator
+        )
     if column.type == "vector":
         return tr("Numbers, with commas between them.")
     if column.usual is None:
@@ -63,6 +74,8 @@ def _hint(column: Input, is_menu: bool) -> str:
     low, high = map(column.written, column.usual)
     if column.type == "date":
         return tr("A date, usually from {low} to {high}.", low=low, high=high)
+    if column.type == "time":
+        return tr("A time of day, usually from {low} to {high}.", low=low, high=high)
     return tr("A number, usually from {low} to {high}.", low=low, high=high)
 
 
@@ -92,14 +105,18 @@ def _checked(field: Field, column: Input, feature: Kind, batch: Batch | None) ->
         if column.blank_is_evidence:
             return replace(field, reading=tr("Read as empty, which counts as evidence."))
         return replace(field, reading=tr("Read as empty, and not used."))
-    if column.type in ("number", "date"):
+    if column.type in ("number", "date", "time"):
         number = float(feature.read(column.name, batch)[0])
-        if question := _question_about_percent(column, field.typed, number):
+        if question := question_about_percent(column, field.typed, number):
             return replace(field, error=question)
         reading = tr("Read as {value}.", value=column.written(number, exact=True))
         if column.learned and not column.learned[0] <= number <= column.learned[1] and feature.unusual(batch, None):
             return replace(field, reading=reading, caution=tr("That is far from the values that the model learned."))
         return replace(field, reading=reading)
+    if column.separator and (unseen := feature.unseen(batch, None)):
+        return replace(
+            field, caution=tr("The model has never seen these, so they are not used: {items}.", items=series(unseen))
+        )
     if column.type != "category":
         return field
     if feature.unseen(batch, None):
@@ -118,10 +135,12 @@ def _refusal(column: Input) -> str:
         )
     if column.type == "date" and column.example is not None:
         return tr("This is not a date. Type one such as {example}, or leave it empty.", example=column.example)
+    if column.type == "time" and column.example is not None:
+        return tr("This is not a time of day. Type one such as {example}, or leave it empty.", example=column.example)
     return tr("This can't be read. Correct it, or leave it empty.")
 
 
-def _question_about_percent(column: Input, typed: str, number: float) -> str:
+def question_about_percent(column: Input, typed: str, number: float) -> str:
     """A percent sign that is added or left out changes a number a hundredfold, so pusu doesn't guess."""
     if column.type != "number" or column.usual is None or column.learned is None:
         return ""

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from pusu.classifier.classifier import Classifier
+from pusu.data.schema import ColumnFormat
 from pusu.kinds.descriptions import as_written
 from pusu.kinds.kind import Kind
 
@@ -12,20 +13,23 @@ USUAL = 0.05, 0.5, 0.95  # The quantiles that give the usual range, and the exam
 
 class Input(NamedTuple):
     name: str
-    type: str  # The kind's `input_type`.
+    type: str  # The kind's `input_type`, or "time" for a time of day.
     example: Any = None  # A JSON value.
-    values: tuple[str, ...] = ()  # A category's commonest values.
+    values: tuple[str, ...] = ()  # A category's commonest values, or a set's commonest items.
     learned: tuple[float, float] | None = None  # The range of a number, or of a date in seconds.
     usual: tuple[float, float] | None = None  # The range that holds most rows.
     blank_is_evidence: bool = False
     currency: str = ""
     unit: str = ""
+    separator: str = ""  # What stands between the items of a set.
     percent: str | None = None  # As in the column's format: "sign", "points" or None.
 
     def written(self, number: float, exact: bool = False) -> str:
         """With its unit. Unless it is to be exact, it is rounded to what the column's spread makes useful."""
         if self.type == "date":
             return as_written(number, "date")[: None if exact else 10]
+        if self.type == "time":
+            return as_written(number if exact else number // 60 * 60, "time")
         scale = 100 if self.percent == "sign" else 1
         if not exact and self.usual and (spread := (self.usual[1] - self.usual[0]) * scale):
             number = round(number * scale, max(0, 1 - int(f"{spread:e}".partition("e")[2]))) / scale
@@ -37,16 +41,19 @@ class Input(NamedTuple):
 def inputs_of(classifier: Classifier) -> list[Input]:
     weighted = zip(classifier.features, classifier.term_weights, strict=False)
     blanks = {feature.spec.column for feature, weights in weighted if feature.term_kind == "blank" and weights.any()}
-    inputs = []
-    for column in classifier.columns:
-        written = classifier.spec.schema.format_of(column.spec.column)
-        described = _input(column)._replace(blank_is_evidence=column.spec.column in blanks, percent=written.percent)
-        inputs.append(described._replace(currency=written.currency or "", unit=written.unit or ""))
-    return inputs
+    schema = classifier.spec.schema
+    return [
+        _input(column, schema.format_of(column.spec.column))._replace(blank_is_evidence=column.spec.column in blanks)
+        for column in classifier.columns
+    ]
 
 
-def _input(column: Kind) -> Input:
-    name, input_type = column.spec.column, column.input_type
+def _input(column: Kind, written: ColumnFormat) -> Input:
+    name, input_type = column.spec.column, "time" if written.type == "time" else column.input_type
+    if written.type == "set":
+        items = column.tables["words"]
+        values = tuple(items.spelled().gather((-items.key_totals).argsort(kind="stable")[:MAX_SUGGESTIONS]))
+        return Input(name, input_type, values[0] if values else None, values, separator=written.separator or ";")
     if column.is_text:
         return Input(name, input_type, "some text")
     if (points := column.points()) is None or not points.rows.any():
@@ -58,5 +65,8 @@ def _input(column: Kind) -> Input:
     rows = points.rows.sum(axis=1).cumsum()
     low, median, high = (float(numbers[rows.searchsorted(rows[-1] * share)]) for share in USUAL)
     learned = float(numbers[0]), float(points.numbers[-1])
-    example = as_written(median, "date") if points.dated else float(f"{median:.6g}")
-    return Input(name, input_type, example, learned=learned, usual=(low, high) if low < high else learned)
+    example = float(f"{median:.6g}") if input_type == "number" else as_written(median, input_type)
+    usual, currency, unit = (low, high) if low < high else learned, written.currency or "", written.unit or ""
+    return Input(
+        name, input_type, example, learned=learned, usual=usual, currency=currency, unit=unit, percent=written.percent
+    )

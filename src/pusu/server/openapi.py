@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from pusu.kinds.descriptions import as_written
 from pusu.server.inputs import Input
 from pusu.server.service import MAX_BODY_BYTES, Service
 
@@ -77,10 +76,15 @@ def _schemas(service: Service) -> Schema:
 
 def _column(column: Input) -> Schema:
     """A category has examples and no `enum`, as a value that was never seen is allowed."""
-    kind = "date, or date and time, in ISO 8601" if column.type == "date" else column.type
+    kinds = {"date": "date, or date and time, in ISO 8601", "time": "time of day"}
+    kind = (
+        f'list of items, with "{column.separator}" between them'
+        if column.separator
+        else kinds.get(column.type, column.type)
+    )
     learned = ""
     if column.learned:
-        low, high = (as_written(end, "date")[:10] if column.type == "date" else f"{end:.6g}" for end in column.learned)
+        low, high = (f"{end:.6g}" if column.type == "number" else column.written(end) for end in column.learned)
         learned = f" Learned from about {low} to {high}."
     return {
         "type": [*_JSON_TYPES.get(column.type, ["string"]), "null"],
