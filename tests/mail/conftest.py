@@ -1,4 +1,5 @@
 import os
+import random
 import re
 import shutil
 import signal
@@ -10,12 +11,14 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 from imapclient import IMAPClient
 
-from pusu.mail import SpamFilter, read_mail
+from pusu.mail import SpamFilter, filter_imap, read_mail
+from pusu.mail.imap import run
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +47,22 @@ def meeting(mail):
 
 
 @pytest.fixture(scope="session")
+def invent():
+    """Makes distinct messages from a class's own words. A "novel" one has words that neither class uses."""
+
+    def messages(kind, count, start=0):
+        made = []
+        for number in range(start, start + count):
+            chance = random.Random(f"{kind}{number}")
+            words = " ".join(f"{kind}{chance.randrange(10**9 if kind == 'novel' else 150)}" for _ in range(40))
+            sender = f"{kind}{chance.randrange(30)}@{kind}.example"
+            made.append(f"From: {sender}\nSubject: {kind} {number}\n\n{words}\n".encode())
+        return made
+
+    return messages
+
+
+@pytest.fixture(scope="session")
 def shared_db(tmp_path_factory, spam, ham):
     """For tests that change nothing."""
     path = tmp_path_factory.mktemp("mail") / "mail.db"
@@ -65,11 +84,11 @@ def trained(db):
 
 @pytest.fixture(scope="session")
 def sql():
-    def run(path, statement):
+    def execute(path, statement):
         with closing(sqlite3.connect(path, isolation_level=None)) as connection:
             return connection.execute(statement).fetchall()
 
-    return run
+    return execute
 
 
 @pytest.fixture
@@ -88,15 +107,16 @@ def program():
     return find
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
 @pytest.fixture(scope="session")
 def until():
-    def wait(condition):
-        deadline = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline, "waited in vain"
-            time.sleep(0.02)
-
-    return wait
+    return wait_until
 
 
 def _free_port():
@@ -119,14 +139,18 @@ def is_listening():
     return _is_listening
 
 
-@pytest.fixture(scope="session")
-def certificate(tmp_path_factory, program):
+def make_certificate(openssl, folder):
     """Self-signed for 127.0.0.1, with its key in the same file."""
-    path = tmp_path_factory.mktemp("tls") / "server.pem"
+    path = folder / "server.pem"
     options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test -addext"
-    arguments = [program("openssl"), *options.split(), "subjectAltName=IP:127.0.0.1", "-keyout", path, "-out", path]
+    arguments = [openssl, *options.split(), "subjectAltName=IP:127.0.0.1", "-keyout", path, "-out", path]
     subprocess.run(arguments, check=True, capture_output=True)
     return path
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory, program):
+    return make_certificate(program("openssl"), tmp_path_factory.mktemp("tls"))
 
 
 DOVECOT = """
@@ -225,6 +249,82 @@ def start_dovecot(program, open_folder, certificate, until):
             return server
 
         yield start
+
+
+class Account:
+    def __init__(self, server, db):
+        self.server, self.db, self.junk, self.filter = server, db, server.junk, SpamFilter(db)
+        self.options = {"host": "127.0.0.1", "port": server.port, "user": "ana", "ca_file": server.certificate}
+        self.arguments = [
+            "mail",
+            "imap",
+            "--db",
+            db,
+            *(f"--{k.replace('_', '-')}={v}" for k, v in self.options.items()),
+        ]
+
+    def run(self, **options):
+        (done,) = filter_imap(self.filter, **self.options | options)
+        return done
+
+    def add(self, folder, *messages, flags=(), days_ago=0):
+        with self.server.owner() as owner:
+            for message in messages:
+                owner.append(folder, message, flags, datetime.now() - timedelta(days_ago))
+
+    def copies(self, message):
+        """The folder and the flags of each copy. One that is moved between SEARCH and FETCH has no body."""
+        found = []
+        with self.server.owner() as owner:
+            for folder in "INBOX", self.junk:
+                owner.select_folder(folder, readonly=True)
+                for item in owner.fetch(owner.search("ALL"), ["FLAGS", "BODY.PEEK[]"]).values():
+                    if (item.get(b"BODY[]") or b"").replace(b"\r\n", b"\n") == message:
+                        found.append((folder, *sorted(set(item[b"FLAGS"]) - {b"\\Recent"})))
+        return found
+
+    def move_last(self, source, target):
+        self.act_on_last(source, "move", target)
+
+    def act_on_last(self, folder, action, *arguments):
+        """Calls a method of the owner's client, such as `add_flags`, for the folder's last message."""
+        with self.server.owner() as owner:
+            owner.select_folder(folder)
+            getattr(owner, action)(owner.search("ALL")[-1:], *arguments)
+
+    def create(self, *folders):
+        with self.server.owner() as owner:
+            for folder in folders:
+                owner.create_folder(folder)
+
+    def renumber(self):
+        """Without its indexes, Dovecot gives every folder a new UIDVALIDITY."""
+        self.server.stop()
+        for path in (self.server.folder / "ana").rglob("dovecot*"):
+            if "uidvalidity" not in path.name:
+                path.unlink()
+        self.server.start()
+
+    def counts(self):
+        return self.filter.status().spam, self.filter.status().ham
+
+
+@pytest.fixture
+def new_account(start_dovecot, tmp_path, monkeypatch, spam, ham):
+    def create(settings="", junk="垃圾箱", flags=(b"\\Seen",), **more):
+        account = Account(start_dovecot(settings, junk, **more), tmp_path / "imap.db")
+        monkeypatch.setenv("PUSU_IMAP_PASSWORD", account.server.password)
+        monkeypatch.setattr(run, "RETRY_SECONDS", 0)
+        account.add(junk, *spam)
+        account.add("INBOX", *ham, flags=flags)
+        return account
+
+    return create
+
+
+@pytest.fixture
+def account(new_account):
+    return new_account()
 
 
 @contextmanager

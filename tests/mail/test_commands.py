@@ -24,7 +24,8 @@ def test_learn_status_forget_and_prune(command, mail, prize):
 def test_sent_mail_is_learned_from_its_own_option(command, db, prize):
     learned = command("mail", "learn", "--db", db, "--sent", "-", stdin=b"To: notice@draw.example\n\nhello\n")
     assert learned.out == "sent: 1 new, 0 moved, 0 already known\n"
-    command("mail", "check", "--db", db, stdin=prize, code=2)
+    verified = b"Authentication-Results: mx; dmarc=pass\n" + prize
+    command("mail", "check", "--db", db, stdin=verified, code=2)
 
 
 def test_a_message_in_both_folders_ends_as_ham(command, db, mail, prize):
@@ -100,7 +101,7 @@ def test_a_message_cannot_drive_the_terminal(command, db, trained):
 def test_check_has_bogofilter_s_exit_codes(command, db, prize, meeting):
     for code, message in enumerate([prize, meeting, b"Subject: zzz\n\n"]):
         assert command("mail", "check", "--db", db, stdin=message, code=code).out == ""
-    command("mail", "check", "--db", db, "--spam-above", 0.99999, stdin=prize, code=2)
+    command("mail", "check", "--db", db, "--spam-above", 0.999999, stdin=prize, code=2)
 
 
 def test_filter_delivers_a_large_message_whole(command, db, prize):
@@ -158,4 +159,6 @@ def test_a_delivery_loads_nothing_heavy(db, prize):
     done = subprocess.run(
         [sys.executable, "-c", program, "mail", "check", "--db", db], input=prize, stdout=subprocess.PIPE
     )
-    assert set(done.stdout.split()) & {b"sqlite3", b"numpy", b"asyncio", b"chardet", b"rich", b"ssl"} == {b"sqlite3"}
+    assert set(done.stdout.split()) & {b"sqlite3", b"numpy", b"asyncio", b"chardet", b"rich", b"ssl", b"xopen"} == {
+        b"sqlite3"
+    }

@@ -1,99 +1,43 @@
 """`pusu mail imap` against a real Dovecot."""
 
 import imaplib
+import re
+import sqlite3
 import subprocess
 import sys
-from datetime import datetime, timedelta
+import time
+from contextlib import closing
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from pusu import PusuError
-from pusu.mail import SpamFilter, filter_imap, read_mail
-from pusu.mail.imap import run
+from pusu import PusuError, PusuWarning
+from pusu.mail import explain_imap, filter_imap, read_mail, store
+from pusu.mail.imap import connection, run
 
 SEEN = [b"\\Seen"]
 WITHOUT_MOVE = "imap_capability = IMAP4rev1 UIDPLUS\n"
 
 
-class Account:
-    def __init__(self, server, db):
-        self.server, self.db, self.junk, self.filter = server, db, server.junk, SpamFilter(db)
-        self.options = {"host": "127.0.0.1", "port": server.port, "user": "ana", "ca_file": server.certificate}
-        self.arguments = [
-            "mail",
-            "imap",
-            "--db",
-            db,
-            *(f"--{k.replace('_', '-')}={v}" for k, v in self.options.items()),
-        ]
-
-    def run(self, **options):
-        (done,) = filter_imap(self.filter, **self.options | options)
-        return done
-
-    def add(self, folder, *messages, flags=(), days_ago=0):
-        with self.server.owner() as owner:
-            for message in messages:
-                owner.append(folder, message, flags, datetime.now() - timedelta(days_ago))
-
-    def copies(self, message):
-        """The folder and the flags of each copy. One that is moved between SEARCH and FETCH has no body."""
-        found = []
-        with self.server.owner() as owner:
-            for folder in "INBOX", self.junk:
-                owner.select_folder(folder, readonly=True)
-                for item in owner.fetch(owner.search("ALL"), ["FLAGS", "BODY.PEEK[]"]).values():
-                    if (item.get(b"BODY[]") or b"").replace(b"\r\n", b"\n") == message:
-                        found.append((folder, *sorted(set(item[b"FLAGS"]) - {b"\\Recent"})))
-        return found
-
-    def move_last(self, source, target):
-        with self.server.owner() as owner:
-            owner.select_folder(source)
-            owner.move(owner.search("ALL")[-1:], target)
-
-    def renumber(self):
-        """Without its indexes, Dovecot gives every folder a new UIDVALIDITY."""
-        self.server.stop()
-        for path in (self.server.folder / "ana").rglob("dovecot*"):
-            if "uidvalidity" not in path.name:
-                path.unlink()
-        self.server.start()
-
-    def counts(self):
-        return self.filter.status().spam, self.filter.status().ham
-
-
-@pytest.fixture
-def new_account(start_dovecot, tmp_path, monkeypatch, spam, ham):
-    def create(settings="", junk="垃圾箱", flags=SEEN, **more):
-        account = Account(start_dovecot(settings, junk, **more), tmp_path / "imap.db")
-        monkeypatch.setenv("PUSU_IMAP_PASSWORD", account.server.password)
-        monkeypatch.setattr(run, "RETRY_SECONDS", 0)
-        account.add(junk, *spam)
-        account.add("INBOX", *ham, flags=flags)
-        return account
-
-    return create
-
-
-@pytest.fixture
-def account(new_account):
-    return new_account()
+def logged(text):
+    """The lines without the time and the account, which each must start with."""
+    return "".join(re.fullmatch(r"[-\d]{10} [:\d]{8} ana@127.0.0.1: (.*\n)", line)[1] for line in text.splitlines(True))
 
 
 def test_a_dry_run_and_then_a_first_run(command, account, prize, meeting):
     account.add("INBOX", prize, meeting)
     account.add("Sent", b"To: ming@example.com\n\nhello\n")
-    dry = command(*account.arguments, "--dry-run").out
+    dry = logged(command(*account.arguments, "--dry-run").out)
     assert dry.startswith("would move to 垃圾箱 (1.0000): 活動中心 <notice@draw.example>: ")
     assert dry.endswith("\nwould learn 12 spam, 12 ham and 1 sent; would move 1 of 2 new messages\n")
     assert (account.copies(prize), list(Path().iterdir())) == ([("INBOX",)], [])
-    assert command(*account.arguments).out == dry.replace("would move", "moved").replace("would learn", "learned")
+    assert logged(command(*account.arguments).out) == dry.replace("would move", "moved").replace(
+        "would learn", "learned"
+    )
     assert [account.copies(prize), account.copies(meeting)] == [[(account.junk,)], [("INBOX",)]]
-    assert command(*account.arguments).out == "learned 0 spam, 0 ham and 0 sent; moved 0 of 0 new messages\n"
+    assert logged(command(*account.arguments).out) == "learned 0 spam, 0 ham and 0 sent; moved 0 of 0 new messages\n"
     before = account.db.read_bytes()
     account.add("INBOX", b"Message-ID: <2@x>\n" + prize)
     assert len(account.run(dry_run=True).filed) == 1
@@ -147,7 +91,7 @@ def test_mail_is_learned_as_ham_once_it_has_been_read_and_kept(account, prize, m
 
 def test_a_correspondent_s_mail_stays(account, prize):
     account.add("Sent", b"To: notice@draw.example\n\nhello\n")
-    account.add("INBOX", prize)
+    account.add("INBOX", prize := b"Authentication-Results: mx; dmarc=pass\n" + prize)
     assert (account.run().scored, account.copies(prize)) == (1, [("INBOX",)])
 
 
@@ -269,6 +213,25 @@ def test_a_message_that_the_owner_deletes_at_any_step_stops_nothing_and_teaches_
     assert last > 10
 
 
+def test_flags_that_another_client_sets_during_a_fetch_are_no_trouble(account, monkeypatch, prize):
+    """The server then reports on a message that was not asked for."""
+    account.run()
+    account.add("INBOX", prize)
+    send, keywords = imaplib.IMAP4._command, count()
+
+    def flag_and_send(self, *arguments):
+        if self is not owner._imap and arguments[:2] == ("UID", "FETCH"):
+            owner.add_flags([1], [b"label%d" % next(keywords)])
+        return send(self, *arguments)
+
+    with account.server.owner() as owner, monkeypatch.context() as patch:
+        owner.select_folder("INBOX")
+        patch.setattr(imaplib.IMAP4, "_command", flag_and_send)
+        assert account.run().scored == 1
+    assert (account.copies(prize), account.counts()) == ([(account.junk,)], (12, 12))
+    assert next(keywords) > 2
+
+
 def test_a_dropped_connection_is_opened_again(account, monkeypatch, prize):
     send, dropped = imaplib.IMAP4.uid, []
 
@@ -292,7 +255,7 @@ def test_watching_outlives_a_restart_of_either_side(account, until, prize):
     for number in 0, 2:
         with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watcher:
             try:
-                assert watcher.stdout.readline().startswith(b"learned")
+                assert logged(watcher.stdout.readline().decode()).startswith("learned")
                 files_new_spam(number)
                 if not number:
                     with pytest.raises(PusuError, match="another pusu"):
@@ -304,6 +267,85 @@ def test_watching_outlives_a_restart_of_either_side(account, until, prize):
             finally:
                 watcher.kill()
     assert account.counts() == (12, 12)
+
+
+def test_watching_waits_for_a_server_that_is_down_at_the_start(account, monkeypatch):
+    account.server.stop()
+    waits = []
+
+    def sleep(seconds):
+        waits.append(seconds)
+        if len(waits) == 6:
+            account.server.start()
+
+    monkeypatch.setattr(run, "RETRY_SECONDS", 20)
+    monkeypatch.setattr(run, "time", SimpleNamespace(**vars(time) | {"sleep": sleep}))
+    with pytest.warns(PusuWarning, match="Connection refused. Trying again at"):
+        assert next(filter_imap(account.filter, watch=True, **account.options)).learned_spam == 12
+    assert waits == [20, 40, 80, 160, 300, 300]
+
+
+@pytest.mark.parametrize("wrong", [["--password-command", "echo wrong"], ["--host", "localhost"]])
+def test_watching_ends_at_once_on_a_wrong_setting(command, account, wrong):
+    refused = command(*account.arguments, "--watch", *wrong, code=2).err
+    assert "error: " in refused
+    assert "b'" not in refused
+
+
+def test_watching_outlives_a_locked_database(account, monkeypatch):
+    account.run()
+    monkeypatch.setattr(store, "LOCK_TIMEOUT", 0)
+    with closing(sqlite3.connect(account.db, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr(run, "time", SimpleNamespace(**vars(time) | {"sleep": lambda seconds: other.rollback()}))
+        with pytest.warns(PusuWarning, match="locked"):
+            assert next(filter_imap(account.filter, watch=True, **account.options)).scored == 0
+
+
+@pytest.mark.parametrize("failure", ["disconnect-immediately", "no-after"])
+def test_a_message_that_cannot_be_fetched_is_skipped_and_said(new_account, monkeypatch, prize, failure):
+    account = new_account(f"imap_fetch_failure = {failure}\n")
+    account.run()
+    messages = [b"Message-ID: <%d@x>\n%s" % (number, prize) for number in range(3)]
+    account.add("INBOX", *messages)
+    (damaged,) = [
+        path
+        for path in account.server.folder.glob("ana/Maildir/*/*")
+        if path.is_file() and b"<1@x>" in path.read_bytes()
+    ]
+    damaged.chmod(0)
+    monkeypatch.setattr(run, "POLL_SECONDS", 0)
+    passes = filter_imap(account.filter, watch=True, **account.options)
+    with pytest.warns(PusuWarning) as said:
+        assert [len(next(passes).filed), len(next(passes).filed)] == [2, 0]
+    assert [str(warning.message).partition(",")[0] for warning in said] == ["skipped the message with UID 14 in INBOX"]
+    for path in account.server.folder.glob(f"ana/Maildir/*/{damaged.name}*"):
+        path.chmod(0o600)
+    monkeypatch.setattr(connection, "SKIP_SECONDS", 0)
+    assert len(next(passes).filed) == 1
+    passes.close()
+
+
+def test_a_quiet_run_prints_only_what_is_wrong(command, account, prize):
+    account.add("INBOX", prize)
+    for options in ["--limit", 5, "--dry-run"], []:  # The first has a note.
+        done = command(*account.arguments, "--quiet", *options)
+        assert (done.out, done.err) == ("", "")
+    assert account.copies(prize) == [(account.junk,)]
+    assert logged(command(*account.arguments, "--quiet", "--junk-folder", "x", code=2).err).startswith("error: ")
+
+
+def test_why_gives_the_reasons_of_the_time_when_a_message_was_filed(command, account, prize, meeting):
+    account.add("INBOX", prize, meeting)
+    account.run()
+    then = account.filter.explain(prize)
+    account.filter.learn(prize, spam=False)
+    found = explain_imap(account.filter, "恭喜中奖", **account.options)  # The subject is in traditional characters.
+    assert (found.folder, found.explanation.log_odds) == (account.junk, then.log_odds)
+    assert found.explanation.terms == then.terms[:31]
+    assert "pusu filed it as spam at 20" in command(*account.arguments, "--why", "NOTICE@draw").out
+    assert "It is in INBOX, and pusu has no record" in command(*account.arguments, "--why", "ana@example.com").out
+    assert '"zzz"' in command(*account.arguments, "--why", "zzz", code=2).err
 
 
 def test_starttls_a_token_and_a_password_command(account, monkeypatch):
@@ -332,7 +374,7 @@ def test_refusals_name_the_cause(command, account, monkeypatch, free_port):
         (["--host", "127.0.0.1:993"], "--port"),
         (["--ca-file", "absent.pem"], "absent.pem"),
         (["--password-command", "exit 3"], "exited with 3"),
-        (["--password-command", "echo wrong"], "refused the login"),
+        (["--password-command", "echo wrong"], "refused the login of ana: Authentication failed. Check"),
         (["--junk-folder", "Sennt"], 'Did you mean "Sent"'),
         (["--junk-folder", "inbox"], "must all differ"),
     ]:

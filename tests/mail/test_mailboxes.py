@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import mailbox
+import tracemalloc
 
 import pytest
 
@@ -90,6 +91,39 @@ def test_a_compressed_mbox_is_read_and_a_cut_one_refused(tmp_path, module):
     (tmp_path / "box").write_bytes(packed[:-9])
     with pytest.raises(PusuError, match=r"can't decompress .*box"):
         messages(tmp_path / "box")
+
+
+@pytest.mark.parametrize("envelope", [b"", b"From x\n"])
+def test_only_the_start_of_a_huge_message_is_held_in_memory(tmp_path, monkeypatch, envelope):
+    monkeypatch.setattr(mailboxes, "MAX_MESSAGE", 1 << 20)
+    huge = gzip.compress(envelope + ONE) + gzip.compress(b"A" * (1 << 20)) * 60
+    (tmp_path / "huge.gz").write_bytes(huge + gzip.compress(b"\nFrom x\n" + TWO))
+    (tmp_path / "small.gz").write_bytes(gzip.compress(ONE))
+    messages(tmp_path / "small.gz")  # Imports the codec.
+    tracemalloc.start()
+    try:
+        with pytest.warns(PusuWarning, match="only the first 1 MiB of .*huge.gz"):
+            first, *rest = messages(tmp_path / "huge.gz")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (first, rest) == (ONE.ljust(1 << 20, b"A"), [TWO] if envelope else [])
+    assert peak < 15 << 20
+
+
+def test_apple_mail_s_messages_and_mailboxes(tmp_path):
+    def write(name, message, flags):
+        path = tmp_path / "INBOX.mbox" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        plist = b'<?xml version="1.0"?>\n<plist><dict><key>flags</key>\n\t<integer>%d</integer></dict></plist>\n'
+        path.write_bytes(b"%-10d\n" % len(message) + message + plist % flags)
+        return path
+
+    assert messages(write("UUID/Data/1/Messages/1001.emlx", ONE, 8590195713)) == [ONE]
+    write("UUID/Data/Messages/2.partial.emlx", TWO, 0)
+    write("UUID/Data/Messages/3.emlx", b"Subject: deleted\n\n", 3)
+    write("Junk.mbox/UUID/Data/Messages/4.emlx", b"Subject: in a sub-folder\n\n", 0)
+    assert messages(tmp_path / "INBOX.mbox") == [ONE, TWO]
 
 
 def test_binary_files_in_a_maildir_are_not_learned(tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import smtplib
@@ -41,15 +42,40 @@ def test_spamc(program, start_server, db, trained, prize, meeting):
         return done.returncode, done.stdout
 
     assert spamc("-K")[0] == 0
-    assert [spamc("-c"), spamc("-c", message=meeting)] == [(1, b"11.2/4.6\n"), (0, b"-10.8/4.6\n")]
+    assert [spamc("-c"), spamc("-c", message=meeting)] == [(1, b"11.9/4.6\n"), (0, b"-11.5/4.6\n")]
     assert spamc("-y") == (0, b"PUSU_SPAM")
-    assert spamc("-R")[1].startswith(b"11.2/4.6\npusu: spam")
+    assert spamc("-R")[1].startswith(b"11.9/4.6\npusu: spam")
     assert spamc("-r", message=meeting) == (0, b"")
     for message in prize, prize.replace(b"\n", b"\r\n"), b"From x\n" + prize, prize + b"AAAA\n" * 300_000:
         for flags in [], ["--headers"]:
             assert spamc("-s", 9_000_000, *flags, message=message) == (0, trained.filter(message))
     assert b"successfully" in spamc("-L", "ham")[1]
     assert trained.score(prize).verdict == "ham"
+
+
+def test_the_systemd_unit(program, account, tmp_path, prize):
+    """systemd checks the file. Its command is then run as systemd would, since a test has no service manager."""
+    for name in ".local/bin", ".config/pusu":
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / ".local/bin/pusu").symlink_to(Path(sys.executable).with_name("pusu"))
+    server = f"127.0.0.1 --port {account.server.port} --ca-file {account.server.certificate} --user ana"
+    unit = replaced(replaced(recipe("ini"), "imap.example.com --user ana@example.com", server), "%h", tmp_path)
+    (tmp_path / "pusu-mail.service").write_text(unit)
+    verified = run(program("systemd-analyze"), "verify", "--man=no", tmp_path / "pusu-mail.service")
+    assert (verified.returncode, b"pusu-mail" in verified.stderr) == (0, False), verified.stderr
+
+    settings = dict(re.findall(r"(?m)^(\w+)=(.*)", unit.replace("\\\n", " ")))
+    start, environment = shlex.split(settings["ExecStart"]), {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
+    (tmp_path / ".config/pusu/password").write_text("wrong\n")
+    assert run(*start, env=environment).returncode == int(settings["RestartPreventExitStatus"])
+    (tmp_path / ".config/pusu/password").write_text(account.server.password, encoding="utf-8")
+    account.add("INBOX", prize)
+    with subprocess.Popen(start, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as service:
+        try:
+            assert b" ana@127.0.0.1: moved to " in service.stdout.readline()
+        finally:
+            service.terminate()
+    assert (service.returncode, account.copies(prize)) == (int(settings["SuccessExitStatus"]), [(account.junk,)])
 
 
 def test_procmail(program, tmp_path, db, trained, prize, meeting):

@@ -33,6 +33,7 @@ def test_it_equals_scoring_and_learning_one_by_one(tmp_path, spam, ham):
 
 
 def test_sent_mail_protects_only_what_comes_after_it(spam, ham, prize):
+    prize = b"Authentication-Results: mx; dmarc=pass\n" + prize
     mail = {"spam": [received(one, 0) for one in spam], "ham": [*(received(one, 0) for one in ham), received(prize, 2)]}
     lost = [evaluate(**mail, sent=[received(b"To: notice@draw.example\n\n", day)]).lost for day in (1, 3)]
     assert lost == [(), (12,)]

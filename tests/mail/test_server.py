@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pusu.mail import SpamFilter, spamd, store
 
 OK, PING, PONG = b"SPAMD/1.1 0 EX_OK\r\n", b"PING SPAMC/1.5\r\n\r\n", b"SPAMD/1.5 0 PONG\r\n"
-SPAM, HAM = b"Spam: True ; 11.2 / 4.6\r\n\r\n", b"Spam: False ; -10.8 / 4.6\r\n\r\n"
+SPAM, HAM = b"Spam: True ; 11.9 / 4.6\r\n\r\n", b"Spam: False ; -11.5 / 4.6\r\n\r\n"
 
 
 def connect(address):
@@ -88,7 +88,7 @@ def test_rounding_never_carries_a_score_over_the_threshold(shared_db, prize):
     just_above = SpamFilter(shared_db).score(prize).p_spam + 1e-7
     check = spamd.first_line(b"CHECK SPAMC/1.5")
     reply = spamd.answer(SpamFilter(shared_db, spam_above=just_above), check, prize, allow_tell=False)
-    assert reply == OK + b"Spam: False ; 11.1 / 11.2\r\n\r\n"
+    assert reply == OK + b"Spam: False ; 11.8 / 11.9\r\n\r\n"
 
 
 BAD = {

@@ -25,10 +25,26 @@ def test_the_documented_formula_by_hand(tmp_path):
     spam_filter = SpamFilter(tmp_path / "new.db")
     spam_filter.learn([b"To: %d\n\npills" % number for number in range(4)], spam=True)
     spam_filter.learn([b"To: %d\n\nlunch" % number for number in range(4, 6)], spam=False)
-    evidence = math.log((4 * (2 + 5) / (4 + 5) + 0.03) / (0.03 * (1 + 2 * 0.5)))
-    unseen = 0.6 * 0.5  # "to:x", in the header
-    wanted = 5 * 56 / 106 * (evidence / 13) / (1 / 13 + unseen / (unseen + 12) + 0.2)
+    evidence = math.log((4 * (2 + 5) / (4 + 5) + 0.02) / (0.02 * (1 + 2 * 0.5)))
+    unseen = 0.3 + 0.2 * 0.5  # "to:x", in the header
+    wanted = 5.5 * 56 / 106 * (evidence / 9) / (1 / 9 + unseen / (unseen + 16) + 0.2)
     assert spam_filter.score(b"To: x\n\npills").log_odds == pytest.approx(wanted)
+
+
+def test_tokens_that_always_come_together_count_as_one(tmp_path):
+    spam_filter = SpamFilter(tmp_path / "new.db")
+    spam_filter.learn([b"To: %d\n\nfree cheap pills" % number for number in range(5)], spam=True)
+    spam_filter.learn([b"To: %d\n\nlunch" % number for number in range(5, 25)], spam=False, force=True)
+    wanted = 5.5 * 4**0.15 * 75 / 125 * (math.log(5.02 / 0.02) / 9) / (1 / 9 + 0.2)
+    assert [spam_filter.score(text).log_odds for text in (b"pills", b"free cheap pills")] == pytest.approx([wanted] * 2)
+    assert [term.log_odds for term in spam_filter.explain(b"cheap pills").terms[1:]] == pytest.approx([wanted / 3] * 3)
+
+
+def test_results_show_in_a_notebook_with_the_mail_s_text_escaped(trained):
+    trained.learn(page := b"Content-Type: text/html\n\n<marquee>")
+    assert "&lt;marquee&gt;" in trained.explain(page)._repr_html_()
+    assert "P(spam) = 1.0000" in trained.score(page)._repr_html_()
+    assert "tokens" in trained.status()._repr_html_()
 
 
 @pytest.mark.parametrize("hams", [1, 3, 9])
@@ -40,7 +56,31 @@ def test_with_a_full_junk_folder_and_little_ham_spam_is_never_called_ham(tmp_pat
     assert {score.verdict for score in spam_filter.score_all(ham[hams:])} == {"unsure"}
 
 
-def test_a_correspondent_s_mail_is_not_called_spam(trained, db, sql, prize):
+@pytest.mark.parametrize(
+    ("results", "standing"),
+    [
+        (None, "unverified"),
+        ("mx; spf=none; dkim=none; dmarc=none", "unverified"),
+        ("mx; spf=pass smtp.mailfrom=a@other.example; dkim=pass header.d=other.example", "unverified"),
+        ("mx; spf=pass smtp.mailfrom=bounce@mail.draw.example", "verified"),
+        ("mx; dkim=pass header.i=@draw.example", "verified"),
+        ("mx; dkim=fail; dkim=pass; spf=fail; dmarc=pass", "verified"),
+        ("mx; dkim=fail header.d=list.example; dkim=pass header.d=draw.example; spf=fail", "verified"),
+        ("mx; dkim=fail header.d=draw.example; spf=fail", "forged"),
+        ("mx; dkim=pass header.d=other.example; spf=pass; dmarc=fail", "forged"),
+    ],
+)
+def test_a_correspondent_s_address_counts_for_as_much_as_the_server_verified(trained, prize, results, standing):
+    message = f"Authentication-Results: {results}\n".encode() + prize if results else prize
+    before = trained.score(message).log_odds
+    trained.learn_sent(b"To: notice@draw.example\n\nhello\n")
+    wanted = {"verified": 0, "unverified": before - 3, "forged": before}[standing]
+    assert trained.score(message).log_odds == pytest.approx(wanted)
+    assert trained.score(message).verdict == ("unsure" if standing == "verified" else "spam")
+
+
+def test_a_correspondent_s_verified_mail_is_not_called_spam(trained, db, sql, prize):
+    prize = b"Authentication-Results: mx; dmarc=pass\n" + prize
     before = sql(db, COUNTS)
     sent = b'From: you@example.com\nTo: "Draw, The" <Notice@draw.example>, you@example.com\n\nhello\n'
     assert trained.learn_sent(b"Auto-Submitted: auto-replied\n" + sent).new == 0
@@ -88,7 +128,7 @@ def test_everything_is_unsure_until_both_kinds_are_learned(tmp_path, spam, prize
 
 
 def test_a_message_counts_once_and_a_correction_holds_at_once(trained, prize):
-    assert trained.learn([prize, prize], spam=False) == Learned(new=1, moved=0, known=1)
+    assert trained.learn([prize, prize], spam=False, force=True) == Learned(new=1, moved=0, known=1)
     assert trained.score(prize).verdict == "ham"
     delivered = b"Delivered-To: you@example.com\n" + trained.filter(prize)
     assert trained.learn(delivered, spam=False) == Learned(new=0, moved=0, known=1)
@@ -142,7 +182,7 @@ def test_terms_add_up(trained, prize, meeting, spam, ham):
 
 
 def test_thresholds_move_the_verdicts(db, prize, meeting):
-    strict = SpamFilter(db, spam_above=0.99999, ham_below=0.00001)
+    strict = SpamFilter(db, spam_above=0.999999, ham_below=0.000001)
     assert [strict.score(message).verdict for message in (prize, meeting)] == ["unsure", "unsure"]
 
 

@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+from array import array
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -65,7 +66,7 @@ def test_only_learning_creates_a_database(tmp_path, call):
 @pytest.mark.parametrize(
     ("change", "naming"),
     [
-        ("PRAGMA user_version = 2", "format 2.*upgrade"),
+        ("PRAGMA user_version = 3", "format 3.*upgrade"),
         ("UPDATE totals SET tokeniser = 3", "tokeniser 3.*upgrade"),
         ("PRAGMA application_id = 0", "not a pusu mail database"),
         ("DELETE FROM totals", "damaged"),
@@ -98,7 +99,7 @@ def test_a_learner_at_work_holds_up_no_delivery(trained, db, prize, monkeypatch)
     monkeypatch.setattr(store, "LOCK_TIMEOUT", 0)
     before = trained.score(prize)
     with store.writing(db) as counts:
-        counts.add({b"digest": range(300_000)}, spam=False)  # More than SQLite's usual cache.
+        counts.add({b"digest": array("I", range(300_000)).tobytes()}, spam=False)  # More than SQLite's usual cache.
         assert trained.score(prize) == before
         with pytest.raises(PusuError, match="locked"):
             trained.learn(prize)
@@ -121,13 +122,13 @@ def test_threads_that_create_learn_and_score_at_once(tmp_path, sql, shared_db, s
 
 # With a tiny cache, the transaction reaches the file before the kill, as it would during a commit.
 KILLED = """
-import os, pathlib, signal, sys
+import array, os, pathlib, signal, sys
 from pusu.mail import store
 with store.writing(pathlib.Path(sys.argv[1])) as counts:
     counts.sql.execute("COMMIT")
     for statement in "PRAGMA cache_size = 1", "PRAGMA cache_spill = ON", "BEGIN IMMEDIATE":
         counts.sql.execute(statement)
-    counts.add({b"digest": range(0, 2**32, 2**18)}, spam=True)
+    counts.add({b"digest": array.array("I", range(0, 2**32, 2**18)).tobytes()}, spam=True)
     os.kill(os.getpid(), signal.SIGKILL)
 """
 

@@ -346,8 +346,31 @@ def test_other_scripts_stay_as_they_are():
             "Authentication-Results: spf=pass (sender IP is 192.0.2.1); dkim=none; compauth=fail",
             {"spf=pass", "dkim=none"},
         ),
+        (
+            'Authentication-Results: bimi.icloud.com; bimi=skipped reason="insufficient dmarc"\n'
+            "X-ARC-Info: policy=fail\n"
+            "Authentication-Results: dmarc.icloud.com; dmarc=pass header.from=example.com\n"
+            "Authentication-Results: dkim-verifier.icloud.com; dkim=fail\n"
+            "Authentication-Results: dkim-verifier.icloud.com;\n\tdkim=pass (2048-bit key) header.d=example.com\n"
+            "Authentication-Results: spf.icloud.com; spf=pass (spf.icloud.com: designates it)",
+            {"dmarc=pass", "dkim=pass", "spf=pass"},
+        ),
+        (
+            "Authentication-Results: spf.icloud.com; spf=fail\n"
+            "Received: from the sender\n"
+            "Authentication-Results: dmarc.icloud.com; dmarc=pass",
+            {"spf=fail"},
+        ),
+        (
+            "Authentication-Results: mx.example (amavisd-new);\n dkim=pass (1024-bit (rsa) key; unprotected)\n"
+            "Received: by mx.example\n"
+            "Authentication-Results: mx.example 1; spf=pass\n"
+            "Authentication-Results: MX.example; dmarc=pass",
+            {"dmarc=pass", "dkim=pass", "spf=pass"},
+        ),
+        ("Authentication-Results: spf=fail\nAuthentication-Results: dmarc=pass", {"spf=fail"}),
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_signs(message, signs):
     found = tokens(b"Content-Type: text/html\n" + message.encode()).signs

@@ -67,9 +67,13 @@ def test_a_mail_database(tmp_path):
     spam_filter = SpamFilter(shutil.copy(RELEASE / "mail.db", tmp_path))
     status = spam_filter.status()
     assert (status.spam, status.ham, status.tokens) == (12, 12, 1190)
-    # The release gave log odds of 7.9 and -7.5. The tokeniser and the formula have been corrected since.
-    scores = [spam_filter.score((RELEASE / name).read_bytes()) for name in ("prize.eml", "meeting.eml")]
+    # These are the log odds that 0.1.0 gives with this file. A database of format 1 keeps that version's constants.
+    messages = [(RELEASE / name).read_bytes() for name in ("prize.eml", "meeting.eml")]
+    scores = [spam_filter.score(message) for message in messages]
     assert [score.verdict for score in scores] == ["spam", "ham"]
+    assert [score.log_odds for score in scores] == pytest.approx([11.1831622, -10.6513668], abs=1e-6)
+    assert (status.format, spam_filter.upgrade(), spam_filter.status().format) == (1, True, 2)
+    assert [spam_filter.score(message).verdict for message in messages] == ["spam", "ham"]
     for name in "spam.mbox", "ham.mbox":
         assert sum(spam_filter.forget(message) for _, message in read_mail(RELEASE / name)) == 12
     status = spam_filter.status()

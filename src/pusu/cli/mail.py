@@ -1,33 +1,36 @@
 """`pusu mail`: the spam filter."""
 
+import re
 import sys
 from collections import deque
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from pusu.base.errors import listed, note
-from pusu.base.formatting import percent, printable, shortened, table
+from pusu.base.errors import listed, note, warn
+from pusu.base.formatting import printable
+from pusu.base.translation import tr, trn
 from pusu.cli.mail_delivery import Check, Filter, Group, standard_input
-from pusu.cli.mail_sources import check_paths, read_messages, single_message
+from pusu.cli.mail_imap import imap
+from pusu.cli.mail_options import db_option, given, open_filter, threshold_options
+from pusu.cli.mail_output import described, print_blocks
+from pusu.cli.mail_sources import check_paths, is_one_message, read_messages, read_with_sources, single_message
 from pusu.cli.output import json_option, print_json, raw_option
 
 if TYPE_CHECKING:
-    from pusu.mail import SpamFilter
+    from pusu.cli.mail_sources import Kind
+    from pusu.mail.spam_filter import Learned, SpamFilter
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+MAX_NAMED = 20
+_SENDER_OR_SUBJECT = rb"\n(?i:from|subject):.{0,500}(?:\n[ \t].{0,500}){0,4}"
 
-db_option = click.option("--db", metavar="FILE", help="The database.  [default: ~/.local/share/pusu/mail.db]")
 sent_option = click.option(
-    "--sent", multiple=True, metavar="MAIL", help="Mail that you sent. Its recipients' mail is not spam. Repeatable."
+    "--sent",
+    multiple=True,
+    metavar="MAIL",
+    help="Mail that you sent. Mail from its recipients is probably good. Repeatable.",
 )
-
-
-def threshold_options(command: Command) -> Command:
-    above = click.option("--spam-above", type=float, metavar="P", help="Spam from this probability.  [default: 0.99]")
-    below = click.option("--ham-below", type=float, metavar="P", help="Ham up to this probability.  [default: 0.45]")
-    return above(below(command))
 
 
 @click.group(cls=Group)
@@ -49,11 +52,13 @@ def mail() -> None:
 @click.option("--spam", multiple=True, metavar="MAIL", help="Spam to learn. Repeatable.")
 @click.option("--ham", multiple=True, metavar="MAIL", help="Good mail to learn. Repeatable.")
 @sent_option
+@click.option("--force", is_flag=True, help="Learn all the good mail, even what looks like spam.")
 @db_option
-def learn(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...], db: str | None) -> None:
+def learn(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...], force: bool, db: str | None) -> None:
     """Learn spam and good mail.
 
-    A message counts once, however often it is learned. Learning it under the other label moves it.
+    A message counts once, however often it is learned. Learning it under the other label moves it. In a mailbox of
+    good mail, messages that may be spam are named and not learned.
 
     \b
     Example:
@@ -63,20 +68,69 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...], db
     from pusu.mail.scoring import MIN_MESSAGES
 
     if not (spam or ham or sent):
-        raise click.UsageError("give --spam MAIL, --ham MAIL or --sent MAIL.")
-    spam_filter, learned = _open(db), {}
+        raise click.UsageError(tr("give --spam MAIL, --ham MAIL or --sent MAIL."))
+    spam_filter = open_filter(db)
     check_paths(spam + ham + sent)
-    for label, paths in ("spam", spam), ("ham", ham):  # Ham last: a message that is in both is safer as ham.
-        if paths:
-            learned[label] = spam_filter.learn(read_messages(paths, f"Learning {label}"), label == "spam")
-    if sent:
-        learned["sent"] = spam_filter.learn_sent(read_messages(sent, "Learning sent mail"))
-    for label, done in learned.items():  # Only now, so that a closed pipe can't stop the learning halfway.
-        click.echo(f"{label}: {done.new:,} new, {done.moved:,} moved, {done.known:,} already known")
-    now = spam_filter.status()
-    if min(now.spam, now.ham) < MIN_MESSAGES:
-        effect = "few verdicts will be sure" if min(now.spam, now.ham) else "every verdict is unsure"
-        note(f"with {now.spam:,} spam and {now.ham:,} ham, {effect}. Learn at least {MIN_MESSAGES} of each.")
+    # Ham comes last: the others help to judge it, and a message that is both spam and ham is safer as ham.
+    learned_sent = spam_filter.learn_sent(read_messages(sent, tr("Learning sent mail"), "sent")) if sent else None
+    learned_spam = _learn(spam_filter, spam, "spam", force) if spam else None
+    learned_ham = _learn(spam_filter, ham, "ham", force) if ham else None
+    # Printed only now, so that a closed pipe can't stop the learning halfway.
+    for label, learned in (tr("spam"), learned_spam), (tr("ham"), learned_ham), (tr("sent"), learned_sent):
+        if learned:
+            click.echo(_learned_line(label, learned))
+    spams, hams = spam_filter._message_counts()
+    if min(spams, hams) < MIN_MESSAGES:
+        if min(spams, hams):
+            text = tr("with {spam:,} spam and {ham:,} ham, few verdicts will be sure. Learn at least {needed} of each.")
+        else:
+            text = tr("with {spam:,} spam and {ham:,} ham, every verdict is unsure. Learn at least {needed} of each.")
+        note(text.format(spam=spams, ham=hams, needed=MIN_MESSAGES))
+
+
+def _learned_line(label: str, learned: "Learned") -> str:
+    if learned.held_back:
+        text = tr("{label}: {new:,} new, {moved:,} moved, {known:,} already known, {held_back:,} held back")
+    else:
+        text = tr("{label}: {new:,} new, {moved:,} moved, {known:,} already known")
+    return text.format(label=label, **vars(learned) | {"held_back": len(learned.held_back)})
+
+
+def _learn(spam_filter: "SpamFilter", paths: tuple[str, ...], kind: "Kind", force: bool) -> "Learned":
+    from pusu.mail.learning import Basis, learn
+    from pusu.mail.mailboxes import is_answered_or_flagged
+    from pusu.mail.mime import sender_and_subject
+    from pusu.mail.raw import header_length
+
+    sources: list[str] = []
+    bases: list[Basis] = []
+    headers: list[bytes] = []
+
+    def messages() -> Iterator[bytes]:
+        title = tr("Learning spam") if kind == "spam" else tr("Learning ham")
+        for path, source, message in read_with_sources(paths, title, kind):
+            sources.append(source)
+            if is_one_message(path, source):
+                bases.append(Basis.CORRECTION)
+            else:
+                bases.append(Basis.STATED if force or is_answered_or_flagged(source, message) else Basis.COLLECTION)
+            headers.append(b"".join(re.findall(_SENDER_OR_SUBJECT, b"\n" + message[: header_length(message)])[:2]))
+            yield message
+
+    learned = learn(spam_filter._path, messages(), kind == "spam", bases.__getitem__)
+    if count := len(learned.held_back):
+        names = [f"{sources[place]}  {described(*sender_and_subject(headers[place]))}" for place in learned.held_back]
+        lines = [f"  {printable(name)}" for name in names[:MAX_NAMED]]
+        lines += [tr("  and {count:,} more", count=count - MAX_NAMED)] * (count > MAX_NAMED)
+        text = trn(
+            "{count:,} message may be spam, and was not learned as ham. "
+            "If it is good, name it with --ham, or add --force.",
+            "{count:,} messages may be spam, and were not learned as ham. "
+            "If some are good, name each with --ham. If all are, add --force.",
+            count,
+        )
+        warn("\n".join([text, *lines]))
+    return learned
 
 
 @mail.command()
@@ -90,8 +144,8 @@ def forget(paths: tuple[str, ...], db: str | None) -> None:
       pusu mail forget mistake.eml
     """
     check_paths(paths)
-    forgotten = _open(db).forget(read_messages(paths, "Forgetting"))
-    click.echo(f"forgotten: {forgotten:,}")
+    forgotten = open_filter(db).forget(read_messages(paths, tr("Forgetting")))
+    click.echo(tr("forgotten: {count:,}", count=forgotten))
 
 
 @mail.command()
@@ -108,13 +162,13 @@ def score(paths: tuple[str, ...], raw: bool, **options: Any) -> None:
     """
     import csv
 
-    spam_filter = _open(**options)
+    spam_filter = open_filter(**options)
     check_paths(paths)
     spam_filter._message_counts()  # Refuses a missing database before anything is printed.
     rows = csv.writer(sys.stdout, lineterminator="\n")
     rows.writerow(["source", "verdict", "p_spam", "log_odds"])
     sources = deque[str]()
-    for scored in spam_filter.score_all(read_messages(paths, "Scoring", sources.append)):
+    for scored in spam_filter.score_all(read_messages(paths, tr("Scoring"), on_source=sources.append)):
         source = sources.popleft()
         guard = "'" if not raw and source != "-" and source.lstrip().startswith(tuple("=+-@＝＋－＠")) else ""
         rows.writerow([guard + printable(source), scored.verdict, f"{scored.p_spam:.9g}", f"{scored.log_odds:.9g}"])
@@ -132,7 +186,7 @@ def check(**options: Any) -> int:
     Example:
       pusu mail check < message.eml && echo spam
     """
-    return ["spam", "ham", "unsure"].index(_open(**options).score(standard_input()).verdict)
+    return ["spam", "ham", "unsure"].index(open_filter(**options).score(standard_input()).verdict)
 
 
 @mail.command("filter", cls=Filter)
@@ -148,7 +202,7 @@ def filter_(message: bytes, **options: Any) -> bytes:
     Example:
       pusu mail filter < message.eml > judged.eml
     """
-    return _open(**options).filter(message)
+    return open_filter(**options).filter(message)
 
 
 @mail.command()
@@ -167,16 +221,11 @@ def explain(path: str, top: int, as_json: bool, **options: Any) -> None:
       pusu mail explain message.eml
       pusu mail explain inbox.mbox:12
     """
-    explained = _open(**options).explain(single_message(path))
+    explained = open_filter(**options).explain(single_message(path))
     if as_json:
         print_json(explained)
-        return
-    shown, rest = explained.terms[: top + 1], explained.terms[top + 1 :]
-    rows = [[term.name[:50], f"{term.spam:,}", f"{term.ham:,}", f"{term.log_odds:+.2f}"] for term in shown]
-    if rest:
-        rows.append([f"({len(rest):,} more)", "", "", f"{sum(term.log_odds for term in rest):+.2f}"])
-    click.echo(table([["term", "spam", "ham", "log odds"], *rows, ["total", "", "", f"{explained.log_odds:+.2f}"]]))
-    click.echo(f"\n{explained.verdict}: P(spam) = {explained.p_spam:.4f}")
+    else:
+        print_blocks(explained._blocks(top))
 
 
 @mail.command()
@@ -200,74 +249,19 @@ def evaluate(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...],
     check_paths(spam + ham + sent)
     sources: list[str] = []
     replay = evaluate(
-        spam=read_messages(spam, "Reading spam"),
-        ham=read_messages(ham, "Reading ham", sources.append),
-        sent=read_messages(sent, "Reading sent mail"),
-        **_given(options),
+        spam=read_messages(spam, tr("Reading spam"), "spam"),
+        ham=read_messages(ham, tr("Reading ham"), "ham", sources.append),
+        sent=read_messages(sent, tr("Reading sent mail"), "sent"),
+        **given(options),
     )
     if as_json:
         print_json(replay)
         return
-    spam_unsure = replay.unsure - replay.ham_unsure
-    verdicts = {
-        "spam": [replay.spam, replay.spam - replay.spam_missed, spam_unsure, replay.spam_missed - spam_unsure],
-        "ham": [replay.ham, replay.ham_lost, replay.ham_unsure, replay.ham - replay.ham_lost - replay.ham_unsure],
-    }
-    rows = [[label, *(f"{count:,}" for count in counts)] for label, counts in verdicts.items()]
-    click.echo(table([["", "messages", "called spam", "unsure", "called ham"], *rows]))
-    click.echo(f"\nAUC {replay.auc:.4f}. The first messages were judged with little or nothing learned.\n")
-    rows = [
-        [
-            str(row.spam_above),
-            f"{row.ham_lost:,} ({percent(row.ham_lost / replay.ham)})",
-            f"{row.spam_missed:,} ({percent(row.spam_missed / replay.spam)})",
-        ]
-        for row in replay.thresholds
-    ]
-    click.echo(table([["--spam-above", "ham lost", "spam missed"], *rows]))
-    if replay.lost:
-        click.echo(f"\nHam called spam: {listed(printable(sources[place]) for place in replay.lost)}")
+    lost = tr("Ham called spam: {sources}", sources=listed(printable(sources[place]) for place in replay.lost))
+    print_blocks([*replay._blocks(), *([lost] if replay.lost else [])])
 
 
-@mail.command()
-@click.option("--host", required=True, metavar="HOST", help="The IMAP server.")
-@click.option("--user", required=True, metavar="NAME", help="The login name, which is often the address.")
-@click.option("--password-command", metavar="COMMAND", help="Prints the password, in place of PUSU_IMAP_PASSWORD.")
-@click.option("--oauth", is_flag=True, help="The password is an OAuth access token.")
-@click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="[default: 993, or 143 with --starttls]")
-@click.option("--starttls", is_flag=True, help="Start TLS after connecting.")
-@click.option("--ca-file", metavar="FILE", help="Trust these certificates, in place of the system's.")
-@click.option("--junk-folder", metavar="NAME", help="The folder for spam, if it isn't found.")
-@click.option("--sent-folder", metavar="NAME", help="The folder of sent mail, if it isn't found.")
-@click.option("--ham-folder", multiple=True, metavar="NAME", help="Another folder of good mail. Repeatable.")
-@click.option("--limit", type=int, metavar="N", help="Start with each folder's newest N messages.  [default: 1000]")
-@click.option("--watch", is_flag=True, help="Stay connected, and file spam as it comes.")
-@click.option("--dry-run", is_flag=True, help="Say what would be done. Neither the account nor the database changes.")
-@db_option
-@threshold_options
-def imap(db: str | None, spam_above: float | None, ham_below: float | None, **options: Any) -> None:
-    """Learn from an IMAP account, and move its new spam to Junk.
-
-    To correct a mistake, move the message into Junk or out of it. No mail is deleted or marked as read. The password
-    is taken from PUSU_IMAP_PASSWORD in the environment.
-
-    \b
-    Example:
-      pusu mail imap --host imap.example.com --user ana@example.com --dry-run
-    """
-    from pusu.mail import filter_imap
-
-    spam_filter = _open(db, spam_above=spam_above, ham_below=ham_below)
-    learned, moved = ("would learn", "would move") if options["dry_run"] else ("learned", "moved")
-    for number, done in enumerate(filter_imap(spam_filter, **_given(options))):
-        for filed in done.filed:
-            message = f"{shortened(filed.sender, 60)}: {shortened(filed.subject, 60)}"
-            click.echo(printable(f"{moved} to {done.junk} ({filed.p_spam:.4f}): {message}"))
-        if not number or done.learned_spam or done.learned_ham or done.learned_sent or done.scored:
-            click.echo(
-                f"{learned} {done.learned_spam:,} spam, {done.learned_ham:,} ham and {done.learned_sent:,} sent; "
-                f"{moved} {len(done.filed):,} of {done.scored:,} new messages"
-            )
+mail.add_command(imap)
 
 
 @mail.command()
@@ -286,25 +280,43 @@ def serve(listen: str | None, socket: str | None, allow_tell: bool, **options: A
     """
     from pusu.mail import serve
 
-    serve(_open(**options), listen=listen, socket=socket, allow_tell=allow_tell)
+    serve(open_filter(**options), listen=listen, socket=socket, allow_tell=allow_tell)
 
 
 @mail.command()
 @db_option
 @json_option
 def status(db: str | None, as_json: bool) -> None:
-    """Show the database's place, size and counts.
+    """Show the database's counts, and what was filed in the last week.
 
     \b
     Example:
       pusu mail status
     """
-    now = _open(db).status()
+    from pusu.mail.scoring import FORMAT
+
+    now = open_filter(db).status()
     if as_json:
         print_json(now)
         return
-    counts = [(name, f"{getattr(now, name):,}") for name in ("spam", "ham", "tokens")]
-    click.echo(table([("database", now.path), ("size", f"{now.bytes / 1e6:,.1f} MB"), *counts], "<<"))
+    print_blocks(now._blocks())
+    if now.format < FORMAT:
+        note(tr("this database scores as pusu 0.1 did. To lose less good mail, run: pusu mail upgrade"))
+
+
+@mail.command()
+@db_option
+def upgrade(db: str | None) -> None:
+    """Make a database from pusu 0.1 score as a new one does.
+
+    It keeps all that it has learned. It then calls less good mail spam, and more spam unsure. pusu 0.1 can't open it
+    afterwards.
+
+    \b
+    Example:
+      pusu mail upgrade
+    """
+    click.echo(tr("upgraded") if open_filter(db).upgrade() else tr("already up to date"))
 
 
 @mail.command()
@@ -320,14 +332,5 @@ def prune(older_than: int, max_count: int, db: str | None) -> None:
     Example:
       pusu mail prune --older-than 90
     """
-    click.echo(f"tokens dropped: {_open(db).prune(older_than=older_than, max_count=max_count):,}")
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _open(db: str | None, **thresholds: float | None) -> "SpamFilter":
-    from pusu.mail import SpamFilter
-
-    return SpamFilter(db, **_given(thresholds))
+    dropped = open_filter(db).prune(older_than=older_than, max_count=max_count)
+    click.echo(tr("tokens dropped: {count:,}", count=dropped))

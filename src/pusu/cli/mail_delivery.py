@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import click
 
 from pusu.base.errors import PusuError
+from pusu.base.translation import tr
 from pusu.cli.stdout import discard_output
 
 _USAGE_ERROR = "pusu.usage_error"
@@ -13,7 +14,7 @@ _USAGE_ERROR = "pusu.usage_error"
 
 def standard_input() -> bytes:
     if sys.stdin is None or sys.stdin.isatty():
-        raise PusuError("the message is read from standard input. Add: < message.eml")
+        raise PusuError(tr("the message is read from standard input. Add: < message.eml"))
     return sys.stdin.buffer.read()
 
 
@@ -79,6 +80,6 @@ def _fail(error: BaseException, code: int) -> NoReturn:
     else:
         cause = str(error) if isinstance(error, PusuError | OSError) else repr(error)
     try:
-        click.echo(f"error: {cause}", err=True)
+        click.echo(tr("error: {message}", message=cause), err=True)
     finally:
         raise click.exceptions.Exit(code)

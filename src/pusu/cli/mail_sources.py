@@ -1,63 +1,134 @@
 """The MAIL arguments of `pusu mail`, read as messages."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Literal
 
-from pusu.base.errors import PusuError, warn
+from pusu.base.errors import PusuError, note, warn
 from pusu.base.progress import track
+from pusu.base.translation import tr
 from pusu.cli.mail_delivery import standard_input
+
+Kind = Literal["spam", "ham", "sent"]
+Mail = Iterator[tuple[str, bytes]]  # Each message's source and bytes.
 
 
 def check_paths(paths: tuple[str, ...]) -> None:
-    """Before any work, so that a typo in the last path doesn't leave it half done."""
+    """Called before any work, so that a typo in the last path doesn't leave it half done."""
     if paths.count("-") > 1:
-        raise PusuError("standard input holds one message, so give - only once.")
+        raise PusuError(tr("standard input holds one message, so give - only once."))
     for path in paths:
-        if path != "-" and not (path and Path(path).exists()):
-            raise PusuError(
-                f'there is no mail at "{path}". Give an mbox, a Maildir, a folder of messages or a message.'
-            )
+        if path != "-" and not (path and Path(path).exists()) and not _mbox_of(path):
+            message = tr('there is no mail at "{path}". Give an mbox, a Maildir, a folder of messages or a message.')
+            raise PusuError(message.format(path=path))
 
 
-def _read(paths: Iterable[str], title: str) -> Iterator[tuple[str, bytes]]:
-    from pusu.mail import read_mail
-
+def read_with_sources(paths: Iterable[str], title: str, kind: Kind | None = None) -> Iterator[tuple[str, str, bytes]]:
+    """Each message with the argument that named it, and its source. `kind` chooses among a Takeout's messages."""
     with track(title) as advance:
         for path in paths:
-            found = False
-            for source, message in _read_standard_input() if path == "-" else read_mail(path):
-                found = True
-                yield source, message
-                advance(1)
-            if not found:
-                warn(f"there are no messages in {'standard input' if path == '-' else path}.")
+            mail = _read(path)
+            if first := next(mail, None):
+                mail = chain([first], mail)
+                for source, message in (
+                    _of_kind(mail, path, kind) if kind and not is_one_message(path, first[0]) else mail
+                ):
+                    yield path, source, message
+                    advance(1)
+            elif path == "-":
+                warn(tr("there are no messages in standard input."))
+            else:
+                warn(tr("there are no messages in {path}.", path=path))
 
 
-def read_messages(paths: Iterable[str], title: str, on_source: Callable[[str], object] = str) -> Iterator[bytes]:
-    for source, message in _read(paths, title):
+def read_messages(
+    paths: Iterable[str], title: str, kind: Kind | None = None, on_source: Callable[[str], object] = str
+) -> Iterator[bytes]:
+    for _, source, message in read_with_sources(paths, title, kind):
         on_source(source)
         yield message
 
 
-def _read_standard_input() -> list[tuple[str, bytes]]:
-    from pusu.mail.mailboxes import is_mbox_of_several
-
-    message = standard_input()
-    if is_mbox_of_several(message):
-        warn("standard input is taken as one message, but looks like an mbox of several. Give /dev/stdin for an mbox.")
-    return [("-", message)] if message.strip() else []
+def is_one_message(path: str, source: str) -> bool:
+    """Whether the argument named this very message, and not a mailbox that holds it."""
+    return Path(path) == Path(source)
 
 
 def single_message(path: str) -> bytes:
-    mbox, _, number = path.rpartition(":")
-    if number.isdecimal() and Path(mbox).is_file() and not Path(path).exists():
-        found = list(islice((m for source, m in _read([mbox], "Reading") if source.endswith(f":{number}")), 1))
-    else:
-        check_paths((path,))
-        found = [message for _, message in islice(_read([path], "Reading"), 2)]
-    if len(found) != 1:
-        raise PusuError(
-            f"{path} is {'more than one' if found else 'not a'} message. Give one source, as `score` lists them."
-        )
+    check_paths((path,))
+    found = [message for _, message in islice(_read(path), 2)]
+    if not found:
+        raise _not_a_message(path)
+    if len(found) > 1:
+        raise PusuError(tr("{path} is more than one message. Give one source, as `score` lists them.", path=path))
     return found[0]
+
+
+def _read(path: str) -> Mail:
+    from pusu.mail import read_mail
+    from pusu.mail.mailboxes import is_mbox_of_several
+
+    if path == "-":
+        if is_mbox_of_several(message := standard_input()):
+            warn(
+                tr(
+                    "standard input is taken as one message, but looks like an mbox of several. "
+                    "Give /dev/stdin for an mbox."
+                )
+            )
+        if message.strip():
+            yield "-", message
+    elif mbox := _mbox_of(path):
+        if not (found := next((each for each in read_mail(mbox) if is_one_message(path, each[0])), None)):
+            raise _not_a_message(path)
+        yield found
+    else:
+        yield from read_mail(path)
+
+
+def _mbox_of(path: str) -> str | None:
+    """The file of a source such as `inbox.mbox:12`."""
+    mbox, _, number = path.rpartition(":")
+    return mbox if number.isdecimal() and Path(mbox).is_file() and not Path(path).exists() else None
+
+
+def _not_a_message(path: str) -> PusuError:
+    return PusuError(tr("{path} is not a message. Give one source, as `score` lists them.", path=path))
+
+
+def _of_kind(mail: Mail, path: str, kind: Kind) -> Mail:
+    """Leaves out the messages whose Gmail labels say that they are of another kind.
+
+    A Takeout that is given as spam and has no label Spam is a collection of missed spam, and is all taken.
+    """
+    from pusu.mail import takeout
+
+    wanted: Literal["junk", "sent"] = "junk" if kind == "spam" else "sent"
+    has_wanted, skipped = None, 0
+    for source, message in mail:
+        if not takeout.labels(message):
+            is_wanted = True
+        elif kind == "ham":
+            is_own = takeout.is_in(message, "sent", "drafts") and "inbox" not in takeout.labels(message)
+            is_wanted = not (is_own or takeout.is_in(message, "junk", "trash"))
+        else:
+            if has_wanted is None:
+                is_pipe = not (Path(path).is_file() or Path(path).is_dir())  # A pipe can't be read twice.
+                has_wanted = is_pipe or any(takeout.is_in(each, wanted) for _, each in _read(path))
+            is_wanted = not has_wanted or takeout.is_in(message, wanted)
+        skipped += not is_wanted
+        if is_wanted:
+            yield source, message
+    if skipped:
+        texts = {
+            "ham": tr(
+                "messages in {path} that are skipped as ham, "
+                "since Gmail had them in Spam, Trash, Sent or Drafts: {count:,}"
+            ),
+            "spam": tr("messages in {path} that are skipped as spam, since Gmail did not have them in Spam: {count:,}"),
+            "sent": tr(
+                "messages in {path} that are skipped as sent mail, since Gmail did not have them in Sent: {count:,}"
+            ),
+        }
+        note(texts[kind].format(path=path, count=skipped))

@@ -2,54 +2,55 @@
 
 import io
 import struct
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any
 
 from pusu.base.errors import PusuError
+from pusu.base.translation import tr
 
-_STANDARD_MODULES = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
-_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
+_DOVECOT_MAX_CHUNK = 1 << 20
+# xopen takes as long to import as a message takes to score, so only a compressed file is given to it.
+_FORMATS = {b"\x1f\x8b\x08": "gz", b"BZh": "bz2", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zst", _DOVECOT_LZ4: "lz4"}
 
 
 @contextmanager
-def decompressed(file: io.BufferedReader, path: Path) -> Iterator[BinaryIO]:
-    """The format is known by its first bytes, since a Maildir's files have no suffix."""
+def decompressed(file: io.BufferedReader, path: Path) -> Iterator[IO[bytes]]:
+    """Unpacks as much as is read. The format is known by its first bytes, since a Maildir's files have no suffix."""
     start = file.peek(len(_DOVECOT_LZ4))
-    if not start.startswith((*_STANDARD_MODULES, _ZSTANDARD, _DOVECOT_LZ4)):
+    if not (name := next((name for magic, name in _FORMATS.items() if start.startswith(magic)), None)):
         yield file
         return
-    from lzma import LZMAError
+    from xopen import xopen
 
     try:
-        with _opened(file, start) as stream:
-            yield stream
-    except (OSError, EOFError, LZMAError, struct.error, zlib.error) as error:
-        raise PusuError(f"can't decompress {path}: {error}. Restore it from a backup, or move it away.") from None
+        with (
+            io.BufferedReader(_DovecotLz4(file)) if name == "lz4" else xopen(file, "rb", threads=0, format=name) as data
+        ):
+            yield data
+    except (PusuError, MemoryError):
+        raise
+    except Exception as error:  # Each codec has errors of its own, and xopen chooses the codec.
+        advice = tr("can't decompress {path}: {reason}. Restore it from a backup, or move it away.")
+        raise PusuError(advice.format(path=path, reason=error)) from None
 
 
-def _opened(file: BinaryIO, start: bytes) -> BinaryIO:
-    stream: BinaryIO
-    if module := next((module for magic, module in _STANDARD_MODULES.items() if start.startswith(magic)), None):
-        stream = import_module(module).open(file)
-    elif start.startswith(_ZSTANDARD):
-        stream = import_module("pyarrow").CompressedInputStream(file, "zstd")
-    else:
-        stream = io.BytesIO(b"".join(_dovecot_lz4_chunks(file)))
-    return stream
+class _DovecotLz4(io.RawIOBase):
+    """After the magic comes the largest size of a chunk, and then LZ4 blocks, each after its length."""
 
+    def __init__(self, file: IO[bytes]) -> None:
+        (max_size,) = struct.unpack(f">{len(_DOVECOT_LZ4)}xI", file.read(len(_DOVECOT_LZ4) + 4))
+        self._file, self._max_size, self._chunk = file, min(max_size, _DOVECOT_MAX_CHUNK), io.BytesIO()
 
-def _dovecot_lz4_chunks(file: BinaryIO) -> Iterator[bytes]:
-    """After the magic come the largest size of a chunk, and then LZ4 blocks, each after its length."""
-    from lz4.block import LZ4BlockError, decompress
+    def readable(self) -> bool:
+        return True
 
-    (max_size,) = struct.unpack(f">{len(_DOVECOT_LZ4)}xI", file.read(len(_DOVECOT_LZ4) + 4))
-    while length := file.read(4):
-        try:
-            yield decompress(file.read(*struct.unpack(">I", length)), min(max_size, 1 << 20))  # Dovecot's own limit.
-        except LZ4BlockError as error:
-            raise OSError(str(error)) from None
+    def readinto(self, buffer: Any) -> int:
+        from lz4.block import decompress
+
+        while not (size := self._chunk.readinto(buffer)) and (length := self._file.read(4)):
+            block = self._file.read(min(*struct.unpack(">I", length), 2 * _DOVECOT_MAX_CHUNK))
+            self._chunk = io.BytesIO(decompress(block, self._max_size))
+        return size

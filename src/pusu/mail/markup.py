@@ -1,4 +1,8 @@
-"""What a reader sees of an HTML part: its text and its links, without the elements that are styled to be invisible."""
+"""What a reader sees of an HTML part: its text and its links, without the elements that are styled to be invisible.
+
+A browser's parser, such as selectolax, takes time in the square of the depth of nesting: 3 seconds for 200 kB of
+`<div>`, which anyone can send. It would also leave the styles, which are most of this file, to be worked out here.
+"""
 
 import html
 import re

@@ -1,7 +1,8 @@
 """A message's headers and parts, decoded. Nothing is fetched, unpacked or run.
 
-The `email` package is not used: it reads line by line, which takes longer than all the rest of scoring, and its time
-grows faster than a header's length or the depth of nesting.
+No library is used, as each was measured to do worse. `email` is slower, even before any charset is decoded, and its
+time grows faster than a header's length or the depth of nesting. fast-mail-parser is faster, but it garbles Chinese
+that names no charset and refuses some real spam, which would change the tokens that databases have stored.
 """
 
 import binascii
@@ -22,6 +23,7 @@ MAX_PARTS = 100
 MAX_DEPTH = 10
 MAX_HEADERS = 200
 MAX_HEADER_LENGTH = 2000
+MAX_ATTACHED_MESSAGES = 1000
 
 _HEADER_BLOCK = re.compile(rb"(?:(?:[!-9;-~]*+[ \t]*+:|[ \t]|From ).*+\n?)*+")
 _HEADER = re.compile(rb"(?m)^([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)")
@@ -50,10 +52,7 @@ class Content(NamedTuple):
 
 
 def content(message: bytes) -> Content:
-    message = without_delivery_lines(message)[:MAX_BYTES]
-    if b"\r" in message:
-        message = message.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    entities = [_Entity(message)]
+    entities = [top_entity(message, MAX_BYTES)]
     entities += islice(entities[0].descendants(MAX_DEPTH), MAX_PARTS)
     for entity in reversed(entities):
         entity.choose_alternative()
@@ -64,7 +63,19 @@ def content(message: bytes) -> Content:
     return Content([(name.decode(), decoder.header(value)) for name, value in entities[0].headers], parts)
 
 
-class _Entity:
+def sender_and_subject(message: bytes) -> tuple[str, str]:
+    parsed = content(message)
+    return " ".join(parsed.header("from").split()), " ".join(parsed.header("subject").split())
+
+
+def top_entity(message: bytes, max_bytes: int | None = None) -> "Entity":
+    message = without_delivery_lines(message)[:max_bytes]
+    if b"\r" in message:
+        message = message.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return Entity(message)
+
+
+class Entity:
     """The message or one of its parts (RFC 2045)."""
 
     def __init__(self, data: bytes) -> None:
@@ -79,16 +90,25 @@ class _Entity:
         self.type = media_type if media_type.count("/") == 1 else "text/plain"
         charset = _CHARSET.search(self.content_type)
         self.charset = charset[1].decode().lower() if charset else ""
-        self.children: list[_Entity] = []
+        self.children: list[Entity] = []
 
-    def descendants(self, depth: int) -> Iterator["_Entity"]:
-        """Parses them as they are asked for, in the order of the file."""
+    def descendants(self, depth: int) -> Iterator["Entity"]:
+        """The parts at every depth, in the order of the file. Each is parsed only when it is asked for."""
         for data in self._split():
             if not depth:
                 return
-            self.children.append(child := _Entity(data))
+            self.children.append(child := Entity(data))
             yield child
             yield from child.descendants(depth - 1)
+
+    def parts(self) -> list["Entity"]:
+        """The entities directly inside this one."""
+        return list(map(Entity, self._split()[:MAX_ATTACHED_MESSAGES]))
+
+    def is_message(self) -> bool:
+        """Some webmail attaches a message as an .eml file of no particular type."""
+        is_file = self.type == "application/octet-stream" and self.file_name(_Decoder("")).lower().endswith(".eml")
+        return is_file or self.type in ("message/rfc822", "message/global")
 
     def _split(self) -> list[bytes]:
         """Moves the parts out of the body. A multipart whose boundary never comes keeps its body, as text."""

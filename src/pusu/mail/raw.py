@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Sequence
 
+MAX_MESSAGE = 64 << 20  # Bytes. Mail servers accept less.
+
 # An mbox's separator, which procmail and Exim pass along with the message. "From : x" is an obsolete form of a header.
 ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?From (?![ \t]*:)[^\n]*\n")
 
@@ -15,7 +17,7 @@ _IGNORED_BYTES = b" \t\r\n>"
 
 
 def header_length(message: bytes) -> int:
-    """The blank line included.
+    """The length of the header, with the blank line that ends it.
 
     In a message with LF line ends, procmail reads on past a line that holds only a CR. So must we, to find forgeries.
     """
@@ -27,7 +29,7 @@ def header_length(message: bytes) -> int:
 
 
 def without_delivery_lines(message: bytes) -> bytes:
-    """Without the envelope, a verdict, or what an editor puts before the first header."""
+    """The message without its envelope, a verdict, or what an editor puts before the first header."""
     return _without_verdict(message[_match_end(ENVELOPE, message) :]).removeprefix(b"\xef\xbb\xbf").lstrip()
 
 

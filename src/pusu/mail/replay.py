@@ -12,14 +12,19 @@ from functools import partial
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from pusu.base.errors import PusuError, note, warn
+from pusu.base.errors import PusuError, note, option, warn
+from pusu.base.formatting import percent
 from pusu.base.progress import track
+from pusu.base.translation import tr
+from pusu.display.blocks import Block, Table
 from pusu.mail import raw
 from pusu.mail.mime import content
-from pusu.mail.scoring import HAM_BELOW, SPAM_ABOVE, Evidence, Score, Thresholds, logit
+from pusu.mail.result import MailResult
+from pusu.mail.scoring import CONSTANTS, FORMAT, HAM_BELOW, SPAM_ABOVE, Evidence, Score, Thresholds, logit
 from pusu.mail.spam_filter import as_messages, sent_record
 from pusu.mail.tokens import Keys, tokens
 from pusu.mail.workers import map_batches
+from pusu.mail.wrappers import unwrapped
 
 OTHER_THRESHOLDS = (0.5, 0.9, 0.99, 0.999, 0.9999)
 
@@ -34,7 +39,7 @@ class Threshold:
 
 
 @dataclass(frozen=True)
-class Replay:
+class Replay(MailResult):
     """`ham_lost` was called spam, and `spam_missed` was not. `unsure` is of both kinds, `ham_unsure` of one.
 
     `lost` gives the places of the lost messages among the ham, from 0.
@@ -50,6 +55,27 @@ class Replay:
     thresholds: tuple[Threshold, ...]
     lost: tuple[int, ...]
 
+    def _blocks(self) -> Iterator[Block]:
+        spam_unsure = self.unsure - self.ham_unsure
+        counts = {
+            tr("spam"): [self.spam, self.spam - self.spam_missed, spam_unsure, self.spam_missed - spam_unsure],
+            tr("ham"): [self.ham, self.ham_lost, self.ham_unsure, self.ham - self.ham_lost - self.ham_unsure],
+        }
+        yield Table(
+            ["", tr("messages"), tr("called spam"), tr("unsure"), tr("called ham")],
+            [[label, *(f"{count:,}" for count in row)] for label, row in counts.items()],
+        )
+        yield tr("AUC {auc:.4f}. The first messages were judged with little or nothing learned.", auc=self.auc)
+        rows = [
+            [
+                str(row.spam_above),
+                f"{row.ham_lost:,} ({percent(row.ham_lost / self.ham)})",
+                f"{row.spam_missed:,} ({percent(row.spam_missed / self.spam)})",
+            ]
+            for row in self.thresholds
+        ]
+        yield Table([option("spam_above").strip("`"), tr("ham lost"), tr("spam missed")], rows)
+
 
 class _Message(NamedTuple):
     time: float
@@ -57,6 +83,7 @@ class _Message(NamedTuple):
     label: Label
     fields: list["array[int]"]  # For a sent message, one: its recipients.
     sender: int | None
+    is_verified: bool
     place: int = 0
 
 
@@ -74,15 +101,18 @@ def evaluate(
     parsed = [
         message._replace(place=place)
         for label, messages in given.items()
-        for place, message in enumerate(map_batches(partial(_parse, label), as_messages(messages)))
+        for place, found in enumerate(map_batches(partial(_parse, label), as_messages(messages)))
+        for message in found
     ]
     distinct = sorted({(message.digest, message.label == "sent"): message for message in parsed}.values())
-    if missing := {"spam", "ham"} - {message.label for message in distinct}:
-        raise PusuError(f"there is no {' and no '.join(sorted(missing))} to replay. Give some of each kind.")
+    if "spam" not in {message.label for message in distinct}:
+        raise PusuError(tr("there is no spam to replay. Give some of each kind."))
+    if "ham" not in {message.label for message in distinct}:
+        raise PusuError(tr("there is no ham to replay. Give some of each kind."))
     if len(distinct) < len(parsed):
-        note(f"copies of other messages, left out: {len(parsed) - len(distinct):,}")
+        note(tr("copies of other messages, left out: {count:,}", count=len(parsed) - len(distinct)))
     if undated := sum(message.time == math.inf for message in distinct):
-        warn(f"messages with no date that can be read, replayed last: {undated:,}")
+        warn(tr("messages with no date that can be read, replayed last: {count:,}", count=undated))
 
     scored = list(_replay(distinct, thresholds))
     spams, hams = ([score for message, score in scored if message.label == label] for label in ("spam", "ham"))
@@ -107,7 +137,7 @@ def evaluate(
 
 
 def arrival_time(message: bytes) -> float:
-    """By the last server's Received header, since a sender can put anything in Date. Infinite if there is neither."""
+    """The time in the last server's Received header, or else in Date, which a sender can fake. Infinite if neither."""
     header = content(message[: raw.header_length(message)])
     received = (value.rpartition(";")[2] for name, value in header.headers if name == "received")
     for text in chain(received, [header.header("date")]):
@@ -117,29 +147,31 @@ def arrival_time(message: bytes) -> float:
     return math.inf
 
 
-def _parse(label: Label, messages: list[bytes]) -> list[_Message]:
-    parsed = []
-    for message in messages:
-        if label == "sent":
-            digest, recipients = sent_record(message)
-            keys = Keys([set(recipients)], None)
-        else:
-            digest, keys = raw.digest(message), tokens(message).keys()
-        fields = [array("I", field) for field in keys.fields]
-        parsed.append(_Message(arrival_time(message), digest, label, fields, keys.sender))
-    return parsed
+def _parse(label: Label, messages: list[bytes]) -> list[list[_Message]]:
+    """For each message, itself or the messages that it wraps."""
+    return [[_parse_one(label, one) for one in ([each] if label == "sent" else unwrapped(each))] for each in messages]
+
+
+def _parse_one(label: Label, message: bytes) -> _Message:
+    if label == "sent":
+        digest, recipients = sent_record(message)
+        keys = Keys([set(recipients)], None)
+    else:
+        digest, keys = raw.digest(message), tokens(message).keys()
+    fields = [array("I", field) for field in keys.fields]
+    return _Message(arrival_time(message), digest, label, fields, keys.sender, keys.is_verified)
 
 
 def _replay(messages: list[_Message], thresholds: Thresholds) -> Iterator[tuple[_Message, Score]]:
     counts: dict[Label, Counter[int]] = {"spam": Counter(), "ham": Counter(), "sent": Counter()}
     totals: Counter[Label] = Counter()
-    with track("Replaying", len(messages)) as advance:
+    with track(tr("Replaying"), len(messages)) as advance:
         for message in messages:
-            keys = Keys(list(map(set, message.fields)), message.sender)
+            keys = Keys(list(map(set, message.fields)), message.sender, message.is_verified)
             own, spam, ham = keys.all(), counts["spam"], counts["ham"]
             if message.label != "sent":
                 seen = {key: pair for key in own if (pair := (spam.get(key, 0), ham.get(key, 0))) != (0, 0)}
-                evidence = Evidence((totals["spam"], totals["ham"]), seen, {}, counts["sent"])
+                evidence = Evidence((totals["spam"], totals["ham"]), seen, {}, counts["sent"], CONSTANTS[FORMAT])
                 yield message, evidence.score(message.digest, keys, thresholds)
             counts[message.label].update(own)
             totals[message.label] += 1

@@ -13,8 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from pusu.base.errors import PusuError, note, option, warn
+from pusu.base.errors import PusuError, note, option, system_reason, warn
 from pusu.base.network import tcp_listener
+from pusu.base.translation import tr
 from pusu.mail import spamd
 from pusu.mail.spam_filter import SpamFilter
 
@@ -38,10 +39,10 @@ def serve(
 ) -> None:
     """Answers spamd requests at `listen` (HOST:PORT) or on a Unix socket, until SIGTERM or SIGINT."""
     if listen is not None and socket is not None:
-        raise PusuError(f"give {option('listen')} or {option('socket')}, not both.")
+        raise PusuError(tr("give {listen} or {socket}, not both.", listen=option("listen"), socket=option("socket")))
     spam_filter.status()
     with (
-        tcp_listener(listen or LISTEN, "the spamd protocol", "127.0.0.1:7830")
+        tcp_listener(listen or LISTEN, tr("the spamd protocol"), "127.0.0.1:7830")
         if socket is None
         else _unix(Path(socket))
     ) as listener:
@@ -61,7 +62,8 @@ def _unix(path: Path) -> Iterator[_Listener]:
                         path.unlink()
             listener.bind(str(path))
         except OSError as error:
-            raise PusuError(f"can't listen on {path}: {error.strerror or error}. Choose another path.") from None
+            message = tr("can't listen on {path}: {reason}. Choose another path.")
+            raise PusuError(message.format(path=path, reason=system_reason(error))) from None
         try:
             yield listener
         finally:
@@ -71,7 +73,7 @@ def _unix(path: Path) -> Iterator[_Listener]:
 class _Server:
     def __init__(self, spam_filter: SpamFilter, allow_tell: bool) -> None:
         self.answer = partial(spamd.answer, spam_filter, allow_tell=allow_tell)
-        self.buffered: dict[asyncio.StreamWriter, int] = {}  # Every client, and the bytes clamped for it.
+        self.buffered: dict[asyncio.StreamWriter, int] = {}  # Every client, and the bytes that are held for it.
         self.waiting_for: dict[asyncio.StreamWriter, None] = {}  # Those that we are waiting for, the longest first.
         self.tasks: set[asyncio.Task[None]] = set()
         # Learning has its own thread, so that scoring goes on while it waits for another learner.
@@ -85,7 +87,7 @@ class _Server:
         with self.scorers, self.learner:
             server = await asyncio.start_server(self.accept, sock=listener, limit=_CHUNK, backlog=MAX_CONNECTIONS)
             name = listener.getsockname()
-            note(f"listening on {name if isinstance(name, str) else f'{name[0]}:{name[1]}'}")
+            note(tr("listening on {address}", address=name if isinstance(name, str) else f"{name[0]}:{name[1]}"))
             await stop.wait()
             server.close()
             if self.tasks:
@@ -125,7 +127,8 @@ class _Server:
         except spamd.RequestError:
             raise
         except Exception as error:
-            warn(f"{request.command} failed: {error if isinstance(error, PusuError) else repr(error)}")
+            reason = error if isinstance(error, PusuError) else repr(error)
+            warn(tr("{command} failed: {reason}", command=request.command, reason=reason))
             raise spamd.RequestError("EX_TEMPFAIL", "the filter failed; see the server's log") from None
 
     async def request(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> spamd.Request:

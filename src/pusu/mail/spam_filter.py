@@ -1,42 +1,62 @@
 """The filter: it learns and forgets messages, and scores others by what it has counted."""
 
 import os
-from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pusu.base.errors import PusuError, option
-from pusu.mail import raw, senders, store
+from pusu.base.errors import PusuError, option, warn
+from pusu.base.translation import tr, trn
+from pusu.mail import activity, learning, raw, senders, store
+from pusu.mail.activity import Week
+from pusu.mail.learning import TRANSACTION_SIZE, Basis, Learned
 from pusu.mail.mime import content
-from pusu.mail.scoring import HAM_BELOW, SPAM_ABOVE, Evidence, Explanation, Score, Term, Thresholds
+from pusu.mail.result import MailResult
+from pusu.mail.scoring import FORMAT, HAM_BELOW, SPAM_ABOVE, Evidence, Explanation, Score, Term, Thresholds
 from pusu.mail.tokens import Keys, key, sender_token, tokens
 from pusu.mail.workers import batches, map_batches
+from pusu.mail.wrappers import reported, unwrapped
+
+if TYPE_CHECKING:
+    from pusu.display.blocks import Block
 
 __all__ = ["Explanation", "Learned", "Score", "SpamFilter", "Status", "Term"]
 
-_TRANSACTION_SIZE = 1000  # Messages. Readers wait for each commit, and a kill loses no more than one.
-
 
 @dataclass(frozen=True)
-class Learned:
-    """How many messages were new, had the other label, or were known under this one."""
+class Status(MailResult):
+    """`last_week` is what `filter_imap` did in the last seven days, or None if it has never run."""
 
-    new: int
-    moved: int
-    known: int
-
-
-@dataclass(frozen=True)
-class Status:
     path: str
     bytes: int
     format: int
     spam: int
     ham: int
     tokens: int
+    last_week: Week | None = None
+
+    def _blocks(self) -> Iterator["Block"]:
+        from pusu.display.blocks import Table
+
+        database = [
+            (tr("database"), self.path),
+            (tr("size"), f"{self.bytes / 1e6:,.1f} MB"),
+            (tr("spam"), f"{self.spam:,}"),
+            (tr("ham"), f"{self.ham:,}"),
+            (tr("tokens"), f"{self.tokens:,}"),
+        ]
+        yield Table([], database, "<<")
+        if week := self.last_week:
+            yield tr("The last IMAP pass ended at {time}. In the last 7 days:", time=week.last_pass)
+            events = [
+                (tr("filed"), f"{week.filed:,}", tr("moved to Junk by pusu")),
+                (tr("rescued"), f"{week.rescued:,}", tr("filed, and then taken out of Junk by you")),
+                (tr("missed"), f"{week.missed:,}", tr("let through, and then moved to Junk by you")),
+                (tr("held back"), f"{week.held_back:,}", tr("kept by you, but not learned as ham, as it may be spam")),
+            ]
+            yield Table([], events, "<><")
 
 
 class SpamFilter:
@@ -55,25 +75,34 @@ class SpamFilter:
         self._thresholds = Thresholds.of(spam_above, ham_below)
         self._path = (_default_path() if path is None else Path(path)).absolute()
 
-    def learn(self, message: bytes | Iterable[bytes], spam: bool = True) -> Learned:
-        """Learns one message or many. A message counts once, under the label that it was given last."""
+    def learn(self, message: bytes | Iterable[bytes], spam: bool = True, *, force: bool = False) -> Learned:
+        """Learns one message or many. A message counts once, under the label that it was given last.
+
+        Among many that are given as ham, those that may be spam are held back, unless `force` is set. From a forward
+        or another filter's report, the message inside is learned.
+        """
         if spam not in (True, False):
-            raise PusuError(f"spam is True or False, not {spam!r}.")
-        store.create(self._path)
-        new = moved = known = 0
-        # Parsing is the slow part, so it is done with no lock held.
-        parsed = map_batches(partial(_keys_to_learn, self._path, bool(spam)), as_messages(message))
-        for batch in batches(parsed, _TRANSACTION_SIZE):
-            with store.writing(self._path) as counts:
-                added, relabelled = counts.relabel(dict(filter(None, batch)), bool(spam))
-            new, moved, known = new + added, moved + relabelled, known + len(batch) - added - relabelled
-        return Learned(new, moved, known)
+            raise PusuError(tr("spam is True or False, not {value!r}.", value=spam))
+        basis = Basis.CORRECTION if _is_one(message) else Basis.STATED if force else Basis.COLLECTION
+        learned = learning.learn(self._path, as_messages(message), bool(spam), lambda place: basis)
+        if learned.held_back:
+            warn(
+                trn(
+                    "{count:,} message that was given as ham may be spam, and was not learned. "
+                    "Give {force} to learn it.",
+                    "{count:,} messages that were given as ham may be spam, and were not learned. "
+                    "Give {force} to learn them.",
+                    len(learned.held_back),
+                    force=option("force", True),
+                )
+            )
+        return learned
 
     def learn_sent(self, message: bytes | Iterable[bytes]) -> Learned:
-        """Learns the recipients of one sent message or many. Mail from them is then not called spam."""
+        """Learns the recipients of one sent message or many. Mail from them then counts as likely to be good."""
         store.create(self._path)
         new = total = 0
-        for batch in batches(map(sent_record, as_messages(message)), _TRANSACTION_SIZE):
+        for batch in batches(map(sent_record, as_messages(message)), TRANSACTION_SIZE):
             with store.writing(self._path) as counts:
                 new += sum(counts.add_sent(*record) for record in batch)
             total += len(batch)
@@ -83,12 +112,13 @@ class SpamFilter:
         """Takes one message or many back out. Gives how many of them had been learned."""
         store.check(self._path)
         forgotten = 0
-        digests = ((raw.digest(one), raw.header_digest(one)) for one in as_messages(message))
-        for batch in map(dict, batches(digests, _TRANSACTION_SIZE)):
+        digests = ((message_digests(one), raw.header_digest(one)) for one in as_messages(message))
+        for batch in batches(digests, TRANSACTION_SIZE):
             with store.writing(self._path) as counts:
-                learned, sent = counts.labels(batch), counts.remove_sent(set(batch.values()))
+                learned = counts.labels(digest for found, _ in batch for digest in found)
+                sent = counts.remove_sent({header for _, header in batch})
                 counts.remove(learned)
-            forgotten += sum(digest in learned or header in sent for digest, header in batch.items())
+            forgotten += len(learned) + len(sent - {header for found, header in batch if found & learned.keys()})
         return forgotten
 
     def score(self, message: bytes) -> Score:
@@ -99,7 +129,11 @@ class SpamFilter:
         return map_batches(self._score_batch, as_messages(messages))
 
     def explain(self, message: bytes) -> Explanation:
-        found = tokens(message := _checked(message))
+        explanations = map(self._explain_one, _versions(_checked(message)))
+        return max(explanations, key=lambda explanation: explanation.log_odds)
+
+    def _explain_one(self, message: bytes) -> Explanation:
+        found = tokens(message)
         keys = found.keys()
         evidence = _evidence(self._path, [raw.digest(message)], [keys])
         names = {key(token): token.decode() for token in chain(*found.fields)}
@@ -117,7 +151,15 @@ class SpamFilter:
     def status(self) -> Status:
         with store.reading(self._path) as counts:
             size = self._path.stat().st_size
-            return Status(str(self._path), size, store.FORMAT, *counts.messages(), counts.vocabulary())
+            week = activity.last_week(counts)
+            return Status(str(self._path), size, counts.format(), *counts.messages(), counts.vocabulary(), week)
+
+    def upgrade(self) -> bool:
+        """Makes a database of an earlier format score with today's constants. Gives whether it was one."""
+        with store.writing(self._path) as counts:
+            is_earlier = counts.format() < FORMAT
+            counts.sql.execute(f"PRAGMA user_version = {FORMAT}")
+        return is_earlier
 
     def prune(self, *, older_than: int = 180, max_count: int = 1) -> int:
         """Drops the tokens that are in at most `max_count` messages, none learned in the last `older_than` days.
@@ -126,8 +168,14 @@ class SpamFilter:
         """
         if not (0 <= older_than < 2**31 and 1 <= max_count < 2**31):
             raise PusuError(
-                f"{option('older_than')} is a number of days from 0, and {option('max_count')} a count from 1: "
-                f"not {older_than} and {max_count}."
+                tr(
+                    "{days_option} is a number of days from 0, and {count_option} a count from 1: "
+                    "not {days} and {count}.",
+                    days_option=option("older_than"),
+                    count_option=option("max_count"),
+                    days=older_than,
+                    count=max_count,
+                )
             )
         with store.writing(self._path) as counts:
             dropped = counts.prune(older_than, max_count)
@@ -136,9 +184,10 @@ class SpamFilter:
         return dropped
 
     def _score_batch(self, messages: Sequence[bytes]) -> list[Score]:
-        digests, keys = list(map(raw.digest, messages)), [tokens(message).keys() for message in messages]
-        evidence = _evidence(self._path, digests, keys)
-        return [evidence.score(*message, self._thresholds) for message in zip(digests, keys, strict=True)]
+        parsed = [[(raw.digest(one), tokens(one).keys()) for one in _versions(message)] for message in messages]
+        evidence = _evidence(self._path, *zip(*chain(*parsed), strict=True))
+        scores = ([evidence.score(digest, keys, self._thresholds) for digest, keys in versions] for versions in parsed)
+        return [max(each, key=lambda score: score.log_odds) for each in scores]
 
     def _points(self, score: Score) -> tuple[float, float]:
         """The log odds and the threshold to one decimal, as SpamAssassin's clients expect them.
@@ -162,15 +211,14 @@ def sent_record(message: bytes) -> tuple[bytes, list[int]]:
     return raw.header_digest(message), [key(sender_token(address)) for address in recipients]
 
 
-def _keys_to_learn(path: Path, spam: bool, messages: Sequence[bytes]) -> list[tuple[bytes, Sequence[int]] | None]:
-    """Each message's digest and keys. None for one that has this label already, which is not parsed."""
-    digests = list(map(raw.digest, messages))
-    with store.reading(path) as counts:
-        labels = counts.labels(digests)
-    return [
-        None if labels.get(digest) == spam else (digest, array("I", tokens(message).keys().all()))
-        for digest, message in zip(digests, messages, strict=True)
-    ]
+def message_digests(message: bytes) -> set[bytes]:
+    """The digests under which a message may have been learned: its own, and those of the messages that it wraps."""
+    return set(map(raw.digest, {message, *unwrapped(message)}))
+
+
+def _versions(message: bytes) -> list[bytes]:
+    """Another filter's report is as bad as the message in it. A sender can fake a report, so it is scored too."""
+    return [message, *reported(message)]
 
 
 def _evidence(path: Path, digests: Sequence[bytes], messages: Sequence[Keys]) -> Evidence:
@@ -178,7 +226,8 @@ def _evidence(path: Path, digests: Sequence[bytes], messages: Sequence[Keys]) ->
     keys = set[int]().union(*(field for message in messages for field in message.fields))
     sender_keys = {message.sender for message in messages if message.sender is not None}
     with store.reading(path) as counts:
-        return Evidence(counts.messages(), counts.counts(keys), counts.labels(digests), counts.sent_to(sender_keys))
+        labels = counts.wrapper_labels(digests) | counts.labels(digests)
+        return Evidence(counts.messages(), counts.counts(keys), labels, counts.sent_to(sender_keys), counts.constants())
 
 
 def _default_path() -> Path:
@@ -186,17 +235,19 @@ def _default_path() -> Path:
     try:
         return (data if data.is_absolute() else Path.home() / ".local/share") / "pusu/mail.db"
     except RuntimeError:
-        raise PusuError("this user has no home folder to keep the mail database in. Name a file for it.") from None
+        raise PusuError(tr("this user has no home folder to keep the mail database in. Name a file for it.")) from None
 
 
 def _checked(message: object) -> bytes:
     if not isinstance(message, bytes | bytearray | memoryview):
-        raise PusuError(
-            f'a message is bytes, not {type(message).__name__}. Read its file with "rb", or use .as_bytes().'
-        )
+        advice = tr('a message is bytes, not {type}. Read its file with "rb", or use .as_bytes().')
+        raise PusuError(advice.format(type=type(message).__name__))
     return bytes(message)
 
 
 def as_messages(messages: bytes | Iterable[bytes]) -> Iterator[bytes]:
-    one = isinstance(messages, str | bytes | bytearray | memoryview) or not isinstance(messages, Iterable)
-    return map(_checked, [messages] if one else messages)
+    return map(_checked, [messages] if _is_one(messages) else messages)
+
+
+def _is_one(messages: object) -> bool:
+    return isinstance(messages, str | bytes | bytearray | memoryview) or not isinstance(messages, Iterable)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pusu.base.errors import option
 from pusu.mail import raw
+from pusu.mail.raw import MAX_MESSAGE
 from pusu.mail.spam_filter import Explanation, SpamFilter
 
-MAX_MESSAGE = 64 << 20
 REPORTED_TERMS = 10
 
 _FIRST_LINE = re.compile(r"([A-Z_]+) SPAMC/(\d{1,3})\.(\d{1,3})")

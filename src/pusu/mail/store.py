@@ -8,11 +8,18 @@ Readers wait only while a writer commits.
 
 The format:
 
+- `user_version`: the format, which says which constants the scores use. Formats 1 and 2 have the same tables.
 - `totals`: the numbers of `spam` and `ham`, the version of the `tokeniser` that created the file, and the `era`. The
   counts of tokeniser 1 still apply; it had no signs, which are learned from new mail.
 - `tokens`: the `key` (CRC-32 of UTF-8), its `spam` and `ham`, the `day` it was last learned and the `era` it was added.
 - `messages`: `digest`, `is_spam`, `era`, and `keys` as little-endian 32-bit numbers, about 3 kB of them.
-- `sent` and `imap_*`, added when needed: recipients' keys, and each account's UIDs with what was done to each message.
+
+These are added when first needed:
+
+- `sent`: the keys of each sent message's recipients.
+- `origins`: an `Origin` for some messages. For presumed ham, also how many of its keys are in its header and its body.
+- `wrappers`: the digest of a forward or a report, and that of the message that was learned from it.
+- `imap_*`: each account's UIDs, and what was done with each message.
 """
 
 import json
@@ -24,16 +31,18 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from enum import IntEnum
 from itertools import groupby
 from operator import index
 from pathlib import Path
 
-from pusu.base.errors import PusuError
+from pusu.base.errors import PusuError, system_reason
+from pusu.base.translation import tr
 from pusu.mail import tokens
-from pusu.mail.scoring import Counts
+from pusu.mail.scoring import CONSTANTS, FORMAT, Constants, Counts
+from pusu.mail.tokens import PackedKeys
 
 APPLICATION_ID = int.from_bytes(b"pusu")
-FORMAT = 1
 NUMPY_KEYS = 100_000  # From here NumPy counts keys faster than Python, its import included.
 LOCK_TIMEOUT = 60  # Seconds to wait for another process's lock.
 
@@ -49,13 +58,27 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT}
 """
 
-# Added when first needed, so a database without it is still format 1.
-_SENT = (
-    "CREATE TABLE IF NOT EXISTS sent (recipient INTEGER, digest BLOB, PRIMARY KEY (recipient, digest)) WITHOUT ROWID"
-)
+_LATER_TABLES = """
+CREATE TABLE IF NOT EXISTS sent (recipient INTEGER, digest BLOB, PRIMARY KEY (recipient, digest)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS origins (
+    digest BLOB PRIMARY KEY, origin INTEGER NOT NULL, header_keys INTEGER, body_keys INTEGER) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS wrappers (wrapper BLOB PRIMARY KEY, digest BLOB NOT NULL) WITHOUT ROWID
+"""
 
 # Threads share their process's read lock. If their reads overlapped, it would never be free for a writer to take.
 _read_lock = threading.Lock()
+
+
+class UnavailableError(PusuError):
+    """The database is locked or its disk is full, which may pass."""
+
+
+class Origin(IntEnum):
+    """How a message got its label, where that matters later. The numbers are stored."""
+
+    CORRECTED = 1  # Spam that the owner handed over singly. Finding it in the inbox doesn't make it ham.
+    UNCHECKED = 2  # Presumed ham, learned when there was too little mail to compare it with.
+    CHECKED = 3  # Presumed ham, which a model without it found good.
 
 
 class Store:
@@ -68,6 +91,12 @@ class Store:
         spam, ham = self.sql.execute("SELECT spam, ham FROM totals").fetchone()
         return spam, ham
 
+    def format(self) -> int:
+        return int(self.sql.execute("PRAGMA user_version").fetchone()[0])
+
+    def constants(self) -> Constants:
+        return CONSTANTS[self.format()]
+
     def vocabulary(self) -> int:
         return int(self.sql.execute("SELECT count(*) FROM tokens").fetchone()[0])
 
@@ -76,8 +105,21 @@ class Store:
         query = "SELECT digest, is_spam FROM messages WHERE digest = ?"
         return {digest: bool(is_spam) for one in digests for digest, is_spam in self.sql.execute(query, [one])}
 
+    def wrapper_labels(self, digests: Iterable[bytes]) -> dict[bytes, bool]:
+        """The same, for the forwards and reports whose contents were learned."""
+        query = "SELECT wrapper, is_spam FROM wrappers JOIN messages USING (digest) WHERE wrapper = ?"
+        asked = digests if self.has_table("wrappers") else ()
+        return {wrapper: bool(is_spam) for one in asked for wrapper, is_spam in self.sql.execute(query, [one])}
+
     def counts(self, keys: Iterable[int]) -> dict[int, Counts]:
-        """Keys go in and counts come out as JSON, since sqlite3 takes longer to pass a row than to find it."""
+        found, spam, ham = self.count_columns(keys)
+        return dict(zip(found, zip(spam, ham, strict=True), strict=True))
+
+    def count_columns(self, keys: Iterable[int]) -> tuple[list[int], list[int], list[int]]:
+        """The keys that are stored, and their counts in spam and in ham.
+
+        Keys go in and counts come out as JSON, since sqlite3 takes longer to pass a row than to find it.
+        """
         columns = self.sql.execute(
             "SELECT json_group_array(tokens.key), json_group_array(spam), json_group_array(ham) "
             "FROM json_each(?) CROSS JOIN tokens ON tokens.key = value",
@@ -86,7 +128,7 @@ class Store:
         if "".join(columns).encode().translate(None, b"[0123456789,]"):
             raise sqlite3.DataError("a count is not a whole number")
         found, spam, ham = map(json.loads, columns)
-        return dict(zip(found, zip(spam, ham, strict=True), strict=True))
+        return found, spam, ham
 
     def sent_to(self, recipients: Iterable[int]) -> dict[int, int]:
         """How many sent messages went to each."""
@@ -96,18 +138,39 @@ class Store:
     def has_table(self, name: str) -> bool:
         return bool(self.sql.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone())
 
-    def relabel(self, messages: Mapping[bytes, Collection[int]], spam: bool) -> tuple[int, int]:
-        """Learns messages, given as digests and keys. Gives how many were new, and how many had the other label."""
-        labels = self.labels(messages)
-        changed = {digest: keys for digest, keys in messages.items() if labels.get(digest) != spam}
-        moved = self.remove(changed.keys() & labels.keys())
-        self.add(changed, spam)
-        return len(changed) - moved, moved
+    def with_origin(self, origin: Origin) -> set[bytes]:
+        query = "SELECT digest FROM origins WHERE origin = ?"
+        return {digest for (digest,) in self.sql.execute(query, [origin])} if self.has_table("origins") else set()
 
-    def add(self, messages: Mapping[bytes, Collection[int]], spam: bool) -> None:
-        """`messages` maps digests that aren't stored to their tokens' keys."""
+    def set_origin(self, origin: Origin, messages: Mapping[bytes, PackedKeys | None]) -> None:
+        rows = [
+            (digest, origin, *(keys.field_sizes[:2] if keys else (None, None))) for digest, keys in messages.items()
+        ]
+        self.sql.executemany("REPLACE INTO origins VALUES (?, ?, ?, ?)", rows)
+
+    def clear_origin(self, digests: Iterable[bytes]) -> None:
+        self.sql.executemany("DELETE FROM origins WHERE digest = ?", zip(digests))
+
+    def take_out_presumed(self, digests: Iterable[bytes]) -> dict[bytes, PackedKeys]:
+        """Removes those of the messages that are only presumed to be ham, and gives their keys."""
+        query = (
+            "SELECT keys, header_keys, body_keys FROM origins JOIN messages USING (digest) "
+            "WHERE digest = ? AND NOT is_spam"
+        )
+        found = {
+            digest: PackedKeys(keys, (header, body, len(keys) // 4 - header - body))
+            for digest in digests
+            for keys, header, body in self.sql.execute(query, [digest])
+        }
+        self.remove(found)
+        return found
+
+    def add_wrappers(self, wrappers: Mapping[bytes, bytes]) -> None:
+        self.sql.executemany("REPLACE INTO wrappers VALUES (?, ?)", wrappers.items())
+
+    def add(self, packed: Mapping[bytes, bytes], spam: bool) -> None:
+        """`packed` maps digests that aren't stored to their tokens' keys, as `Keys.packed` gives them."""
         label, (era,) = "spam" if spam else "ham", self.sql.execute("SELECT era FROM totals").fetchone()
-        packed = {digest: struct.pack(f"<{len(keys)}I", *keys) for digest, keys in messages.items()}
         self.sql.executemany(f"INSERT INTO messages VALUES (?, {spam:d}, {era}, ?)", packed.items())
         self.sql.executemany(
             f"INSERT INTO tokens SELECT value, {':count, 0' if spam else '0, :count'}, {_today()}, {era} "
@@ -115,18 +178,15 @@ class Store:
             f"ON CONFLICT (key) DO UPDATE SET {label} = {label} + :count, day = excluded.day",
             _grouped_by_count(packed.values()),
         )
-        self.sql.execute(f"UPDATE totals SET {label} = {label} + ?", [len(messages)])
+        self.sql.execute(f"UPDATE totals SET {label} = {label} + ?", [len(packed)])
 
     def add_sent(self, digest: bytes, recipients: Iterable[int]) -> bool:
         """Gives whether anything was new."""
-        self.sql.execute(_SENT)
         rows = [(recipient, digest) for recipient in recipients]
         return self.sql.executemany("INSERT OR IGNORE INTO sent VALUES (?, ?)", rows).rowcount > 0
 
     def remove_sent(self, digests: Collection[bytes]) -> set[bytes]:
-        """Gives those that were there."""
-        if not self.has_table("sent"):
-            return set()
+        """Gives the digests of those that were there."""
         rows = [row for row in self.sql.execute("SELECT recipient, digest FROM sent") if row[1] in digests]
         self.sql.executemany("DELETE FROM sent WHERE recipient = ? AND digest = ?", rows)
         return {digest for _, digest in rows}
@@ -141,6 +201,7 @@ class Store:
                 label, era, packed = "spam" if row[0] else "ham", index(row[1]), row[2]
                 groups.setdefault((label, era), []).append(packed[: len(packed) // 4 * 4])
                 self.sql.execute("DELETE FROM messages WHERE digest = ?", [digest])
+                self.clear_origin([digest])
                 self.sql.execute(f"UPDATE totals SET {label} = {label} - 1")
                 removed += 1
         for (label, era), taken in groups.items():
@@ -173,6 +234,8 @@ def writing(path: Path) -> Iterator[Store]:
         connection.execute("PRAGMA cache_size = -65536")  # KiB.
         connection.execute("BEGIN IMMEDIATE")  # A read lock that asks to write later is refused without waiting.
         _check(connection, path)
+        for statement in _LATER_TABLES.split(";"):
+            connection.execute(statement)
         yield Store(connection)
         connection.execute("COMMIT")
 
@@ -215,7 +278,12 @@ def _creating(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise PusuError(f"can't create {path}: {error.strerror}. Choose another place for the database.") from None
+        raise cannot_create(path, error) from None
+
+
+def cannot_create(path: object, error: OSError) -> PusuError:
+    message = tr("can't create {path}: {reason}. Choose another place for the database.")
+    return PusuError(message.format(path=path, reason=system_reason(error)))
 
 
 def vacuum(path: Path) -> None:
@@ -234,7 +302,7 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     except sqlite3.Error as error:
         raise _translated(error, path) from None
     except (TypeError, UnicodeDecodeError):  # SQLite checks the pages' structure, but not the values in them.
-        raise _damaged(path, "it holds values of the wrong type") from None
+        raise _damaged(path, tr("it holds values of the wrong type")) from None
 
 
 def _translated(error: sqlite3.Error, path: Path) -> PusuError:
@@ -243,8 +311,11 @@ def _translated(error: sqlite3.Error, path: Path) -> PusuError:
         code == sqlite3.SQLITE_CANTOPEN and os.access(path, os.R_OK) and os.access(f"{path}-journal", os.F_OK)
     ):
         return PusuError(
-            f"a write to {path} was interrupted, and undoing it needs write access to the file and its folder. "
-            "Run pusu mail status once as its owner, and don't delete the -journal file."
+            tr(
+                "a write to {path} was interrupted, and undoing it needs write access to the file and its folder. "
+                "Run pusu mail status once as its owner, and don't delete the -journal file.",
+                path=path,
+            )
         )
     match code & 0xFF:
         case sqlite3.SQLITE_CANTOPEN if _is_absent(path):
@@ -252,13 +323,14 @@ def _translated(error: sqlite3.Error, path: Path) -> PusuError:
         case sqlite3.SQLITE_NOTADB:
             return _foreign(path)
         case sqlite3.SQLITE_BUSY:
-            return PusuError(
-                f"another program has kept {path} locked for {LOCK_TIMEOUT} seconds. Try again when it ends."
-            )
+            message = tr("another program has kept {path} locked for {seconds} seconds. Try again when it ends.")
+            return UnavailableError(message.format(path=path, seconds=LOCK_TIMEOUT))
         case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
-            return PusuError(f"can't use {path}: {error}. Check that it is a file, and who may use it and its folder.")
+            message = tr("can't use {path}: {reason}. Check that it is a file, and who may use it and its folder.")
+            return PusuError(message.format(path=path, reason=error))
         case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
-            return PusuError(f"can't use {path}: {error}. Check the disk and the quota, then try again.")
+            message = tr("can't use {path}: {reason}. Check the disk and the quota, then try again.")
+            return UnavailableError(message.format(path=path, reason=error))
     return _damaged(path, str(error))
 
 
@@ -266,19 +338,23 @@ def _check(connection: sqlite3.Connection, path: Path) -> None:
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise _missing(path) if _is_empty(connection) else _foreign(path)
     if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-        raise PusuError(f"{path} is in format {version}, and this pusu reads up to {FORMAT}: upgrade pusu.")
+        message = tr("{path} is in format {version}, and this pusu reads up to {newest}: upgrade pusu.")
+        raise PusuError(message.format(path=path, version=version, newest=FORMAT))
+    if version not in CONSTANTS:
+        raise _damaged(path, tr("it has no format number"))
     # SQLite counts a last page that is cut short as whole, and reads the rest of it as zeros.
     if path.stat().st_size % connection.execute("PRAGMA page_size").fetchone()[0]:
-        raise _damaged(path, "its end is cut off")
+        raise _damaged(path, tr("its end is cut off"))
     totals = connection.execute("SELECT tokeniser, spam, ham, era FROM totals").fetchall()
     if len(totals) != 1 or not all(isinstance(value, int) and value >= 0 for value in totals[0]):
-        raise _damaged(path, "its totals are wrong")
+        raise _damaged(path, tr("its totals are wrong"))
     if totals[0][0] > tokens.VERSION:
-        raise PusuError(f"{path} uses tokeniser {totals[0][0]}, and this pusu has {tokens.VERSION}: upgrade pusu.")
+        message = tr("{path} uses tokeniser {version}, and this pusu has {newest}: upgrade pusu.")
+        raise PusuError(message.format(path=path, version=totals[0][0], newest=tokens.VERSION))
 
 
 def _is_absent(path: Path) -> bool:
-    """Not merely hidden in a folder that this user can't enter."""
+    """False for a file in a folder that this user can't enter, since it may be there."""
     try:
         path.stat()
     except OSError as error:
@@ -291,15 +367,18 @@ def _is_empty(connection: sqlite3.Connection) -> bool:
 
 
 def _missing(path: Path) -> PusuError:
-    return PusuError(f"there is no mail database at {path}. Learn some spam and ham first, as `pusu mail learn` does.")
+    return PusuError(
+        tr("there is no mail database at {path}. Learn some spam and ham first, as `pusu mail learn` does.", path=path)
+    )
 
 
 def _foreign(path: Path) -> PusuError:
-    return PusuError(f"{path} is not a pusu mail database. Choose another file.")
+    return PusuError(tr("{path} is not a pusu mail database. Choose another file.", path=path))
 
 
 def _damaged(path: Path, cause: str) -> PusuError:
-    return PusuError(f"{path} is damaged: {cause}. Restore a backup, or move it away and learn your mail again.")
+    message = tr("{path} is damaged: {cause}. Restore a backup, or move it away and learn your mail again.")
+    return PusuError(message.format(path=path, cause=cause))
 
 
 def _grouped_by_count(packed: Iterable[bytes]) -> list[dict[str, object]]:

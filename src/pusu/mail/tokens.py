@@ -5,6 +5,7 @@ an earlier `VERSION` still apply.
 """
 
 import re
+import struct
 import zlib
 from functools import lru_cache
 from itertools import pairwise
@@ -15,6 +16,7 @@ from pusu.mail.folding import folded, mixes_scripts, without_invisible
 from pusu.mail.mime import Content, content
 
 VERSION = 2
+FIELDS = 3
 MAX_CHARACTERS = 3000
 MAX_HEADER_WORDS = 40
 MAX_MARKUP = 100
@@ -49,12 +51,30 @@ _ASCII_HEADER_WORD = re.compile(rb"\w+(?:[.-]\w+)*")
 key = zlib.crc32  # What a database stores in place of a token.
 
 
+class PackedKeys(NamedTuple):
+    """A message's keys as a database stores them: little-endian 32-bit numbers, one field after another."""
+
+    keys: bytes
+    field_sizes: tuple[int, ...]
+    sender: int | None = None
+    is_verified: bool = False
+
+
 class Keys(NamedTuple):
     fields: list[set[int]]
     sender: int | None
+    is_verified: bool = False
 
     def all(self) -> set[int]:
         return set[int]().union(*self.fields)
+
+    def packed(self) -> PackedKeys:
+        """Two tokens can have one key, which must still count once."""
+        header, body, signs = self.fields
+        signs = signs - body
+        header = header - body - signs
+        sizes = len(header), len(body), len(signs)
+        return PackedKeys(struct.pack(f"<{sum(sizes)}I", *header, *body, *signs), sizes, self.sender, self.is_verified)
 
 
 class Tokens(NamedTuple):
@@ -64,6 +84,7 @@ class Tokens(NamedTuple):
     body: list[bytes]
     signs: list[bytes]
     sender: str  # The address in From, or "" if the receiving server found it forged.
+    is_verified: bool  # Whether the receiving server found that the address is genuine.
 
     @property
     def fields(self) -> tuple[list[bytes], ...]:
@@ -71,7 +92,7 @@ class Tokens(NamedTuple):
 
     def keys(self) -> Keys:
         sender = key(sender_token(self.sender)) if self.sender else None
-        return Keys([set(map(key, field)) for field in self.fields], sender)
+        return Keys([set(map(key, field)) for field in self.fields], sender, self.is_verified)
 
 
 def sender_token(address: str) -> bytes:
@@ -81,14 +102,13 @@ def sender_token(address: str) -> bytes:
 def tokens(message: bytes) -> Tokens:
     parsed = content(message)
     body, signs = _body_tokens(parsed)
-    results = senders.authentication(parsed)
     name, address = senders.mailbox(parsed.header("from"))
-    signs += [f"{method}={result}" for method, result in results.items()]
+    checks = senders.authentication(parsed)
+    signs += [f"{method}={result}" for method, result in checks.results.items()]
     signs += _sender_signs(parsed, name, address)
-    is_forged = results.get("dmarc") == "fail" or (results.get("spf") == "fail" and results.get("dkim") != "pass")
-    sender = "" if is_forged else address
+    sender = "" if checks.is_forged() else address
     sign_tokens = [f"sign:{sign}".encode() for sign in signs] + [sender_token(sender)] * bool(sender)
-    return Tokens(_header_tokens(parsed), body, sign_tokens, sender)
+    return Tokens(_header_tokens(parsed), body, sign_tokens, sender, checks.verifies(sender))
 
 
 def _header_tokens(message: Content) -> list[bytes]:
@@ -115,7 +135,7 @@ def _header_prefix(name: str) -> bytes:
 
 
 def _body_tokens(message: Content) -> tuple[list[bytes], list[str]]:
-    """The tokens, and the signs that were found on the way."""
+    """The body's tokens, and the signs that its text and links show."""
     texts = [_SUBJECT_VERDICT.sub("", message.header("subject"))]
     tags, hosts, signs = [], [], []
     for part in sorted(message.parts, key=lambda part: bool(part.file_name)):  # Attachments last.
@@ -142,7 +162,7 @@ def _body_tokens(message: Content) -> tuple[list[bytes], list[str]]:
 
 
 def _link_sign(target: str, text: str) -> str:
-    """For a link whose text is itself a host or a URL."""
+    """Whether a link leads where its text says. Empty unless that text is itself a host or a URL."""
     host, shown = _HOST.search(target), _SHOWN_HOST.search(folded(text.strip()[:200]).lower())
     if not (host and shown):
         return ""

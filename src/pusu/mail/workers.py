@@ -10,6 +10,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from pusu.base.errors import PusuError, command_line
+from pusu.base.translation import tr
 
 BATCH_SIZE = 150
 BATCH_BYTES = 8 << 20
@@ -66,7 +67,7 @@ def _map_in_processes(
         while running:
             yield from running.popleft().result()
     except BrokenProcessPool:
-        raise PusuError("a worker process was killed. If memory is short, run again with PUSU_THREADS=1.") from None
+        raise PusuError(tr("a worker process was killed. If memory is short, run again with PUSU_THREADS=1.")) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -3,35 +3,26 @@
 Messages are addressed by UID, and fetched with BODY.PEEK, which leaves them unread.
 """
 
-import os
-import ssl
-import subprocess
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientError, LoginError
+from imapclient.exceptions import IMAPClientError
 
-from pusu.base.errors import PusuError, did_you_mean, listed, option
+from pusu.base.errors import warn
 from pusu.base.formatting import printable
+from pusu.base.translation import tr
+from pusu.mail.imap.account import Account, ServerError, reason_of
+from pusu.mail.imap.folders import Folder
 from pusu.mail.workers import BATCH_BYTES, batches
 
-TIMEOUT = 120  # Seconds.
 UIDS_PER_COMMAND = 200  # Servers limit the length of a line.
+SKIP_SECONDS = 6 * 3600  # A message that could not be fetched is tried again after this long.
 
-# For servers that set no special-use flags, as Exchange may not.
-_USUAL_NAMES = {
-    "junk": ("junk", "junk email", "junk e-mail", "spam", "bulk", "bulk mail", "垃圾邮件", "垃圾郵件"),
-    "sent": ("sent", "sent items", "sent messages", "sent mail", "已发送"),
-    "archive": ("archive",),
-}
-
-
-class ServerError(PusuError):
-    """A failure of the connection or of a command, which may pass."""
+# When each message could last not be fetched, by its folder, the folder's UIDVALIDITY and its UID.
+Failures = dict[tuple[str, int, int], float]
 
 
 class Status(NamedTuple):
@@ -46,145 +37,108 @@ class Fetched(NamedTuple):
     data: bytes
 
 
-@dataclass(frozen=True)
-class Account:
-    host: str
-    user: str
-    port: int | None
-    starttls: bool
-    ca_file: str | os.PathLike[str] | None
-    oauth: bool
-    password_command: str | None
-
-    @contextmanager
-    def connect(self) -> Iterator["Connection"]:
-        secret, context = self._secret(), self._tls_context()
-        port = self.port or (143 if self.starttls else 993)
-        place = f"{self.host}:{port}"
-        try:
-            with IMAPClient(self.host, port, ssl=not self.starttls, ssl_context=context, timeout=TIMEOUT) as client:
-                try:
-                    if self.starttls:
-                        client.starttls(context)
-                    self._log_in(client, secret)
-                    yield Connection(client)
-                except (KeyboardInterrupt, TimeoutError):
-                    client.shutdown()  # LOGOUT would wait for an answer.
-                    raise
-        except ssl.SSLCertVerificationError as error:
-            raise ServerError(
-                f"can't trust the certificate of {place}: {error.verify_message.rstrip('.')}. "
-                f"Check the host's name, or give your own authority's certificate with {option('ca_file')}."
-            ) from None
-        except LoginError as error:
-            reason = printable(str(error).replace(secret, "..."))
-            raise (PusuError if "AUTHENTICATIONFAILED" in reason else ServerError)(
-                f"{place} refused the login of {self.user}: {reason}\n"
-                f"Many providers want an app password, or a token with {option('oauth', True)}."
-            ) from None
-        except (OSError, UnicodeError, IMAPClientError) as error:
-            is_plain_text = getattr(error, "reason", "") in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
-            advice = f" This port may need {option('starttls', True)}." if is_plain_text else ""
-            cause = printable(str(getattr(error, "strerror", None) or error)).rstrip(".")
-            raise ServerError(f"IMAP with {place} failed: {cause}.{advice}") from None
-
-    def _tls_context(self) -> ssl.SSLContext:
-        try:
-            return ssl.create_default_context(cafile=self.ca_file)
-        except OSError as error:
-            raise PusuError(
-                f"can't read certificates from {self.ca_file}: {error.strerror}. Give a PEM file."
-            ) from None
-
-    def _secret(self) -> str:
-        """Asked for at each connection, since a token expires."""
-        if not self.password_command:
-            if secret := os.environ.get("PUSU_IMAP_PASSWORD"):
-                return secret
-            raise PusuError(
-                f"there is no {'token' if self.oauth else 'password'}. Put it in the environment as "
-                f"PUSU_IMAP_PASSWORD, or give {option('password_command')}."
-            )
-        done = subprocess.run(self.password_command, shell=True, stdout=subprocess.PIPE)
-        lines = done.stdout.decode(errors="replace").splitlines()
-        if done.returncode or not (lines and lines[0]):
-            outcome = f"exited with {done.returncode}" if done.returncode else "printed nothing"
-            raise ServerError(f"the {option('password_command')} {outcome}. Its first line must be the secret.")
-        return lines[0]
-
-    def _log_in(self, client: IMAPClient, secret: str) -> None:
-        if self.oauth:
-            log_in = client.oauth2_login if client.has_capability("AUTH=XOAUTH2") else client.oauthbearer_login
-        elif client.has_capability("LOGINDISABLED") or not (self.user + secret).isascii():
-            log_in = client.plain_login
-        else:
-            log_in = client.login
-        log_in(self.user, secret)
+@contextmanager
+def connect(account: Account, failures: Failures) -> Iterator["Connection"]:
+    connection = Connection(account, failures)
+    try:
+        with account.translated_errors():
+            yield connection
+        with suppress(OSError, IMAPClientError):
+            connection.client.logout()
+    finally:
+        connection.drop()
 
 
 class Connection:
-    def __init__(self, client: IMAPClient) -> None:
-        self.client = client
-        # A server may offer more after the login, as Outlook does MOVE, and the client's list is cached from before.
-        client._cached_capabilities = None
-        if client.has_capability("ID"):
-            client.id_({"name": "pusu"})  # Gmail asks for it, and NetEase opens no folder without it.
-        self.folders = [
-            (str(name), {flag.decode().lower() for flag in flags}, (delimiter or b"/").decode())
-            for flags, delimiter, name in client.list_folders()
+    def __init__(self, account: Account, failures: Failures) -> None:
+        self.account, self.failures = account, failures
+        self.client = account.logged_in_client()
+        self.folder, self.uid_validity, self.is_writable = "", 0, False
+
+    def drop(self) -> None:
+        """Closes the socket. LOGOUT would wait for an answer that may never come."""
+        with suppress(OSError):
+            self.client.shutdown()
+
+    def folders(self) -> list[Folder]:
+        return [
+            Folder(str(name), {flag.decode().lower() for flag in flags}, (delimiter or b"/").decode())
+            for flags, delimiter, name in self.client.list_folders()
             if not {b"\\noselect", b"\\nonexistent"} & {flag.lower() for flag in flags}
         ]
 
-    def special_folder(self, use: str) -> str | None:
-        flagged = [name for name, flags, _ in self.folders if f"\\{use}" in flags]
-        named = [
-            name
-            for usual in _USUAL_NAMES[use]
-            for name, _, delimiter in self.folders
-            if name.lower() in (usual, f"inbox{delimiter}{usual}")
-        ]
-        return next(iter(flagged + named), None)
-
-    def named_folder(self, name: str) -> str:
-        names = [name for name, _, _ in self.folders]
-        if name.upper() == "INBOX":
-            return "INBOX"
-        if name not in names:
-            raise PusuError(f'there is no folder "{name}".{did_you_mean(name, names)} {self.folder_list()}')
-        return name
-
-    def folder_list(self) -> str:
-        return printable(f"Folders: {listed(sorted(name for name, _, _ in self.folders), 30)}")
-
     def select(self, folder: str, *, writable: bool = False) -> Status:
         found = self.client.select_folder(folder, readonly=not writable)
-        return Status(found[b"UIDVALIDITY"], found.get(b"UIDNEXT", 0), found[b"EXISTS"])
+        self.folder, self.uid_validity, self.is_writable = folder, found[b"UIDVALIDITY"], writable
+        return Status(self.uid_validity, found.get(b"UIDNEXT", 0), found[b"EXISTS"])
+
+    def select_again(self, folder: str, uid_validity: int, *, writable: bool = False) -> None:
+        if self.select(folder, writable=writable).uid_validity != uid_validity:
+            raise ServerError(tr("the server has renumbered the messages in {folder}.", folder=printable(folder)))
+
+    def try_select(self, folder: str) -> Status | None:
+        """None for a folder that is listed but can't be opened, such as someone else's."""
+        try:
+            return self.select(folder)
+        except IMAPClient.AbortError:
+            raise
+        except IMAPClientError:
+            return None
 
     def search(self, *criteria: object) -> list[int]:
         return sorted(self.client.search(list(criteria)))
 
+    def newest(self, status: Status, count: int) -> list[int]:
+        """The UIDs of the selected folder's last messages."""
+        return self.search(f"{max(1, status.messages - count + 1)}:*") if status.messages else []
+
     def existing(self, uids: Iterable[int]) -> list[int]:
-        return [uid for batch in batches(uids, UIDS_PER_COMMAND) for uid in self.client.fetch(batch, ["FLAGS"])]
+        return [uid for batch in batches(uids, UIDS_PER_COMMAND) for uid in self._fetch(batch, ["FLAGS"])]
 
     def headers(self, uids: Iterable[int]) -> Iterator[list[Fetched]]:
-        return (self._fetch(batch, "HEADER") for batch in batches(uids, UIDS_PER_COMMAND))
+        return (self._fetch_section(batch, "HEADER") for batch in batches(uids, UIDS_PER_COMMAND))
 
     def messages(self, uids: Iterable[int]) -> Iterator[list[Fetched]]:
-        """In batches of bounded size."""
+        """The whole messages, in batches of bounded size."""
         for batch in batches(uids, UIDS_PER_COMMAND):
-            sizes = {
-                uid: item.get(b"RFC822.SIZE", 0) for uid, item in self.client.fetch(batch, ["RFC822.SIZE"]).items()
-            }
-            yield from (self._fetch(part, "") for part in batches(sizes, BATCH_BYTES, sizes.__getitem__))
+            sizes = {uid: item.get(b"RFC822.SIZE") or 0 for uid, item in self._fetch(batch, ["RFC822.SIZE"]).items()}
+            yield from (self._fetch_section(part, "") for part in batches(sizes, BATCH_BYTES, sizes.__getitem__))
 
-    def _fetch(self, uids: list[int], section: str) -> list[Fetched]:
+    def _fetch_section(self, uids: list[int], section: str) -> list[Fetched]:
         """Leaves out a message that has gone meanwhile."""
-        found: dict[int, dict[bytes, Any]] = self.client.fetch(uids, ["FLAGS", f"BODY.PEEK[{section}]"])
         return [
             Fetched(uid, {flag.lower() for flag in item.get(b"FLAGS", ()) if isinstance(flag, bytes)}, data)
-            for uid, item in found.items()
+            for uid, item in self._fetch(uids, ["FLAGS", f"BODY.PEEK[{section}]"]).items()
             if (data := item.get(f"BODY[{section}]".encode()))
         ]
+
+    def _fetch(self, uids: list[int], items: list[str], *, is_retry: bool = False) -> dict[int, dict[bytes, Any]]:
+        """One damaged message fails the whole command, so a failed batch is halved until that message is found."""
+        if not (uids := [uid for uid in uids if not self._has_failed(uid)]):
+            return {}
+        try:
+            found: dict[int, dict[bytes, Any]] = self.client.fetch(uids, items)
+            return found
+        except (OSError, IMAPClientError) as error:
+            reason = reason_of(error)
+            if isinstance(error, OSError | IMAPClient.AbortError):  # Dovecot hangs up when it can't read a message.
+                self._reconnect()
+        if len(uids) > 1:
+            return self._fetch(uids[: len(uids) // 2], items) | self._fetch(uids[len(uids) // 2 :], items)
+        if not is_retry:
+            return self._fetch(uids, items, is_retry=True)
+        self.failures[self.folder, self.uid_validity, uids[0]] = time.time()
+        message = tr("skipped the message with UID {uid} in {folder}, which the server can't send: {reason}.")
+        warn(message.format(uid=uids[0], folder=printable(self.folder), reason=reason))
+        return {}
+
+    def _has_failed(self, uid: int) -> bool:
+        return time.time() - self.failures.get((self.folder, self.uid_validity, uid), 0) < SKIP_SECONDS
+
+    def _reconnect(self) -> None:
+        self.drop()
+        self.client = self.account.logged_in_client()
+        self.select_again(self.folder, self.uid_validity, writable=self.is_writable)
 
     def can_move(self) -> bool:
         return bool(self.client.has_capability("MOVE"))

@@ -1,30 +1,41 @@
-"""One pass over an account: find out where each message is, learn from that, and file new spam.
+"""One pass over an account: find out where each message is, learn from what the owner did, and file new spam.
 
 A pass acts on where messages are, not on events, and every step can be repeated. So one that was cut short anywhere is
 finished by the next.
 """
 
+import time
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import date, timedelta
-from typing import NamedTuple
+from datetime import date
 
-from pusu.base.errors import note
+from pusu.base.errors import note, option
+from pusu.base.formatting import printable
 from pusu.base.progress import track
-from pusu.mail.imap.connection import Connection, ServerError, Status
-from pusu.mail.imap.state import Outcome, State, Window, identity
-from pusu.mail.mime import content
+from pusu.base.translation import tr
+from pusu.mail import learning
+from pusu.mail.activity import DAY, Event
+from pusu.mail.imap.account import ServerError
+from pusu.mail.imap.connection import Connection
+from pusu.mail.imap.folders import INBOX, FolderOptions, find_folders
+from pusu.mail.imap.scanning import Messages, Scanner
+from pusu.mail.imap.state import Outcome, State
+from pusu.mail.learning import Basis
+from pusu.mail.mime import sender_and_subject
 from pusu.mail.scoring import MIN_MESSAGES
-from pusu.mail.spam_filter import SpamFilter
+from pusu.mail.spam_filter import SpamFilter, message_digests
+from pusu.mail.workers import batches
 
-INBOX = "INBOX"
 SETTLING_DAYS = 2  # By then the owner has deleted or moved spam that was only opened.
-_OWNER_FLAGS = {b"\\seen", b"\\flagged", b"\\answered", b"$notjunk", b"notjunk", b"nonjunk"}
+JUNK_SETTLING_DAYS = 5  # By then the owner has probably looked for good mail that is missing.
+CLEARLY_SPAM_LOG_ODDS = 6.0
+MAX_RESCUES = 20  # More messages than this, moved from Junk to one folder at once, were thrown away and not rescued.
 
-
-class Folders(NamedTuple):
-    junk: str
-    sent: str | None
-    ham: list[str]  # Beside the inbox.
+# Mail clients' own filters set NotJunk and NonJunk on all that they let through, so those flags say nothing.
+_OWNER_FLAGS = {b"\\seen", b"\\flagged", b"\\answered"}
+_FILED = Outcome.FILED, Outcome.PRESUMED_SPAM, Outcome.FILED_UNLEARNED
+_IN_JUNK = *_FILED, Outcome.LEARNED_SPAM
+_LET_THROUGH = Outcome.KEPT, Outcome.SUSPECT, Outcome.PRESUMED_HAM, Outcome.HELD_BACK
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,11 @@ class Filed:
 
 @dataclass
 class Pass:
-    """Numbers of messages that were learned and scored, and the messages that were filed in the folder `junk`."""
+    """Numbers of messages that were learned and scored, and the messages that were filed in the folder `junk`.
+
+    `held_back` counts mail that the owner left, but that may be spam and was not learned as ham. `forgotten` counts
+    mail that was learned as ham, and was taken back when the owner deleted it.
+    """
 
     junk: str
     filed: list[Filed]
@@ -44,142 +59,213 @@ class Pass:
     learned_ham: int = 0
     learned_sent: int = 0
     scored: int = 0
+    held_back: int = 0
+    forgotten: int = 0
 
 
 class Rules:
-    def __init__(
-        self, spam_filter: SpamFilter, server: Connection, state: State, folders: Folders, limit: int, dry_run: bool
-    ) -> None:
-        self.spam_filter, self.server, self.state, self.folders = spam_filter, server, state, folders
-        self.limit, self.dry_run = limit, dry_run
-        self.windows: dict[str, Window] = {}
-        self.scanned: dict[str, Status] = {}
+    """Makes one pass, and adds to `done` as it goes, so that a lost connection loses no report."""
 
-    def run(self, done: Pass) -> None:
-        """Adds to `done` as it goes, so that a lost connection loses no report."""
-        junk, sent, ham_folders = self.folders
-        for folder in filter(None, [sent, junk, *ham_folders, INBOX]):
-            self._scan(folder, done)
-        for message in set(self._by_outcome(INBOX, set()).get(Outcome.MAYBE_FILED, {}).values()):
+    def __init__(
+        self, spam_filter: SpamFilter, server: Connection, state: State, given: FolderOptions, limit: int, dry_run: bool
+    ) -> None:
+        self.spam_filter, self.server, self.state, self.dry_run = spam_filter, server, state, dry_run
+        self.folders = find_folders(server.folders(), given)
+        self.scanner = Scanner(server, state, limit)
+        self.done = Pass(self.folders.junk, [])
+        self.outcomes: dict[bytes, Outcome] = {}
+
+    def run(self) -> None:
+        junk, sent, archive, ham_folders, own_folders = self.folders
+        if not self.state.window(INBOX):
+            self.scanner.start_from_now(own_folders)
+        if sent:
+            self.scanner.scan(sent, on_headers=self._learn_sent)
+        watched = [junk, *ham_folders, *filter(None, [archive]), INBOX]
+        for folder in watched:
+            self.scanner.scan(folder)
+        self.outcomes = self.state.outcomes()
+        for message in set(self._having(self.state.uids(INBOX), Outcome.MAYBE_FILED).values()):
             self.state.start_moving(INBOX, message)
-        self._finish_moves(done)
+            self.outcomes[message] = Outcome.FILED
+        self._finish_moves()
 
         # A message that is in Junk and elsewhere too is in mid-move. It waits until one copy has gone.
-        contents = {folder: set(self.state.uids(folder).values()) for folder in (junk, *ham_folders, INBOX)}
-        in_junk = contents.pop(junk) | set(self.state.uids(INBOX, is_moving=True).values())
-        in_junk_only = self._by_outcome(junk, set[bytes]().union(*contents.values()))
-        self.state.record(in_junk_only.pop(Outcome.MAYBE_FILED, {}).values(), Outcome.FILED)
-        self._learn(junk, _all_but(in_junk_only, Outcome.FILED, Outcome.LEARNED_SPAM), done, spam=True)
+        contents = {folder: self.state.uids(folder) for folder in watched}
+        in_junk = {*contents[junk].values(), *self.state.uids(INBOX, is_moving=True).values()}
+        elsewhere = {message for folder in watched[1:] for message in contents[folder].values()}
+        in_junk_or_inbox = in_junk | set(contents[INBOX].values())
+        self._learn_junk(_without(contents[junk], elsewhere))
         for folder in ham_folders:
-            there_only = self._by_outcome(folder, in_junk | contents[INBOX])
-            self._learn(folder, _all_but(there_only, Outcome.LEARNED_HAM), done)
-        self._learn_inbox(in_junk, done)
-        self._score_inbox(in_junk, done)
-        self._finish_moves(done)
+            self._learn_good(folder, _without(contents[folder], in_junk_or_inbox))
+        self._follow_gone(in_junk | elsewhere)
+        self._learn_inbox(inbox := _without(contents[INBOX], in_junk))
+        if archive:
+            self._learn_archive(archive, _without(contents[archive], in_junk_or_inbox))
+        self._score_inbox(self._having(inbox, None))
+        self._finish_moves()
+        self.state.end_pass()
 
     def wait(self, seconds: float) -> None:
-        """Returns at once if the inbox has changed since it was scanned."""
-        if self.server.select(INBOX) == self.scanned[INBOX]:
+        """Waits for new mail. Returns at once if the inbox has changed since it was scanned."""
+        if self.server.select(INBOX) == self.scanner.statuses[INBOX]:
             self.server.wait(seconds)
 
-    def _scan(self, folder: str, done: Pass) -> None:
-        """Brings the folder's UIDs up to date. Sent mail is learned on the way, since its headers are enough."""
-        status = self.scanned[folder] = self.server.select(folder)
-        window = self.state.window(folder)
-        if not window or window.uid_validity != status.uid_validity:
-            newest = self.server.search(f"{max(1, status.messages - self.limit + 1)}:*") if status.messages else []
-            window = Window(status.uid_validity, min(newest, default=1), max(newest, default=0) + 1)
-            self.state.reset(folder, window)
-        self.windows[folder] = window
-        present = self._search(folder, "UNDELETED") if status.messages else set()
-        known = self.state.uids(folder).keys()
-        self.state.remove_uids(folder, known - present)
-        for batch in self.server.headers(sorted(present - known - self.state.uids(folder, is_moving=True).keys())):
-            if folder == self.folders.sent:
-                done.learned_sent += self.spam_filter.learn_sent([message.data for message in batch]).new
-            self.state.add_uids(folder, {message.uid: identity(message.data) for message in batch})
+    def _learn_sent(self, headers: list[bytes]) -> None:
+        self.done.learned_sent += self.spam_filter.learn_sent(headers).new
 
-    def _search(self, folder: str, *criteria: object) -> set[int]:
-        """In the selected folder. A range that ends in * holds the last message even if that is before its start."""
-        first = self.windows[folder].first_uid
-        return {uid for uid in self.server.search("UID", f"{first}:*", *criteria) if uid >= first}
+    def _learn_junk(self, messages: Messages) -> None:
+        junk = self.folders.junk
+        self._record(self._having(messages, Outcome.MAYBE_FILED).values(), Outcome.FILED)
+        self.state.log(self._having(messages, *_LET_THROUGH).values(), Event.MISSED)
+        put_there = _without(messages, set(self._having(messages, *_IN_JUNK).values()))
+        self._learn(junk, put_there, Outcome.LEARNED_SPAM)
 
-    def _select(self, folder: str, *, writable: bool = False) -> None:
-        if self.server.select(folder, writable=writable).uid_validity != self.windows[folder].uid_validity:
-            raise ServerError(f"the server has renumbered the messages in {folder}.")
+        # Without this, an owner who never moves spam would teach the filter only ham, and it would catch less and less.
+        if filed := self._having(messages, Outcome.FILED):
+            settled = _only(filed, self.scanner.search(junk, "BEFORE", _days_ago(JUNK_SETTLING_DAYS - 1)))
+            for batch in self.server.messages(sorted(settled)):
+                scores = self.spam_filter.score_all([message.data for message in batch])
+                sure = [
+                    one for one, score in zip(batch, scores, strict=True) if score.log_odds >= CLEARLY_SPAM_LOG_ODDS
+                ]
+                self.done.learned_spam += self.spam_filter.learn([message.data for message in sure]).new
+                self._record([settled[message.uid] for message in sure], Outcome.PRESUMED_SPAM)
+                self._record(
+                    [settled[message.uid] for message in batch if message not in sure], Outcome.FILED_UNLEARNED
+                )
 
-    def _by_outcome(self, folder: str, excluded: set[bytes]) -> dict[Outcome | None, dict[int, bytes]]:
-        """The folder's UIDs and messages, grouped. None is for those that are new."""
-        outcomes = self.state.outcomes(folder)
-        groups: dict[Outcome | None, dict[int, bytes]] = {}
-        for uid, message in self.state.uids(folder).items():
-            if message not in excluded:
-                groups.setdefault(outcomes.get(message), {})[uid] = message
-        return groups
+    def _learn_good(self, folder: str, messages: Messages) -> None:
+        """Learns messages that the owner has shown to be good, however they look."""
+        self.state.log(self._having(messages, *_FILED).values(), Event.RESCUED)
+        known = self._having(messages, Outcome.CONFIRMED_HAM, Outcome.LEARNED_HAM)
+        self._learn(folder, _without(messages, set(known.values())), Outcome.CONFIRMED_HAM)
 
-    def _learn(self, folder: str, messages: dict[int, bytes], done: Pass, *, spam: bool = False) -> None:
+    def _learn_rescued_answered_and_flagged(self, folder: str, messages: Messages) -> None:
+        marked = self.scanner.search(folder, "OR", "ANSWERED", "FLAGGED") if messages else set()
+        self._learn_good(folder, self._having(messages, *_IN_JUNK) | _only(messages, marked))
+
+    def _learn_archive(self, folder: str, messages: Messages) -> None:
+        """Many people archive all that they have read, so it shows no more than leaving it in the inbox."""
+        self._learn_rescued_answered_and_flagged(folder, messages)
+        self._learn(folder, self._having(messages, None, Outcome.KEPT), Outcome.PRESUMED_HAM)
+
+    def _learn_inbox(self, messages: Messages) -> None:
+        self._mark_earlier_ham_as_presumed(self._having(messages, Outcome.LEARNED_HAM))
+        self._learn_rescued_answered_and_flagged(INBOX, messages)
+        new, kept = self._having(messages, None), self._having(messages, Outcome.KEPT)
+        if not (new or kept):
+            return
+        old = _only(new, range(self.scanner.windows[INBOX].first_new_uid))  # There before the first run.
+        settled = self.scanner.search(INBOX, "SEEN", "BEFORE", _days_ago(SETTLING_DAYS - 1))
+        left = _only(kept if self._is_ready() else kept | new, settled)
+        left |= _only(old, self.scanner.search(INBOX, "SEEN") if old else ())
+        if self.spam_filter._message_counts()[1] + len(left) < MIN_MESSAGES <= len(old.keys() - left.keys()):
+            note(
+                tr("the inbox has too little read mail, so its unread mail is learned too, unless it looks like spam.")
+            )
+            left |= old
+        self._learn(INBOX, left, Outcome.PRESUMED_HAM)
+
+    def _mark_earlier_ham_as_presumed(self, messages: Messages) -> None:
+        """Version 0.1 learned all read mail as ham, and kept nothing by which to take it back."""
+        if messages:
+            self.scanner.select(INBOX)
+            for batch in self.server.messages(sorted(messages)):
+                learning.presume(self.state.path, [message.data for message in batch])
+                self.state.set_digests({messages[message.uid]: message_digests(message.data) for message in batch})
+                self._record([messages[message.uid] for message in batch], Outcome.PRESUMED_HAM)
+
+    def _follow_gone(self, present: set[bytes]) -> None:
+        """A message that has left the watched folders was either filed in one of the owner's own, or deleted."""
+        gone = self.state.newly_gone(present)
+        if gone and not self.scanner.has_renumbered:  # New UIDs hide the oldest messages, which are still there.
+            for folder in self.folders.own:
+                if self.scanner.scan(folder, is_optional=True):
+                    self._learn_filed(folder, {uid: one for uid, one in self.state.uids(folder).items() if one in gone})
+            deleted = [message for message in gone if self.outcomes.get(message) is Outcome.PRESUMED_HAM]
+            self.done.forgotten += learning.take_back(self.state.path, self.state.digests(deleted)) if deleted else 0
+            self._record(deleted, Outcome.KEPT)
+        self.state.mark_gone(gone)
+
+    def _learn_filed(self, folder: str, messages: Messages) -> None:
+        if len(from_junk := self._having(messages, *_IN_JUNK)) > MAX_RESCUES:
+            message = tr(
+                "{count:,} messages were moved at once from {junk} to {folder}, and were not learned as ham. "
+                "If that folder holds only good mail, name it with {option}."
+            )
+            names = {"junk": printable(self.folders.junk), "folder": printable(folder)}
+            note(message.format(count=len(from_junk), option=option("ham_folder"), **names))
+        else:
+            self._learn_good(folder, messages)
+
+    def _learn(self, folder: str, messages: Messages, outcome: Outcome) -> None:
         if not messages:
             return
-        self._select(folder)
-        with track(f"Learning {folder}", len(messages)) as advance:
-            for batch in self.server.messages(sorted(messages)):
-                learned = self.spam_filter.learn([message.data for message in batch], spam)
-                outcome = Outcome.LEARNED_SPAM if spam else Outcome.LEARNED_HAM
-                self.state.record((messages[message.uid] for message in batch), outcome)
-                if spam:
-                    done.learned_spam += learned.new + learned.moved
-                else:
-                    done.learned_ham += learned.new + learned.moved
-                advance(len(batch))
+        self.scanner.select(folder)
+        with track(tr("Learning {folder}", folder=printable(folder)), len(messages)) as advance:
+            for uids in batches(sorted(messages), learning.TRANSACTION_SIZE):
+                self._learn_batch({uid: messages[uid] for uid in uids}, outcome)
+                advance(len(uids))
 
-    def _learn_inbox(self, in_junk: set[bytes], done: Pass) -> None:
-        """As ham: what the owner took out of Junk, and what they have read and kept."""
-        groups = self._by_outcome(INBOX, in_junk)
-        new, kept = groups.get(None, {}), groups.get(Outcome.KEPT, {})
-        ham = groups.get(Outcome.FILED, {}) | groups.get(Outcome.LEARNED_SPAM, {})
-        old = {uid: message for uid, message in new.items() if uid < self.windows[INBOX].first_new_uid}
-        if new or kept:
-            self._select(INBOX)
-            read = self._search(INBOX, "SEEN") if old else set()
-            settled = self._search(INBOX, "SEEN", "BEFORE", date.today() - timedelta(SETTLING_DAYS - 1))
-            ham |= {uid: old[uid] for uid in old.keys() & read}
-            candidates = kept if self._is_ready() else kept | new
-            ham |= {uid: candidates[uid] for uid in candidates.keys() & settled}
-        if old and self.spam_filter._message_counts()[1] + len(ham) < MIN_MESSAGES <= len(old.keys() - ham.keys()):
-            note("the inbox has too little read mail, so its unread mail is learned as ham. Move any spam to Junk.")
-            ham |= old
-        self._learn(INBOX, ham, done)
+    def _learn_batch(self, messages: Messages, outcome: Outcome) -> None:
+        is_spam, is_presumed = outcome is Outcome.LEARNED_SPAM, outcome is Outcome.PRESUMED_HAM
+        fetched: list[bytes] = []
+        unread: set[bytes] = set()
+        digests: dict[bytes, set[bytes]] = {}
+
+        def fetch() -> Iterator[bytes]:
+            for batch in self.server.messages(messages):
+                for uid, flags, data in batch:
+                    fetched.append(messages[uid])
+                    if is_presumed:
+                        digests[messages[uid]] = message_digests(data)
+                    if b"\\seen" not in flags and self.server.folder == INBOX:
+                        unread.add(messages[uid])
+                    yield data
+
+        basis = Basis.LEFT if is_presumed else Basis.STATED
+        learned = learning.learn(self.state.path, fetch(), is_spam, lambda place: basis)
+        held_back = {fetched[place] for place in learned.held_back}
+        self.state.set_digests({message: found for message, found in digests.items() if message not in held_back})
+        self._record(set(fetched) - held_back, outcome)
+        held_back -= unread  # Those are still to be scored, and may be filed.
+        self.state.log(held_back, Event.HELD_BACK)
+        self._record(held_back, Outcome.HELD_BACK)
+        self.done.held_back += len(held_back)
+        if is_spam:
+            self.done.learned_spam += learned.new + learned.moved
+        else:
+            self.done.learned_ham += learned.new + learned.moved
 
     def _is_ready(self) -> bool:
         return min(self.spam_filter._message_counts()) >= MIN_MESSAGES
 
-    def _score_inbox(self, in_junk: set[bytes], done: Pass) -> None:
+    def _score_inbox(self, new: Messages) -> None:
         if not self._is_ready():
-            note(
-                "nothing is filed until {} spam and {} good messages have been learned. So far there are {:,} and "
-                "{:,}.".format(MIN_MESSAGES, MIN_MESSAGES, *self.spam_filter._message_counts())
+            spam, ham = self.spam_filter._message_counts()
+            text = tr(
+                "nothing is filed until {needed} spam and {needed} good messages have been learned. "
+                "So far there are {spam:,} and {ham:,}."
             )
+            note(text.format(needed=MIN_MESSAGES, spam=spam, ham=ham))
             return
-        groups = self._by_outcome(INBOX, in_junk)
-        if not (new := groups.get(None, {})):
-            return
-        self._select(INBOX)
+        if new:
+            self.scanner.select(INBOX)
         for batch in self.server.messages(sorted(new)):
             kept = []
             for message, score in zip(batch, self.spam_filter.score_all([one.data for one in batch]), strict=True):
                 if score.verdict != "spam":
                     kept.append(new[message.uid])
                 elif message.flags & _OWNER_FLAGS:
-                    self.state.record([new[message.uid]], Outcome.SUSPECT)
+                    self._record([new[message.uid]], Outcome.SUSPECT)
                 else:
-                    self.state.start_moving(INBOX, new[message.uid])
-                    parsed = content(message.data)
-                    sender, subject = (" ".join(parsed.header(name).split()) for name in ("from", "subject"))
-                    done.filed.append(Filed(sender, subject, score.p_spam))
-            self.state.record(kept, Outcome.KEPT)
-            done.scored += len(batch)
+                    self.state.start_moving(INBOX, new[message.uid], self.spam_filter.explain(message.data))
+                    self.done.filed.append(Filed(*sender_and_subject(message.data), score.p_spam))
+            self._record(kept, Outcome.KEPT)
+            self.done.scored += len(batch)
 
-    def _finish_moves(self, done: Pass) -> None:
+    def _finish_moves(self) -> None:
         """Nothing is copied that is in Junk already, and no original is removed before its copy has been seen there."""
         moving, junk = self.state.uids(INBOX, is_moving=True), self.folders.junk
         if not moving or self.dry_run:
@@ -187,19 +273,36 @@ class Rules:
 
         def remaining() -> tuple[list[int], list[int]]:
             """The UIDs that are still in the inbox: those without a copy in Junk, and those with one."""
-            self._scan(junk, done)
+            self.scanner.scan(junk)
             copies = set(self.state.uids(junk).values())
-            self._select(INBOX, writable=True)
+            self.scanner.select(INBOX, writable=True)
             uids = self.server.existing(sorted(moving))
             return [uid for uid in uids if moving[uid] not in copies], [uid for uid in uids if moving[uid] in copies]
 
         self.server.move_or_copy(remaining()[0], junk)
         not_copied, copied = remaining()
         if not_copied:
-            raise ServerError(f"the server did not put {len(not_copied):,} messages in {junk}. They stay in the inbox.")
+            message = tr("the server did not put {count:,} messages in {junk}. They stay in the inbox.")
+            raise ServerError(message.format(count=len(not_copied), junk=printable(junk)))
         self.server.remove_originals(copied)
         self.state.remove_uids(INBOX, moving)
 
+    def _having(self, messages: Messages, *outcomes: Outcome | None) -> Messages:
+        """The messages with one of these outcomes. None stands for a message that is new."""
+        return {uid: message for uid, message in messages.items() if self.outcomes.get(message) in outcomes}
 
-def _all_but(groups: dict[Outcome | None, dict[int, bytes]], *outcomes: Outcome) -> dict[int, bytes]:
-    return {uid: one for outcome, group in groups.items() if outcome not in outcomes for uid, one in group.items()}
+    def _record(self, messages: Collection[bytes], outcome: Outcome) -> None:
+        self.state.record(messages, outcome)
+        self.outcomes.update(dict.fromkeys(messages, outcome))
+
+
+def _without(messages: Messages, excluded: set[bytes]) -> Messages:
+    return {uid: message for uid, message in messages.items() if message not in excluded}
+
+
+def _only(messages: Messages, uids: Collection[int]) -> Messages:
+    return {uid: message for uid, message in messages.items() if uid in uids}
+
+
+def _days_ago(days: int) -> date:
+    return date.fromtimestamp(time.time() - days * DAY)

@@ -11,15 +11,19 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pusu.base.errors import PusuError, option, warn
+from pusu.base.translation import sentences, tr
 from pusu.mail import store
-from pusu.mail.imap.connection import Account, Connection, ServerError
-from pusu.mail.imap.rules import INBOX, Folders, Pass, Rules
+from pusu.mail.activity import TIME_FORMAT
+from pusu.mail.imap.account import Account, ServerError, SetupError
+from pusu.mail.imap.connection import Failures, connect
+from pusu.mail.imap.folders import FolderOptions, find_folders
+from pusu.mail.imap.rules import Pass, Rules
 from pusu.mail.imap.state import State, hashed
 from pusu.mail.spam_filter import SpamFilter
 
 POLL_SECONDS = 120.0  # IDLE watches only the inbox. This is also well inside its limit of 29 minutes.
 RETRY_SECONDS, MAX_RETRY_SECONDS = 1.0, 300.0
-RETRIES = 3  # For a single run. One that watches never gives up.
+RETRIES = 3  # Only for a single run. One that watches never gives up.
 
 
 def filter_imap(
@@ -34,6 +38,7 @@ def filter_imap(
     password_command: str | None = None,
     junk_folder: str | None = None,
     sent_folder: str | None = None,
+    trash_folder: str | None = None,
     ham_folder: str | Iterable[str] = (),
     limit: int = 1000,
     watch: bool = False,
@@ -44,57 +49,42 @@ def filter_imap(
     The password, or with `oauth` the token, is `PUSU_IMAP_PASSWORD` or the output of `password_command`.
     """
     if limit < 1:
-        raise PusuError(f"{option('limit')} is a number of messages from 1, not {limit}.")
-    if not host or "/" in host or host.count(":") == 1:
         raise PusuError(
-            f'{option("host")} is a name such as imap.example.com, not "{host}". See also {option("port")}.'
+            tr("{option} is a number of messages from 1, not {limit}.", option=option("limit"), limit=limit)
         )
     account = Account(host, user, port, starttls, ca_file, oauth, password_command)
     ham_folders = [ham_folder] if isinstance(ham_folder, str) else list(ham_folder)
+    folders = FolderOptions(junk_folder, sent_folder, trash_folder, ham_folders)
+    unfetchable: Failures = {}
     failures, has_connected = 0, False
     with _on_a_copy(spam_filter) if dry_run else _locked(spam_filter, account) as spam_filter:
         while True:
-            done = None
+            unreported = None
             try:
-                with account.connect() as server:
+                with connect(account, unfetchable) as server:
                     has_connected = True
-                    folders = _folders(server, junk_folder, sent_folder, ham_folders)
-                    state = State(spam_filter._path, _name(account))
-                    rules = Rules(spam_filter, server, state, folders, limit, dry_run)
+                    find_folders(server.folders(), folders)  # Refuses a wrong name before a database is made.
+                    state = State(spam_filter._path, account.name)
                     while True:
-                        rules.run(done := Pass(folders.junk, []))
-                        yield done
+                        rules = Rules(spam_filter, server, state, folders, limit, dry_run)
+                        unreported = rules.done
+                        rules.run()
+                        unreported, failures = None, 0
+                        yield rules.done
                         if not watch:
                             return
-                        done, failures = None, 0
                         rules.wait(POLL_SECONDS)
-            except ServerError as error:
-                if not has_connected or (not watch and failures == RETRIES):
+            except (ServerError, store.UnavailableError) as error:
+                is_first_attempt_wrong = not has_connected and (isinstance(error, SetupError) or not watch)
+                if is_first_attempt_wrong or (not watch and failures == RETRIES):
                     raise
-                if done and done != Pass(done.junk, []):
-                    yield done  # The moves that it reports are finished first thing in the next pass.
+                if unreported and unreported != Pass(unreported.junk, []):
+                    yield unreported  # The moves that it reports are finished first thing in the next pass.
                 delay = min(RETRY_SECONDS * 2 ** min(failures, 20), MAX_RETRY_SECONDS)
-                warn(f"{error} Trying again at {time.ctime(time.time() + delay)}.")
+                next_time = time.strftime(TIME_FORMAT, time.localtime(time.time() + delay))
+                warn(sentences(str(error), tr("Trying again at {time}.", time=next_time)))
                 time.sleep(delay)
                 failures += 1
-
-
-def _name(account: Account) -> str:
-    return f"{account.user}@{account.host}".lower()
-
-
-def _folders(server: Connection, junk: str | None, sent: str | None, ham: list[str]) -> Folders:
-    junk = server.named_folder(junk) if junk else server.special_folder("junk")
-    if not junk:
-        raise PusuError(
-            f"the account has no Junk folder. Name one with {option('junk_folder')}. {server.folder_list()}"
-        )
-    sent = server.named_folder(sent) if sent else server.special_folder("sent")
-    ham = list(map(server.named_folder, ham))
-    if junk in (INBOX, sent, *ham) or sent in (INBOX, *ham):
-        raise PusuError("the Junk folder, the Sent folder and the folders of good mail must all differ.")
-    ham += filter(None, [server.special_folder("archive")])
-    return Folders(junk, sent, [folder for folder in dict.fromkeys(ham) if folder not in (INBOX, junk, sent)])
 
 
 @contextmanager
@@ -111,15 +101,14 @@ def _locked(spam_filter: SpamFilter, account: Account) -> Iterator[SpamFilter]:
     """Two runs on one account could each copy the same message."""
     path = spam_filter._path
     store.create_folder(path)
-    lock = FileLock(path.with_name(f"{path.name}.{hashed(_name(account).encode()).hex()[:8]}.lock"), thread_local=False)
+    lock = FileLock(path.with_name(f"{path.name}.{hashed(account.name.encode()).hex()[:8]}.lock"), thread_local=False)
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        raise PusuError(f"another pusu is filtering {_name(account)} with {path}. Stop it, or let it end.") from None
+        message = tr("another pusu is filtering {account} with {path}. Stop it, or let it end.")
+        raise PusuError(message.format(account=account.name, path=path)) from None
     except OSError as error:
-        raise PusuError(
-            f"can't create {lock.lock_file}: {error.strerror}. Choose another place for the database."
-        ) from None
+        raise store.cannot_create(lock.lock_file, error) from None
     try:
         yield spam_filter
     finally:
