@@ -4,6 +4,7 @@ Each language has one .po file for each package of the source, and one .mo file 
 Run this after changing a message, write the translations that it asks for, and run it again.
 """
 
+import ast
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +13,6 @@ from pathlib import Path
 
 import click
 from babel.messages import Catalog, Message
-from babel.messages.extract import extract_from_dir
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po, write_po
 
@@ -21,14 +21,22 @@ from pusu.cli.language import CLICK_MESSAGES, translated_help
 from pusu.cli.main import pusu
 
 PACKAGE = Path(__file__).parents[1] / "src" / "pusu"
-KEYWORDS = {"tr": None, "trn": (1, 2), "translatable": None}
-SOURCES = [("**.py", "python")]
 DATE = datetime(2026, 1, 1, tzinfo=UTC)  # Fixed, so that the same messages compile to the same bytes.
 
 
 def package_of(path: str) -> str:
     """The commands for mail and spelling are translated with their packages."""
     return next((name for name in ("mail", "spell") if path.startswith(f"cli/{name}")), Path(path).parts[0])
+
+
+def marked_messages(source: str) -> Iterator[str | tuple[str, str]]:
+    """Babel's own extractor misses a call in the arguments of another."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Call(ast.Name("tr" | "translatable"), [ast.Constant(message)]):
+                yield message
+            case ast.Call(ast.Name("trn"), [ast.Constant(singular), ast.Constant(plural), *_]):
+                yield singular, plural
 
 
 def help_messages(command: click.Command = pusu, name: str = "") -> Iterator[tuple[str, str]]:
@@ -45,8 +53,9 @@ def help_messages(command: click.Command = pusu, name: str = "") -> Iterator[tup
 def templates() -> dict[str, Catalog]:
     """Every marked message, the commands' help and Click's own words, by package."""
     messages = defaultdict[str, Catalog](Catalog)
-    for path, _, message, _, _ in extract_from_dir(PACKAGE, SOURCES, keywords=KEYWORDS):
-        messages[package_of(path)].add(message)
+    for path in sorted(PACKAGE.rglob("*.py")):
+        for message in marked_messages(path.read_text(encoding="utf-8")):
+            messages[package_of(path.relative_to(PACKAGE).as_posix())].add(message)
     with language("en"):
         for package, message in [*help_messages(), *(("cli", each) for each in CLICK_MESSAGES)]:
             messages[package].add(message)

@@ -107,14 +107,11 @@ def test_the_catalogue_has_every_marked_message_and_no_other(catalogue):
     assert {each.id for each in catalogue} == marked, "run: make catalogue"
 
 
-def test_no_marked_message_escapes_extraction(catalogue):
-    """Babel passes over an f-string, and sometimes over a call in the arguments of another."""
+def test_no_message_is_put_together_before_it_is_translated():
     for path in SCRIPT["PACKAGE"].rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Call) and getattr(node.func, "id", None) in SCRIPT["KEYWORDS"]:
-                message, place = node.args[0], f"{path}:{node.lineno}"
-                assert not isinstance(message, ast.JoinedStr), place
-                assert not isinstance(message, ast.Constant) or message.value in catalogue, place
+            if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("tr", "trn", "translatable"):
+                assert not isinstance(node.args[0], ast.JoinedStr | ast.BinOp | ast.IfExp), f"{path}:{node.lineno}"
 
 
 def test_translations_keep_their_placeholders(catalogue):
@@ -165,7 +162,7 @@ def test_no_english_is_left_in_a_textbook_report(tmp_path):
     model.report(tmp_path / "鱼.html", EXAMPLES / "fish.csv", prior="balanced", lang="zh")
     page = (tmp_path / "鱼.html").read_text(encoding="utf-8")
     assert '<html lang="zh-CN">' in page and "联合概率</text>" in page
-    assert english(visible(page)) == {"fish"}
+    assert english(visible(page)) == set()
 
 
 def test_no_english_is_left_for_rules_blanks_dates_and_drift(model, drifted, tmp_path):

@@ -14,5 +14,6 @@ class cached(Generic[Value]):
         self.__doc__ = compute.__doc__
 
     def __get__(self, instance: Any, owner: type | None = None) -> Value:
-        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        # Where two threads compute it at once, both get the first one's, as other values may hold it by identity.
+        value: Value = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
         return value

@@ -31,6 +31,7 @@ _REASONS = {
     "empty": translatable("left out: empty"),
     "asked": translatable("left out, as asked"),
     "group": translatable("left out: the group"),
+    "not in the sheet": translatable("left out: not in the reviewed sheet"),
 }
 
 

@@ -37,6 +37,11 @@ def class_in_sentence(classifier: Classifier, k: int) -> str:
     return f"{shortened(classifier.spec.label)}={name}" if _NEEDS_ITS_COLUMN.fullmatch(name) else name
 
 
+def _rounded(value: str | None) -> str | None:
+    """A computed number may have 17 digits."""
+    return f"{float(value):.6g}" if value and re.fullmatch(r"-?\d{1,5}\.\d{9,}", value) else value
+
+
 @dataclass(frozen=True)
 class Reasons:
     """What moves the odds between two classes. The factors for one, over those for the other, are its odds."""
@@ -94,7 +99,7 @@ class Reasons:
         assert part.feature is not None
         if part.kind == "phrase":
             return self._about_phrase(part.feature, str(part.value), log_odds)
-        column, value = shortened(part.feature.spec.column), shortened(part.value, 60)
+        column, value = shortened(part.feature.spec.column), shortened(_rounded(part.value), 60)
         if part.kind == "meaning":
             message = tr("The meaning of {column}, in {words}.") if part.value else tr("The meaning of {column}.")
             return message.format(column=column, words=value)

@@ -134,7 +134,8 @@ def _refusal(column: Input) -> str:
             example=example,
         )
     if column.type == "date" and column.example is not None:
-        return tr("This is not a date. Type one such as {example}, or leave it empty.", example=column.example)
+        message = tr("This is not a date, or it could be two. Type one such as {example}, or leave it empty.")
+        return message.format(example=column.example)
     if column.type == "time" and column.example is not None:
         return tr("This is not a time of day. Type one such as {example}, or leave it empty.", example=column.example)
     return tr("This can't be read. Correct it, or leave it empty.")

@@ -50,10 +50,10 @@ def inputs_of(classifier: Classifier) -> list[Input]:
 
 def _input(column: Kind, written: ColumnFormat) -> Input:
     name, input_type = column.spec.column, "time" if written.type == "time" else column.input_type
-    if written.type == "set":
+    if written.separator:
         items = column.tables["words"]
         values = tuple(items.spelled().gather((-items.key_totals).argsort(kind="stable")[:MAX_SUGGESTIONS]))
-        return Input(name, input_type, values[0] if values else None, values, separator=written.separator or ";")
+        return Input(name, input_type, values[0] if values else None, values, separator=written.separator)
     if column.is_text:
         return Input(name, input_type, "some text")
     if (points := column.points()) is None or not points.rows.any():
