@@ -140,6 +140,16 @@ def test_a_wide_model_of_many_classes_makes_a_small_page(tmp_path):
     assert "Commonest confusions" in text_of(tmp_path / "r.html")
 
 
+@pytest.mark.parametrize("width", [360, 1100])
+def test_long_class_names_wrap_and_leave_their_figures_in_view(browser, tmp_path, width):
+    names = [f"phyllosticta{k}-leaf-spot" for k in range(12)]
+    frame = pl.DataFrame({"a_long_name_for_a_column": [f"v{n % 11}" for n in range(240)], "y": names * 20})
+    pusu.train(frame, label="y", textbook=True).report(tmp_path / "r.html", frame[1:])
+    browser.open(tmp_path / "r.html", width)
+    boxes = "[...document.querySelectorAll('.scroll:has(.list)')]"
+    assert browser.value(f"{boxes}.filter(box => box.scrollWidth > box.clientWidth).map(box => box.innerText)") == []
+
+
 def test_a_refusal_leaves_the_files_alone(command, examples, tmp_path):
     pusu.train(examples / "classic/fifteen.csv", label="Y", textbook=True).save("m.pusu")
     (tmp_path / "r.html").write_text("old")

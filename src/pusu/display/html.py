@@ -12,6 +12,7 @@ from pusu.base.translation import LANGUAGES, current_language, tr
 from pusu.display.blocks import BLUE, ORANGE, Block, Chart, Shaded, Table
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"  # A page runs no script and fetches nothing.
+_RANGE = re.compile(r"[<≥\[]?-?\d.{0,17}")  # Such as "10 to <20", which is kept on one line.
 _BREAKABLE = re.compile(r"[_./](?=[^\W\d]{3})|[^\W_\u3000-\u9fff]{16}(?=[^\W_]{4})")
 
 
@@ -34,8 +35,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"text": _text, "svg": _svg, "heat_map_classes": _heat_map_classes, "width": width}
+    environment.filters |= {"text": _text, "svg": _svg, "heat_map_classes": _heat_map_classes}
     environment.filters["type"] = lambda value: type(value).__name__
+    environment.tests["range_name"] = lambda value: isinstance(value, str) and bool(_RANGE.fullmatch(value))
     environment.globals |= {"BLUE": BLUE, "ORANGE": ORANGE, "POLICY": POLICY, "comma": lambda: tr(", ")}
     return environment
 

@@ -3,24 +3,34 @@
 from dataclasses import replace
 
 from pusu.base.formatting import percent, shortened
-from pusu.base.translation import tr
-from pusu.display.blocks import BLUE, GREY, Bar, Cards, Section, Table, present, remark
+from pusu.base.translation import tr, translatable
+from pusu.display.blocks import BLUE, GREY, Bar, Cards, Section, Table, more, present, remark
 from pusu.evaluation.drift import ColumnDrift, Drift
 from pusu.kinds.reference import BinShares
 
 MAX_CARDS = 9
+MAX_STEADY = 10  # Columns that have not drifted.
 MAX_BINS = 11  # The deciles, and the bin for unseen values.
 
 
 def drift_section(drift: Drift) -> Section:
+    """The table says only whether a column has drifted, as the cards say how."""
     table = drift._table()
-    rows = [(*figures, tr("yes") if change else "") for *figures, change in table.rows]  # The cards have the changes.
+    rows = [
+        (*figures, tr("yes") if change else "") for *figures, change in table.rows[: len(drift.drifted) + MAX_STEADY]
+    ]
+    hidden = more(len(drift.columns) - len(rows), translatable("and {count:,} more columns"))
     how_to_read = tr(
         "PSI, the population stability index, is the distance between the new values and the learned ones. A "
         "column has drifted if a change is more than chance explains, and has a PSI of 0.1 or more."
     )
     cards = [_card(column, drift.columns[column]) for column in drift.drifted[:MAX_CARDS]]
-    blocks = drift._heading(), remark(how_to_read), replace(table, rows=rows), Cards(cards) if cards else None
+    blocks = (
+        drift._heading(),
+        remark(how_to_read),
+        replace(table, rows=rows, footer=hidden),
+        Cards(cards) if cards else None,
+    )
     return Section(tr("Drift"), present(blocks), "drift")
 
 

@@ -17,7 +17,9 @@ MAX_LINES = 10
 
 def results_section(evaluation: Evaluation) -> Section:
     classes, whole = len(evaluation.confusion), len(evaluation.classes) <= MAX_LINES
-    by_class = Section(tr("By class") if whole else tr("The hardest classes"), [evaluation._class_table(MAX_LINES)])
+    scores = evaluation._class_table(MAX_LINES)
+    scores = replace(scores, header=(tr("class"), *scores.header[1:]))
+    by_class = Section(tr("By class") if whole else tr("The hardest classes"), [scores])
     if classes <= MAX_NAMED_CLASSES:
         cards, wide = [_confusion(evaluation), by_class, _reliability(evaluation)], None
     else:
