@@ -44,6 +44,7 @@ class Calibration(NamedTuple):
     surprise: Survival  # Of −ln P(true class), taken as 0 where that class is the likeliest.
     novelty: Novelty
     rare_class: RareClass | None
+    largest_share: float | None  # The largest class's share of the rows less their copies, if many have copies.
 
     @classmethod
     def stored_in(cls, classifier: Classifier) -> "Calibration | None":
@@ -116,6 +117,7 @@ class Calibration(NamedTuple):
             "surprise": self.surprise.to_json(),
             "novelty": self.novelty.to_json(),
             "rare_class": self.rare_class and astuple(self.rare_class),
+            "largest_share": self.largest_share,
         }
 
     @classmethod
@@ -135,4 +137,5 @@ class Calibration(NamedTuple):
             Survival.from_json(stored["surprise"]),
             Novelty.from_json(stored["novelty"]),
             rare_class,
+            float(stored["largest_share"]) if stored.get("largest_share") else None,
         )

@@ -60,6 +60,7 @@ class Summary(Result):
     meaning: Mapping[str, float] = field(default_factory=dict)  # For each column that an encoder reads, its weight.
     rare_class: RareClass | None = None  # If one class has nine rows in ten: how well the next largest is found.
     stale_weights: str | None = None  # Why the model should be trained again, after much learning or forgetting.
+    _largest_share: float | None = field(default=None, repr=False)  # Without copies, if many rows have them.
 
     @classmethod
     def of(cls, classifier: Classifier) -> "Summary":
@@ -103,6 +104,7 @@ class Summary(Result):
             meaning,
             calibration.rare_class if calibration and classifier.estimate else None,
             stale_weights(classifier),
+            calibration.largest_share if calibration and classifier.estimate else None,
         )
 
     def heading(self) -> str:
@@ -145,6 +147,8 @@ class Summary(Result):
     def _expectation(self) -> list[str]:
         """The lines on how well the model should do."""
         baseline = tr("The largest class is {share}.", share=percent(max(self.class_rows) / self.rows))
+        if self._largest_share:
+            baseline = tr("Without copies, the largest class is {share}.", share=percent(self._largest_share))
         if self.expected_accuracy is None:
             unknown = tr("The accuracy to expect is unknown: evaluate on rows that the model hasn't learned.")
             stale = [self.stale_weights[0].upper() + self.stale_weights[1:]] if self.stale_weights else []

@@ -80,11 +80,11 @@ def about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
                     textbook=option("textbook"),
                 )
             )
-    if (share := sample.weights[sample.is_duplicated].sum() / sample.weights.sum()) > 0.5:
+    if sample.has_many_copies:
         note(
             tr(
                 "{share:.0%} of the rows have exact copies. The accuracy to expect is for rows that are not copies.",
-                share=share,
+                share=sample.copied_share,
             )
         )
 

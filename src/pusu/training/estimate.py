@@ -20,7 +20,7 @@ from pusu.classifier.counts import total
 from pusu.classifier.novelty import Measures, Novelty
 from pusu.kinds.chunks import chunks
 from pusu.kinds.registry import KINDS
-from pusu.stats.arrays import Ints, log
+from pusu.stats.arrays import Floats, Ints, log
 from pusu.stats.intervals import wilson_interval
 from pusu.stats.survival import Survival
 from pusu.stats.targets import Targets
@@ -107,14 +107,18 @@ def with_promises(classifier: Classifier, held_out: HeldOut) -> Classifier:
         Survival.of(surprise, weights),
         _novelty(classifier, held_out),
         _rare_class(classifier, held_out),
+        float(_class_shares(classifier, held_out).max()) if held_out.sample.has_many_copies else None,
     )
     findings = {**classifier.findings, FINDING: calibration.to_json()}
     return replace(classifier, estimate=estimate(classifier, held_out), findings=findings)
 
 
+def _class_shares(classifier: Classifier, held_out: HeldOut) -> Floats:
+    return np.bincount(held_out.classes, held_out.weights / held_out.weights.sum(), len(classifier.classes))
+
+
 def _rare_class(classifier: Classifier, held_out: HeldOut) -> RareClass | None:
-    weights = held_out.weights / held_out.weights.sum()
-    shares = np.bincount(held_out.classes, weights, len(classifier.classes))
+    weights, shares = held_out.weights / held_out.weights.sum(), _class_shares(classifier, held_out)
     largest, rare = np.argsort(-shares, kind="stable")[:2]
     if shares[largest] < DOMINANT_SHARE or not shares[rare]:
         return None

@@ -20,6 +20,8 @@ from pusu.training.duplicates import Copies, DuplicateCounter, find_copies
 from pusu.training.folds import Splitter
 from pusu.training.screening import ranked_columns
 
+MANY_COPIES = 0.25  # Of the rows.
+
 
 class CountAll(Protocol):
     """A pass over all the data."""
@@ -94,6 +96,15 @@ class TrainingSample:
     @property
     def is_duplicated(self) -> Bools:
         return self.copies > 1
+
+    @property
+    def copied_share(self) -> float:
+        """The share of the rows that have copies."""
+        return float(np.average(self.is_duplicated, weights=self.weights))
+
+    @property
+    def has_many_copies(self) -> bool:
+        return self.copied_share > MANY_COPIES
 
     def classes(self, model_spec: ModelSpec, counts: Counts) -> Ints:
         """Each row's class among those that were counted, or −1."""
