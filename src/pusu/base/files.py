@@ -28,23 +28,41 @@ def stamp(path: PathLike) -> object:
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Gives a file that takes the place of `path` only once the block has ended without an error."""
-    try:
-        if Path(path).exists() and not Path(path).is_file():  # A device or a pipe can't be replaced.
-            from tempfile import TemporaryFile
-
-            with TemporaryFile() as file:  # A writer may seek, which neither can.
-                yield file
-                file.seek(0)
-                with Path(path).open("wb") as device:
-                    shutil.copyfileobj(file, device)
-        else:
+    with _refusing(path):
+        if not _is_device(path):
             yield from _replacing(Path(path).resolve())
+            return
+        from tempfile import TemporaryFile
+
+        with TemporaryFile() as file:  # A device or a pipe can't be replaced, and a writer can't seek in it.
+            yield file
+            file.seek(0)
+            with Path(path).open("wb") as device:
+                shutil.copyfileobj(file, device)
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuses now what `atomic_write` would refuse after the work."""
+    from tempfile import TemporaryFile
+
+    with _refusing(path):
+        if not _is_device(path):
+            TemporaryFile(dir=Path(path).resolve().parent).close()
+
+
+def _is_device(path: PathLike) -> bool:
+    return Path(path).exists() and not Path(path).is_file()
+
+
+@contextmanager
+def _refusing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise PusuError(
-            tr("can't write {file}: {cause}. Nothing was changed.", file=path, cause=system_reason(error))
-        ) from None
+        message = tr("can't write {file}: {cause}. Nothing was changed.", file=path, cause=system_reason(error))
+        raise PusuError(message) from None
 
 
 def _replacing(target: Path) -> Iterator[BinaryIO]:

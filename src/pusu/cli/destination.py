@@ -1,24 +1,29 @@
 """Checks where a result is to go, before the work that makes it."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from pusu.base.errors import PusuError
+from pusu.base.files import check_writable
+from pusu.base.translation import tr
 
 
 def check_destination(output: str | None, inputs: Iterable[str]) -> None:
-    if output is None:
+    if output is None or output == "-":
         return
-    path = Path(output)
-    if path.is_dir():
-        raise PusuError(f"can't write {output}: it is a folder. Give -o a file's name.")
-    if not path.resolve().parent.is_dir():
-        raise PusuError(f"can't write {output}: there is no folder {path.parent}. Make it first.")
-    if path.is_file():
+    if os.path.isdir(output):  # noqa: PTH112 (Path.is_dir raises where it may not look.)
+        raise PusuError(tr("can't write {file}: it is a folder. Give -o a file's name.", file=output))
+    if not os.path.isdir(folder := Path(output).parent):  # noqa: PTH112
+        raise PusuError(
+            tr("can't write {file}: there is no folder {folder}. Make it first.", file=output, folder=folder)
+        )
+    check_writable(output)
+    if Path(output).is_file():
         from pusu.data.io.paths import includes
 
-        if any(includes(each, path) for each in inputs):
-            raise PusuError(f"{output} is also an input, which would be lost. Give -o another name.")
+        if any(includes(each, Path(output)) for each in inputs):
+            raise PusuError(tr("{file} is also an input, which would be lost. Give -o another name.", file=output))
 
 
 def check_model_destination(output: str | None, inputs: Iterable[str]) -> None:
@@ -27,4 +32,4 @@ def check_model_destination(output: str | None, inputs: Iterable[str]) -> None:
 
     check_destination(output, inputs)
     if output is not None and named_as_table(Path(output)):
-        raise PusuError(f"-o names the model to write, but {output} is a table's name. End it in .pusu.")
+        raise PusuError(tr("-o names the model to write, but {file} is a table's name. End it in .pusu.", file=output))

@@ -90,7 +90,7 @@ class Column:
     def formatted(self, **changes: Any) -> "Column":
         """The same cells under another format. Numbers that can't have changed aren't parsed again."""
         other = Column(self.name, self.cells, self.format._replace(**changes), self.places)
-        same = self.is_plain_number or changes.keys() <= {"type", "tolerated", "undecided", "currency"}
+        same = self.is_plain_number or changes.keys() <= {"type", "tolerated", "undecided"}
         kept = ("provided", "numbers", "dates", "times", "is_plain_number") if same else ("provided",)
         vars(other).update({name: value for name, value in vars(self).items() if name in kept})
         return other
@@ -149,6 +149,7 @@ class Column:
         values = np.where(odd, np.nan, values)
         rows, cells = self._filled(np.flatnonzero(odd))
         if len(rows):
+            cells = cells.str.strip_prefix(format.prefix).str.strip_chars() if format.prefix else cells
             cells = cells.str.replace(r"\s?[%％]", "") if format.percent == "points" else cells
             plain = partial(numbers.parse, decimal=format.decimal, only=format.only_decimal)
             values[rows] = (plain(cells) if format.unit is None else units.parse(cells, format.unit, plain)).to_numpy()
@@ -163,6 +164,7 @@ class Column:
             )
         values = np.full(len(self.cells), np.nan)
         rows, written = self._filled(np.arange(len(values)))
+        written = dates.with_century(written) if self.format.year_first else written
         try:
             values[rows] = dates.parse(written, self.format.date_order)
         except dates.Ambiguous as error:

@@ -94,7 +94,13 @@ class Conventions(NamedTuple):
                 guess = tr('{cell} in "{column}" is read with a decimal point', cell=example, column=column)
                 table.assume(guess, "decimal", ".")
         written_so = column in self.date_orders.examples or column in self.date_orders.shown
-        if format.type == "date" and written_so and "date_order" not in kept and (order := self.date_orders.of(column)):
+        if (
+            format.type == "date"
+            and written_so
+            and not format.year_first
+            and "date_order" not in kept
+            and (order := self.date_orders.of(column))
+        ):
             day_first = tr('dates in "{column}" are read with the day first', column=column)
             month_first = tr('dates in "{column}" are read with the month first', column=column)
             table.assume(day_first if order == "dmy" else month_first, "date_order", order)

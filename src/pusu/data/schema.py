@@ -25,9 +25,11 @@ class ColumnFormat(NamedTuple):
     tolerated: frozenset[str] = frozenset()  # Invalid cells that training read as missing.
     decimal: str | None = None  # This and the next serve for a table that shows neither.
     date_order: str | None = None
+    year_first: bool = False  # Whether 23/10/08 is in 2023.
     only_decimal: bool = False  # Whether a number with the other decimal mark is invalid.
     unit: str | None = None  # Other units are converted to it. It is empty for plain numbers such as 1.2M and 950.
-    currency: str | None = None  # As it was written. It is only shown.
+    prefix: str | None = None  # What stands before every number, and is dropped.
+    currency: str | None = None  # It is only shown.
     percent: str | None = None  # "points" if 52% is 52, as it is among numbers up to 100. "sign" if cells had the sign.
     separator: str | None = None  # Between the items of a set.
     versions: frozenset[str] = frozenset()  # Labels such as 3.10, which differ from a class such as 3.1.

@@ -104,7 +104,8 @@ def concluded(total: Scan, request: Request) -> FirstPass:
         cells = frozenset() if not request.textbook else total.distinct.get(folded(column), frozenset())
         if not (kind := asked.get(column) or first.heading.declared_kinds.get(column, "")):
             kind, columns[column] = infer(
-                columns[column], Population(weights, rows, total.all_rows, request.textbook, cells)
+                columns[column],
+                Population(weights, rows, total.all_rows, request.textbook, "date_order" in given.options, cells),
             )
         found[column] = "asked" if kind == "ignore" else kind
         if kind in types:

@@ -29,6 +29,7 @@ class Population(NamedTuple):
     labelled: int
     rows: int
     textbook: bool
+    order_given: bool  # Whether the user has said how dates are written.
     cells: frozenset[str] = frozenset()  # In textbook mode, the column's distinct cells if they are few.
 
 
@@ -54,7 +55,9 @@ def infer(column: Column, population: Population) -> tuple[str, Column]:
     probe = _probe(column)
     if probe.is_empty():
         return "empty" if column.strings.null_count() == len(cells) else "category", column
-    if 2 * (probe.str.len_bytes() < 100).sum() >= len(probe) and (found := _as_quantity(column, probe)):
+    if 2 * (probe.str.len_bytes() < 100).sum() >= len(probe) and (
+        found := _as_quantity(column, probe, population.order_given)
+    ):
         return _kind_of_numbers(found, population) if found.format.type == "number" else found.format.type, found
     if separator := set_separator(column, probe):
         return "set", column.formatted(separator=separator)
@@ -73,27 +76,15 @@ def formatted_as(column: Column, kind: str, type: str) -> Column:
         return column.formatted(type=type)
     if column.is_plain_number or column.is_typed_number:
         return column.formatted(type=type, percent=_percent(column.numbers.values))
-    probe, written = _probe(column), as_strings(column.cells)
-    if column.format.type != type and not probe.is_empty():
-        column = column.formatted(unit=_unit(probe))
-    signed = written.str.contains("[%％]").fill_null(False).to_numpy()
+    probe, signed = _probe(column), as_strings(column.cells).str.contains("[%％]").fill_null(False).to_numpy()
+    column = column if column.format.type == type else _with_affixes(column, probe)
+    currencies = probe.str.extract(numbers.CURRENCY, 0).drop_nulls().unique().sort().to_list()
+    if len(currencies) > 1 and not column.format.unit:
+        values = {"column": column.name, "currencies": listed(currencies, 5)}
+        warn(tr('"{column}" has amounts in {currencies}, which are not converted to one currency.', **values))
     percent = _percent(column.numbers.values[~signed]) or ("sign" if signed.any() else None)
-    currencies = (
-        [] if column.format.unit else probe.str.extract(numbers.CURRENCY, 0).drop_nulls().unique().sort().to_list()
-    )
-    if len(currencies) > 1:
-        warn(
-            tr(
-                '"{column}" has amounts in {currencies}, which are not converted to one currency.',
-                column=column.name,
-                currencies=listed(currencies, 5),
-            )
-        )
-    column = column.formatted(percent=percent) if signed.any() else column
-    column.format = column.format._replace(
-        type=type, percent=percent, currency=currencies[0] if len(currencies) == 1 else None
-    )
-    return column
+    changes = {"percent": percent, "currency": currencies[0] if len(currencies) == 1 else None}
+    return column.formatted(**{name: value for name, value in changes.items() if value})
 
 
 def _percent(values: Floats) -> str | None:
@@ -112,14 +103,32 @@ def _probe(column: Column) -> pl.Series:
     return probe.str.head(400)
 
 
-def _unit(probe: pl.Series) -> str | None:
-    """Cells without a digit may be markers, which say nothing of the unit."""
-    digits = probe.filter(probe.str.contains(r"\d"))
-    probe = digits if len(digits) else probe
-    return None if numbers.count(probe) >= 0.98 * len(probe) else units.likely_unit(probe)
+def _with_affixes(column: Column, probe: pl.Series) -> Column:
+    """As numbers, with the prefix and the unit that its cells have. Those without a digit may be markers."""
+    probe = digits if len(digits := probe.filter(probe.str.contains(r"\d"))) else probe
+    if numbers.count(probe) >= 0.98 * len(probe):
+        return column.formatted(type="number")
+    prefix = units.likely_prefix(probe)
+    probe = probe.str.strip_prefix(prefix).str.strip_chars() if prefix else probe
+    unit = None if numbers.count(probe) >= 0.98 * len(probe) else units.likely_unit(probe)
+    return column.formatted(type="number", prefix=prefix, unit=unit)
 
 
-def _as_quantity(column: Column, probe: pl.Series) -> Column | None:
+def _as_dates(column: Column, probe: pl.Series, order_given: bool) -> Column | None:
+    """23/10/08 starts with its year if, read so, the dates are much closer together."""
+    readings = [dates.parse(probe, "dmy"), dates.parse(probe, "mdy"), dates.parse(dates.with_century(probe), "dmy")]
+    valid = [each[np.isfinite(each)] for each in readings]
+    usual, asian = max(valid[:2], key=len), valid[2]
+    lasts = probe.str.extract(r"^\d\d[-/.] ?\d\d?[-/.] ?(\d\d?)\b").drop_nulls().cast(pl.Int64).to_numpy()
+    like_days = len(set(lasts)) > 12 and lasts.min() <= 3 and lasts.max() >= 28 and len(asian) >= 0.98 * len(probe)
+    if like_days and not order_given and (len(usual) < 0.9 * len(asian) or 2 * np.ptp(asian) < np.ptp(usual)):
+        values = {"column": column.name, "option": option("date_order")}
+        note(tr('dates in "{column}" are read with the year first. {option} overrides that.', **values))
+        return column.formatted(type="date", year_first=True)
+    return column.formatted(type="date") if 2 * len(usual) > len(probe) else None
+
+
+def _as_quantity(column: Column, probe: pl.Series, order_given: bool) -> Column | None:
     """The column as numbers, dates, times of day or amounts with a unit, if it is any of them."""
     if not probe.str.contains(r"[\d一二两三四五六七八九十壹贰叁]").any():
         return None
@@ -130,15 +139,15 @@ def _as_quantity(column: Column, probe: pl.Series) -> Column | None:
         signed = plain or probe.str.contains(r"\p{Sc}|[%万亿萬億]|[0-9][.,][0-9]").any()
         if found := _if_valid(column.formatted(type="number"), 0 if signed else _MAX_CATEGORIES):
             return found
-    if any(2 * np.isfinite(dates.parse(some, order)).sum() > len(some) for order in ("dmy", "mdy")):
-        return _if_valid(column.formatted(type="date"), 0)
+    if found := _as_dates(column, some, order_given):
+        return _if_valid(found, 0)
     if 2 * np.isfinite(times.parse(some)).sum() > len(some):
         found = column.formatted(type="time")
         invalid = as_strings(found.cells[found.parsed.invalid_rows])
         if not invalid.str.contains(r"^\d+:[0-5]\d").any():  # 45:10 shows that they are durations.
             return _if_valid(found, _MAX_CATEGORIES)
-    unit = _unit(probe)
-    return None if unit is None else _if_valid(column.formatted(type="number", unit=unit), _MAX_CATEGORIES)
+    found = _with_affixes(column, probe)
+    return _if_valid(found, _MAX_CATEGORIES) if found.format.prefix or found.format.unit is not None else None
 
 
 def _if_valid(column: Column, few: int) -> Column | None:
@@ -152,7 +161,8 @@ def _if_valid(column: Column, few: int) -> Column | None:
     if distinct <= few or len(rows) <= limits.MAX_INVALID_SHARE / 2 * (len(rows) + len(values)):
         return column if distinct > few else None
     words = as_strings(column.cells[rows]).str.strip_chars().unique(maintain_order=True)
-    if distinct > 10 and len(words) <= min(_MAX_MARKERS, distinct / 8) and distinct >= len(values) / 50:
+    are_words = words.str.contains(r"^\D*$|^[<>≤≥＜＞]|[+＋]$|以[上下]$").all()
+    if are_words and distinct > 10 and len(words) <= min(_MAX_MARKERS, distinct / 8) and distinct >= len(values) / 50:
         cells = listed(map(repr, words), 5)
         note(
             tr(

@@ -29,26 +29,7 @@ _FILLERS = (
 # Each word's month, or 0 if it says nothing.
 _WORDS = dict.fromkeys(_FILLERS.split(), 0) | {"sept": 9}
 _WORDS |= {name[:end]: month for month, name in enumerate(_MONTHS.split(), 1) for end in (3, 9)}
-_LANGUAGES = [
-    "de",
-    "fr",
-    "es",
-    "pt",
-    "it",
-    "nl",
-    "sv",
-    "da",
-    "nb",
-    "pl",
-    "cs",
-    "ro",
-    "hu",
-    "tr",
-    "ru",
-    "uk",
-    "id",
-    "ms",
-]
+_LANGUAGES = "de fr fr_CA es pt it nl sv da nb fi pl cs ro hu tr ru uk el id ms vi ar"
 _ERAS = {"民国": 1911, "民國": 1911, "令和": 2018, "平成": 1988, "昭和": 1925}
 _ASIAN_WEEKDAY = r"(?:星期|周|週|礼拜)[一二三四五六日天1-6]|\(\w\)|\w(?:曜日|요일)"
 
@@ -105,9 +86,16 @@ def parse(cells: pl.Series, order: str | None) -> NDArray[np.float64]:
     return seconds
 
 
+def with_century(cells: pl.Series) -> pl.Series:
+    """For dates that start with a year of two digits, as in China, Japan and Korea."""
+    rest = r"([-/.] ?\d\d?[-/.] ?\d\d?)\b"
+    return cells.str.replace(rf"^(69|[7-9]\d){rest}", "19${1}${2}").str.replace(rf"^(\d\d){rest}", "20${1}${2}")
+
+
 def orders(cells: pl.Series) -> pl.Series:
     """The order of day and month that each cell shows, "?" if they can be swapped, or null."""
-    days = cells.str.extract(r"^(?:\D{0,12}|\d\d?:\d\d\S* )(\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{4}|\d\d))(?:$|[\s,:T])")
+    cells = cells.str.replace_all("\u200f", "", literal=True)  # Arabic dates have these marks of direction.
+    days = cells.str.extract(r"^(?:\D{0,12}|\d\d?:\d\d\S* )(\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{4}|\d\d))(?:$|[\s,،:T])")
     shown = {}
     for text in days.drop_nulls().unique().to_list():
         day_first, month_first = _readings(text)
@@ -129,7 +117,8 @@ def _iso(cells: pl.Series) -> NDArray[np.float64]:
 @lru_cache(2**16)
 def _readings(text: str) -> tuple[int | None, int | None]:
     """A date without its time, in seconds: with the day first, and with the month first. Few dates are distinct."""
-    text = re.sub(_ASIAN_WEEKDAY, "", text).replace("元年", "1年").strip(" ,-")
+    text = re.sub(_ASIAN_WEEKDAY, "", text).replace("元年", "1年").replace("،", ",").strip(" ,-")
+    text = re.sub(r"^\D*(\d\d?) th(?:g|áng) (\d\d?)\D+(\d{4})$", r"\3-\2-\1", text)  # Vietnamese.
     if found := re.fullmatch(r"(\D{2})? ?(\d{1,4}) ?[年년] ?(\d\d?) ?[月월] ?(?:(\d\d?) ?[日号號일]?)?", text):
         year = _ERAS.get(found[1], -9999) + int(found[2]) if found[1] else _year(found[2])
         return (_midnight(year, found[3], found[4] or 1),) * 2
@@ -180,7 +169,7 @@ def _foreign_words() -> dict[str, int]:
     from babel import Locale
 
     days, months = dict[str, int](), dict[str, int]()
-    for locale in map(Locale, _LANGUAGES):
+    for locale in map(Locale.parse, _LANGUAGES.split()):
         for context, width in product(("format", "stand-alone"), ("wide", "abbreviated")):
             names = " ".join(locale.days[context][width].values()).lower()
             days |= dict.fromkeys(re.findall(r"[^\W\d]+", names), 0)

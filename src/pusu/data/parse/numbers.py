@@ -26,10 +26,11 @@ _CODE = "^[+-]?0[0-9]|^[0-9]+[eE][0-9]+$"
 _CURRENCIES = (
     "USD EUR GBP CHF CNY CNH RMB JPY HKD TWD NTD SGD MYR IDR THB VND PHP KRW INR PKR BDT LKR AUD NZD CAD MXN BRL ARS "
     "CLP COP PEN SEK NOK DKK ISK PLN CZK HUF RON BGN RUB UAH TRY ILS AED SAR QAR EGP ZAR NGN KES RM Rs Rp kr Kr zł Kč "
-    "Ft lei лв руб р грн TL Fr S/ KSh Ksh đ บาท ريال درهم 원 円 元 圆 圓 块 塊 块钱 "
+    "Ft lei лв руб р грн TL Fr S/ KSh Ksh đ บาท ج.م ريال درهم 원 円 元 圆 圓 块 塊 块钱 "
     "人民币 人民幣 美元 美金 港元 港币 港幣 台币 台幣 新台幣 欧元 歐元 日元 英镑"
 )
-CURRENCY = rf"[A-Z]{{0,3}}[\p{{Sc}}--¢](?:US|CA)?|(?:{'|'.join(sorted(_CURRENCIES.split(), key=len, reverse=True))})\.?"
+_NAMES = "|".join(map(pl.escape_regex, sorted(_CURRENCIES.split(), key=len, reverse=True)))
+CURRENCY = rf"(?:[A-Z]{{1,3}} ?)?[\p{{Sc}}--¢](?:US|CA)?|(?:{_NAMES})\.?"
 _DEBIT = r"(?i:dr\.?|debit)|借|支出|负|負|[▲△]"
 _CREDIT = r"(?i:cr\.?|credit)|贷|貸|收入"
 _EXPONENTS = {"%": "e-2", "‰": "e-3", "万": "e4", "萬": "e4", "亿": "e8", "億": "e8", "万亿": "e12", "萬億": "e12"}
@@ -73,6 +74,8 @@ def without_currency(cells: pl.Series) -> pl.Series:
     """With ASCII digits, and a minus for a debit. A currency is never between digits: 12€50 is not 1250."""
     cells = ascii_digits(cells)
     for pattern, replacement in (
+        (r"^(.*,\d\d) ?S$", "-${1}"),  # Soll and Haben.
+        (r"(,\d\d) ?H$", "${1}"),
         (rf"^(?:{_CREDIT})\s?|\s?(?:{_CREDIT})$|(\d)(?:[.,/][-–—]{{1,2}}|元整)(\s\D+)?$", "${1}"),  # As in 12,- kr.
         (rf"^(?:{_DEBIT})\s?(.+)$|^(.+?)\s?(?:{_DEBIT})$", "-${1}${2}"),
         (rf"^([(+-]?)\s?(?:{CURRENCY})\s?|\s?(?:{CURRENCY})\s?([)-]?)$", "${1}${2}"),
@@ -96,6 +99,11 @@ def decimal_marks(cells: pl.Series) -> pl.Series:
         return marks
     digits = ascii_digits(cells.gather(rows)).str.replace_all(r"^\D+[^\d.,]\.?|^[^\d.,]|\D+$", "")
     point, comma = digits.str.contains(_WITH_POINT), digits.str.contains(_WITH_COMMA)
+    whole = cells.gather(rows).str.contains("Rp|IDR|VND|[₫đ]") & point & comma  # These currencies have no cents.
+    point, comma = (
+        point & ~(whole & digits.str.contains(".", literal=True)),
+        comma & ~(whole & digits.str.contains(",")),
+    )
     return marks.scatter(rows, pl.Series([None, ".", ",", "?"]).gather(point.cast(pl.UInt8) + 2 * comma.cast(pl.UInt8)))
 
 

@@ -6,11 +6,12 @@ from numpy.typing import NDArray
 
 from pusu.data.parse.digits import ascii_digits
 
-_MORNING = r"上午|早上|早晨|清晨|凌晨|午前|오전|a\.? ?m\.?"
-_HALF = rf"{_MORNING}|下午|中午|傍晚|晚上|夜里|午後|오후|p\.? ?m\.?"
+_MORNING = r"上午|早上|早晨|清晨|凌晨|午前|오전|ص|pg|a\.? ?m\.?"
+_HALF = rf"{_MORNING}|下午|中午|傍晚|晚上|夜里|午後|오후|م|ptg|p\.? ?m\.?"
 _HOUR_SIGN = "(?:[时時点點시][钟鐘整]?)"
 # Each rewrites another spelling with colons.
 _RESPELLINGS = [
+    (r"(\d) h (\d\d) min (\d\d) s$", "${1}:${2}:${3}"),
     (rf"(\d) ?{_HOUR_SIGN} ?[半반]", "${1}:30"),
     (rf"(\d) ?{_HOUR_SIGN} ?(\d\d?) ?[分분] ?(\d\d?) ?[秒초]", "${1}:0${2}:0${3}"),
     (rf"(\d) ?{_HOUR_SIGN} ?(\d\d?) ?[分분]?|(\d) ?h ?(\d\d)$", "${1}${3}:0${2}${4}"),
@@ -18,11 +19,11 @@ _RESPELLINGS = [
     (r":0(\d\d)", ":${1}"),
     (r"(^| )(\d\d?)\.(\d\d)( ?(?:[ap]\.?m|uhr))", "${1}${2}:${3}${4}"),
     (r"(^| )(\d\d?)( ?(?:[ap]\.?m|uhr))", "${1}${2}:00${3}"),
-    (r"(\d{4},? (?:klo? )?\d\d?)\.(\d\d)$", "${1}:${2}"),
-    (r"(\d{4},? (?:klo? )?\d\d?)\.(\d\d)\.(\d\d)$", "${1}:${2}:${3}"),
+    (r"((?:\d{4}|/\d\d),? (?:klo? )?\d\d?)\.(\d\d)$", "${1}:${2}"),
+    (r"((?:\d{4}|/\d\d),? (?:klo? )?\d\d?)\.(\d\d)\.(\d\d)$", "${1}:${2}:${3}"),
     (r"^(\d{8})t?(\d\d)(\d\d)(\d\dz?)$", "${1} ${2}:${3}:${4}"),
 ]
-_ZONE = r"(?: ?(?:z|utc|msk|wib|uhr|h|[a-z]{1,4}t)\b)?(?: ?[+-]\d\d?(?::?\d\d)?)?(?: ?[(\[].*[)\]]$)?"
+_ZONE = r"(?: ?(?:z|utc|msk|wib|uhr|hrs|hs|h|น\.|[a-z]{1,4}t)(?:\b|$))?(?: ?[+-]\d\d?(?::?\d\d)?)?(?: ?[(\[].*[)\]]$)?"
 _TIME = (
     rf"(?P<before>{_HALF})? ?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     rf"(?: ?(?P<after>{_HALF}|[ap]$))?{_ZONE}"
@@ -59,6 +60,6 @@ def seconds(matches: pl.Series) -> NDArray[np.float64]:
 
 def parse(cells: pl.Series) -> NDArray[np.float64]:
     """NaN for what is not a time of day alone. 09:00-17:00 is a range, and no time with a zone."""
-    cells = tidied(cells)
+    cells = tidied(cells).str.replace(r"^(\d\d?)\.(\d\d)\.(\d\d)$", "${1}:${2}:${3}")
     alone = cells.str.contains(f"^{_TIME}$") & ~cells.str.contains(r"^\d+:\d\d ?-")
     return seconds(cells.set(~alone.fill_null(False), None))

@@ -41,17 +41,13 @@ _SIZES = {
     for quantity, units in _QUANTITIES.items()
 }
 _SIZES["multiple"][""] = 1
-_NUMBER = r"[0-9][0-9.,\s]*[万萬亿億]?"
-_SUFFIX = rf"^[(+-]?{_NUMBER}\s*((?:[\p{{L}}°\p{{So}}][\p{{L}}°\p{{So}}/.²³]{{0,9}}|[ck]?m[23]))$"
-_PREFIX = r"^([\p{L}~≈][\p{L}./]{0,4})\s?[0-9][0-9\s]*(?:[.,][0-9]+)+$"  # With a fraction, since A12 is a code.
+_SUFFIX = r"^[(+-]?[0-9][0-9.,\s]*[万萬亿億]?\s*((?:[\p{L}°\p{So}/][\p{L}°\p{So}/.²³ ]{0,11}|[ck]?m[23]))$"
 
 
 def parse(cells: pl.Series, unit: str, plain: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Stripped strings as numbers of the unit, or null. `plain` parses a number without a unit."""
     cells, escaped = ascii_digits(cells), pl.escape_regex(unit)
-    values = plain(
-        cells.str.replace(rf"([0-9万萬亿億])\s*{escaped}$|^{escaped}\s*([0-9])", "${1}${2}") if unit else cells
-    )
+    values = plain(cells.str.replace(rf"([0-9万萬亿億])\s*{escaped}$", "${1}") if unit else cells)
     for quantity, sizes in _SIZES.items():
         if unit.lower() in sizes and len(rows := values.is_null().arg_true()):
             values.scatter(rows, _summed(cells.gather(rows), quantity, plain) / sizes[unit.lower()])
@@ -62,15 +58,24 @@ def size_in_seconds(unit: str | None) -> float:
     return _SIZES["time"].get((unit or "s").lower(), 1)
 
 
+def likely_prefix(cells: pl.Series) -> str | None:
+    """What stands before nearly every number: a currency, or a few letters if there are fractions. A12 is a code."""
+    found = cells.str.extract(r"^([^\d(+−-]{1,8}?)\s*[0-9]").drop_nulls()
+    if len(found) < 0.8 * len(cells) or found.n_unique() != 1:
+        return None
+    has_fractions = cells.str.contains(r"^\D+[0-9][0-9\s]*(?:[.,][0-9]+)+\D*$").sum() >= 0.5 * len(cells)
+    is_sign = found.head(1).str.contains(f"^(?:{numbers.CURRENCY}|[约約~≈'])$").all()
+    return str(found[0]) if is_sign or (has_fractions and len(found[0]) <= 4 and found[0] not in "vV.,") else None
+
+
 def likely_unit(cells: pl.Series) -> str | None:
     """The unit that nearly all of some stripped strings have, or can be converted to. A zero needs none."""
     cells = ascii_digits(cells.filter((cells != "0") & (cells.str.len_bytes() < numbers.LONGEST)))
     if cells.is_empty() or cells.str.contains("[0-9]").sum() < 0.8 * len(cells):
         return None
-    for pattern in _SUFFIX, _PREFIX:
-        found = cells.str.extract(pattern).drop_nulls()
-        if len(found) >= 0.8 * len(cells) and found.n_unique() == 1:
-            return None if found.str.contains("^(?i)x+$").all() else str(found[0])  # 860xx is a masked code.
+    found = cells.str.extract(_SUFFIX).drop_nulls()
+    if len(found) >= 0.8 * len(cells) and found.n_unique() == 1:
+        return None if found.str.contains("^(?i)x+$").all() else str(found[0])  # 860xx is a masked code.
     for quantity, sizes in _SIZES.items():
         fitting = _summed(cells, quantity, numbers.parse).is_not_null()
         if quantity == "multiple" and (fitting | numbers.parse(cells).is_not_null()).sum() >= 0.8 * len(cells):
