@@ -146,7 +146,7 @@ def test_several_currencies_are_said(said):
     ("scale", "written", "same"), [(100, "{:.1f}", 52), (1, "{:.3f}", 0.52), (100, "{:.1f}%", 0.52)]
 )
 def test_a_percent_sign_is_read_on_the_columns_own_scale(scale, written, same):
-    rows = [{"x": written.format(at / 100 * scale), "y": "ab"[at > 40]} for at in range(100)]
+    rows = [{"x": written.format(at / 101 * scale), "y": "ab"[at > 40]} for at in range(100)]
     model = pusu.train(rows, label="y", textbook=True)
     assert model.predict_proba({"x": "52%"}) == pytest.approx(model.predict_proba({"x": same}))
 

@@ -49,14 +49,14 @@ def test_strings_in_a_frame_stay_strings():
 
 def test_a_rare_spelling_is_said_and_stays_a_class_if_the_user_insists(trained, said):
     labels = ["repaid"] * 9 + ["REPAID"]
-    assert trained(labels).summary.class_rows == {"repaid": 10}
+    assert trained(labels).summary.class_rows == [10]
     assert '"REPAID" as "repaid"' in said()
     assert trained(labels, kinds={"y": "category"}).classes == ["REPAID", "repaid"]
 
 
 def test_a_label_in_another_case_is_learned_as_the_class_that_the_model_has(trained):
     more = trained(["repaid", "lost"]).learn([{"x": "v", "y": "Repaid"}])
-    assert more.summary.class_rows == {"lost": 1, "repaid": 2}
+    assert more.summary.class_rows == [1, 2]
 
 
 @pytest.mark.parametrize("as_text", [False, True])
@@ -80,5 +80,5 @@ def test_a_filled_review_sheet_trains_beside_the_first_file(files, saved):
         "sheet.csv",
     )
     summary = pusu.train(files, label="queue", textbook=True).summary
-    assert summary.class_rows == {"a": 2, "b": 2}
+    assert summary.class_rows == [2, 2]
     assert [name for name, column in summary.columns.items() if not column.left_out] == ["colour"]
