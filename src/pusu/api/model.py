@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pusu.api.pandas import with_index
 from pusu.base.errors import PusuError, did_you_mean, listed, option
 from pusu.base.files import PathLike
 from pusu.base.lang_option import takes_lang
@@ -21,7 +22,9 @@ from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule, Number, ServeOptions
 from pusu.classifier.predictions import predictions
 from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.spec import ModelSpec
 from pusu.classifier.summary import Summary
+from pusu.data.io.frames import POSITION, as_pandas
 from pusu.data.options import ReadOptions
 from pusu.data.source import Data, Source, open_source
 from pusu.evaluation.drift import Drift
@@ -136,21 +139,15 @@ class Model:
         coverage: Number | None = None,
         novelty: bool = False,
         **options: Unpack[PredictOptions],
-    ) -> pl.DataFrame:
-        """The table that `pusu predict` writes."""
-        frames = self._frames(
-            data,
-            options,
-            keep,
-            keep_all,
-            joint=joint,
-            reasons=reasons,
-            rank=rank,
-            top=top,
-            coverage=coverage,
-            novelty=novelty,
-        )
-        return pl.concat(frames, how="vertical_relaxed")
+    ) -> Any:
+        """The table that `pusu predict` writes: a pandas frame with the same index for pandas, and else Polars."""
+        parts = {"joint": joint, "reasons": reasons, "rank": rank, "top": top, "coverage": coverage, "novelty": novelty}
+        if (frame := as_pandas(data)) is None:
+            return pl.concat(self._frames(data, options, keep, keep_all, **parts), how="vertical_relaxed")
+        source = self._source(frame, options)
+        kept = list(map(source.find, kept_columns(source, keep, keep_all)))
+        result = pl.concat(self._frames(source, options, [*kept, POSITION], False, **parts), how="vertical_relaxed")
+        return with_index(result.drop(POSITION), frame, result[POSITION].cast(pl.Int64).to_numpy(), kept)
 
     @takes_lang
     def explain(
@@ -216,17 +213,21 @@ class Model:
         keep_all: bool = False,
         lang: str | None = None,
         **options: Unpack[ReadOptions],
-    ) -> pl.DataFrame:
+    ) -> Any:
         """The `n` labels most likely to be wrong. Without labels, or with `unlabelled`, the rows to label next.
 
         `skip` holds rows that are not to be labelled again, such as earlier sheets.
+        The result is a pandas frame with those rows' index for pandas, and else a Polars frame.
         """
         from pusu.evaluation.review import review
 
         source, decision = self._asked(data, cast(PredictOptions, options | {"leave_one_out": leave_one_out}))
         kept = dict.fromkeys([*source.tables[0].row_names, *kept_columns(source, keep, keep_all)])
         skipped = None if skip is None else self._source(skip, {})
-        return review(self._classifier, source, decision, n, list(kept), unlabelled, skipped)
+        result = review(self._classifier, source, decision, n, list(kept), unlabelled, skipped)
+        if (frame := as_pandas(data)) is None:
+            return result
+        return with_index(result, frame, result["row"].to_numpy() - 1, map(source.find, kept))
 
     @takes_lang
     def inspect(
@@ -308,7 +309,8 @@ class Model:
         from pusu.training import updates
 
         passes = passes_over(data, options)
-        return type(self)(updates.learn(self._classifier, count_labelled(passes, self._classifier.spec), passes.name))
+        counts = count_labelled(passes, spec_for_more_rows(self._classifier))
+        return type(self)(updates.learn(self._classifier, counts, passes.name))
 
     @takes_lang
     def forget(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> "Model":
@@ -316,7 +318,8 @@ class Model:
         from pusu.training import updates
 
         passes = passes_over(data, options)
-        return type(self)(updates.forget(self._classifier, count_labelled(passes, self._classifier.spec), passes.name))
+        counts = count_labelled(passes, spec_for_more_rows(self._classifier))
+        return type(self)(updates.forget(self._classifier, counts, passes.name))
 
     def save(self, path: PathLike) -> None:
         check_path(path, tr("a model's file"))
@@ -354,6 +357,12 @@ class Model:
         source, decision = self._asked(data, options)
         keep = kept_columns(source, keep, keep_all)
         return predictions(self._classifier, source, decision, keep=keep, score=monitored, **parts)
+
+
+def spec_for_more_rows(classifier: Classifier) -> ModelSpec:
+    """It reads a label in another letter case as the class that the model has."""
+    spec = classifier.spec
+    return replace(spec, schema=spec.schema.with_classes(spec.label, classifier.classes.names))
 
 
 def kept_columns(source: Source, keep: Sequence[str], keep_all: bool) -> Sequence[str]:

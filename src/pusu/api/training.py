@@ -8,7 +8,7 @@ from itertools import product
 from numbers import Real
 from typing import Any, Literal, Unpack
 
-from pusu.api.model import Model, opened
+from pusu.api.model import Model, opened, spec_for_more_rows
 from pusu.api.tags import model_of
 from pusu.base.errors import PusuError, listed, note, option
 from pusu.base.files import PathLike
@@ -285,5 +285,6 @@ def _like(passes: Passes, model: Classifier, label: str | None, row_weight: str 
                     like=option("like"),
                 )
             )
-    model_spec = replace(model.spec, label=label or model.spec.label, row_weight=row_weight or model.spec.row_weight)
+    model_spec = spec_for_more_rows(model)
+    model_spec = replace(model_spec, label=label or model_spec.label, row_weight=row_weight or model_spec.row_weight)
     return updates.like(model, model_spec, count_labelled(passes, model_spec))

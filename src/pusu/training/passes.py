@@ -41,7 +41,10 @@ class LocalPasses:
     def count(
         self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
     ) -> Counts:
-        return count(model_spec, self.source if self._whole is None else [self._whole], splitter, extra_counters)
+        counts = count(model_spec, self.source if self._whole is None else [self._whole], splitter, extra_counters)
+        if self._whole is None:
+            self.source.check_unchanged()
+        return counts
 
 
 def passes_over(data: Data, options: ReadOptions, scheduler: Any = None) -> Passes:
