@@ -88,10 +88,12 @@ class Column:
         return part
 
     def formatted(self, **changes: Any) -> "Column":
-        """The same cells under another format. Numbers that can't have changed aren't parsed again."""
+        """The same cells under another format. Conversions that can't have changed are kept."""
         other = Column(self.name, self.cells, self.format._replace(**changes), self.places)
-        same = self.is_plain_number or changes.keys() <= {"type", "tolerated", "undecided"}
-        kept = ("provided", "numbers", "dates", "times", "is_plain_number") if same else ("provided",)
+        changes = {name: value for name, value in changes.items() if value != getattr(self.format, name)}
+        same = self.is_plain_number or changes.keys() <= {"type", "tolerated", "undecided", "currency"}
+        kept = ["provided", *["numbers", "dates", "times", "is_plain_number"] * same]
+        kept += ["strings"] * changes.keys().isdisjoint({"na_values", "separator"})
         vars(other).update({name: value for name, value in vars(self).items() if name in kept})
         return other
 

@@ -72,11 +72,9 @@ class Conventions(NamedTuple):
                 values = {"column": column, "shown": option(name, shown), "kept": option(name, kept[name])}
                 message = tr(
                     '{table}: "{column}" seems to need {shown}, but the model was trained with {kept}. '
-                    "Give the one that is right for this data.",
-                    table=table.name,
-                    **values,
+                    "Give the one that is right for this data."
                 )
-                raise PusuError(message)
+                raise PusuError(message.format(table=table.name, **values))
         decimal = decimal or format.decimal or (table.heading.usual_decimal if "," in example else None)
         return format._replace(
             decimal=given.get("decimal", decimal),

@@ -41,9 +41,8 @@ def checked(options: ReadOptions) -> ReadOptions:
             io.TextIOWrapper(io.BytesIO(), plain["encoding"])  # Unlike a look-up, this refuses codecs such as base64.
             plain["encoding"] = codecs.lookup(plain["encoding"]).name
         except (LookupError, TypeError, ValueError):
-            raise PusuError(
-                tr('there is no encoding "{name}". Try utf-8, cp1252, gbk or big5.', name=plain["encoding"])
-            ) from None
+            message = tr('there is no encoding "{name}". Try utf-8, cp1252, gbk or big5.')
+            raise PusuError(message.format(name=plain["encoding"])) from None
     if "separator" in plain:
         separator = plain["separator"] = _SEPARATOR_NAMES.get(str(plain["separator"]), str(plain["separator"]))
         if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':

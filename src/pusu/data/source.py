@@ -72,8 +72,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        first, more = self.tables[0].name, len(self.tables) - 1
-        return tr("{table} (and {count:,} more)", table=first, count=more) if more else first
+        return several_tables([table.name for table in self.tables])
 
     @property
     def columns(self) -> list[str]:
@@ -117,9 +116,8 @@ class Source:
         """Training reads its data twice, and would mix the weights of one file with the counts of another."""
         for table in self.tables:
             if any(stamp(path) != before for path, before in table.stamps.items()):
-                raise PusuError(
-                    tr("{table} changed while it was being read. Run this again, or on a copy.", table=table.name)
-                )
+                message = tr("{table} changed while it was being read. Run this again, or on a copy.")
+                raise PusuError(message.format(table=table.name))
 
     def batches(
         self,
@@ -132,10 +130,9 @@ class Source:
     ) -> Iterator[Batch]:
         """Every row, in order. No batch is empty, and an `optional` column that is absent has only missing cells."""
         self.expecting(roles, schema)
-        keep = list(keep)
-        tables = self.tables if keep else self.with_review_sheets()
-        first, keep = tables[0], list(dict.fromkeys(map(self.find, keep)))
-        if isinstance(first, Dicts) and len(first.rows) == len(tables) == 1 and not keep and not first.expected.label:
+        keep = list(dict.fromkeys(map(self.find, keep)))
+        first, *others = tables = self.tables if keep else self.with_review_sheets()
+        if isinstance(first, Dicts) and len(first.rows) == 1 and not (others or keep or first.expected.label):
             yield _one_row(first, roles, optional, schema)
             return
         # Every table's columns are checked before any table is read.
@@ -145,21 +142,24 @@ class Source:
             for table, (used, kept) in zip(tables, plans, strict=True):
                 formats, done = _formats(table, roles, optional, schema), 0.0
                 invalid = InvalidCells(table, 0) if _is_read_row_by_row(table, schema) else InvalidCells(table)
-                for index, block in enumerate(
-                    table.blocks([*dict.fromkeys([*used.values(), *kept.values()])] or table.columns[:1])
-                ):
-                    if index == 0:
-                        formats = settled_formats(table, block, used, formats, schema)
+                wanted = [*dict.fromkeys([*used.values(), *kept.values()])] or table.columns[:1]
+                for index, block in enumerate(table.blocks(wanted)):
+                    formats = formats if index else settled_formats(table, block, used, formats, schema)
                     columns = convert(block, used, formats)
                     invalid.check(columns.values(), block.done)
                     copied = {name: block.cells[own] for name, own in kept.items()}
                     for name, cells in copied.items():
-                        copied[name] = (
-                            as_strings(cells) if mixed or (table.joins_kept_lists and cells.dtype == pl.List) else cells
-                        )
+                        if mixed or (table.joins_kept_lists and cells.dtype == pl.List):
+                            copied[name] = as_strings(cells)
                     yield Batch(columns, block.places, pl.DataFrame(copied) if copied else None)
                     advance(block.done - done)
                     done = block.done
+
+
+def several_tables(names: Sequence[str]) -> str:
+    """A frame's partitions share its name."""
+    more = len(set(names)) - 1
+    return tr("{table} (and {count:,} more)", table=names[0], count=more) if more else names[0]
 
 
 def convert(block: Block, spellings: Mapping[str, str], formats: Mapping[str, ColumnFormat]) -> dict[str, Column]:
@@ -167,9 +167,7 @@ def convert(block: Block, spellings: Mapping[str, str], formats: Mapping[str, Co
     columns = {}
     for name, format in formats.items():
         own = spellings.get(name)
-        cells = (
-            pl.Series(dtype=pl.String).extend_constant(None, block.cells.height) if own is None else block.cells[own]
-        )
+        cells = pl.Series(dtype=pl.String).clear(block.cells.height) if own is None else block.cells[own]
         columns[name] = Column(name if own is None else own, cells, format, block.places)
         if (provided := block.provided.get(own or "")) is not None:
             columns[name].provided = frozen(provided)
@@ -184,9 +182,7 @@ def settled_formats(
     settled, alone = dict(formats), _is_read_row_by_row(table, schema)
     wanted = {own for name, own in spellings.items() if formats[name].type not in ("text", "vector", "tags")}
     if alone:  # Other dicts are consulted only for an order of day and month that the model doesn't know.
-        wanted = {
-            own for name, own in spellings.items() if formats[name].type == "date" and not formats[name].date_order
-        }
+        wanted -= {own for name, own in spellings.items() if formats[name].type != "date" or formats[name].date_order}
     cells = pl.DataFrame([first.cells[own] for own in wanted]) if alone else first.cells
     conventions = Conventions.of(table, cells, wanted, markers=any(each.undecided for each in formats.values()))
     for name, own in spellings.items():
@@ -233,8 +229,6 @@ def _in_use(
     expected = {folded(name) for name in (*names, *known)}
     for column in table.columns:
         if folded(column) not in expected:
-            warn(
-                tr('the model has no column "{column}", so it is not used.', column=column)
-                + did_you_mean(column, names)
-            )
+            message = tr('the model has no column "{column}", so it is not used.')
+            warn(message.format(column=column) + did_you_mean(column, names))
     return table.spellings(names, names)

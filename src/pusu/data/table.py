@@ -122,10 +122,8 @@ class TableReader(ABC):
 
     def assume(self, assumption: str, name: str, topic: str = "") -> None:
         """Says what was guessed, and which option overrides the guess."""
-        message = tr(
-            "{table}: {guess}. {option} overrides that.", table=self.name, guess=assumption, option=option(name)
-        )
-        self.say(message, topic=topic)
+        message = tr("{table}: {guess}. {option} overrides that.")
+        self.say(message.format(table=self.name, guess=assumption, option=option(name)), topic=topic)
 
     @cached
     def _spellings(self) -> dict[str, list[str]]:
@@ -195,14 +193,8 @@ def checked_names(table: str, names: list[str]) -> list[str]:
         raise PusuError(sentences(problem, tr("Remove it, or check {option}.", option=option("encoding"))))
     if len(set(names)) < len(names):
         name = max(Counter(names).items(), key=lambda pair: pair[1])
-        raise PusuError(
-            tr(
-                '{table} has {times} columns named "{name}". Rename all but one.',
-                table=table,
-                name=name[0],
-                times=name[1],
-            )
-        )
+        message = tr('{table} has {times} columns named "{name}". Rename all but one.')
+        raise PusuError(message.format(table=table, name=name[0], times=name[1]))
     return names
 
 

@@ -1,88 +1,86 @@
 """Settles what the classes are, from every spelling of the label that the first pass counted."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from pusu.base.errors import PusuError, listed, note, option, warn
-from pusu.base.translation import sentences, tr
-from pusu.data.column import INTEGER
-from pusu.data.parse import numbers
-from pusu.data.schema import ColumnFormat
+from pusu.base.translation import tr
+from pusu.data.column import INTEGER, Column
+from pusu.data.inference.joining import Part
+from pusu.data.inference.scan import Request, Scan
+from pusu.data.parse import lists, numbers
 from pusu.data.table import TableReader, folded
 
-_RARE = 0.25  # A spelling with at most this share of the commonest one's rows is a slip, and no class of its own.
+_RARE = 0.25  # A spelling with at most this share of the commonest one's rows is no class of its own.
+_FLAGS = ["0", "1", "0.0", "1.0", "true", "false", "True", "False"]
 
 
-def with_classes(
-    format: ColumnFormat, rows: Mapping[tuple[str, str], float], untyped: bool, insisted: bool
-) -> tuple[ColumnFormat, list[str]]:
-    """The label's format and its classes. `rows` are by canonical value and spelling.
+def settled_label(
+    column: Column, name: str, parts: Sequence[Part], total: Scan, request: Request
+) -> tuple[Column, str | None]:
+    """The label with its format, and the separator if it holds tags. `name` is the data's."""
+    if separator := request.tags or (lists.DEFAULT_SEPARATOR if lists.are_lists(column.cells) else None):
+        tags = column.items(separator)
+        if tags.list.len().n_unique() == 1 and len(tags[0]) > 1 and tags.explode().is_in(_FLAGS).all():
+            message = tr(
+                '{table}: "{label}" holds lists such as [0, 1, 0]. Give each row its class, or its tags by name.'
+            )
+            raise PusuError(message.format(table=name, label=column.name))
+        return column.formatted(type="tags", undecided=frozenset()), separator
+    insisted, versions = column.name in request.kinds, _versions(total.rows)
+    classes = _classes(total.rows, versions, insisted)
+    if not insisted:
+        _check_not_continuous(name, column.name, classes, total.rows.total(), total.weights.total())
+    _check_header(parts[0][0], column.name, classes)
+    untyped = all(
+        table.heading.is_csv or part.cells[table.find(column.name)].dtype.is_numeric() for table, part in parts
+    )
+    column = column.formatted(versions=versions, integers=untyped and all(map(INTEGER.fullmatch, classes)))
+    undecided = column.format.undecided.difference(classes)
+    return column.formatted(undecided=undecided, classes=None if insisted else tuple(classes)), None
 
-    `untyped` says that no table had the labels as typed strings. If the user `insisted`, each case is a class.
-    """
-    spellings, sizes = defaultdict[str, set[str]](set), Counter[str]()
-    for name, cell in rows:
-        spellings[name].add(cell)
-    # 2 and 2.0 are plainly one class. 3.1 and 3.10 are one number, but two versions.
-    versions = {
-        cell
-        for name, cells in spellings.items()
-        if "." in name
-        and len({each.replace(",", ".") for each in cells if each.replace(",", ".").startswith(name)}) > 1
-        for cell in cells
-        if cell.replace(",", ".").startswith(name + "0")
-    }
+
+def _versions(rows: Mapping[tuple[str, str], int]) -> frozenset[str]:
+    """2 and 2.0 are plainly one class. 3.1 and 3.10 are one number, but two versions."""
+    spelled = {(name, cell.replace(",", ".")) for name, cell in rows if "." in name}
+    times = Counter(name for name, cell in spelled if cell.startswith(name))
+    return frozenset(cell for name, cell in rows if times[name] > 1 and cell.replace(",", ".").startswith(name + "0"))
+
+
+def _classes(rows: Mapping[tuple[str, str], int], versions: frozenset[str], insisted: bool) -> list[str]:
+    """The commonest first. Unless the user insisted, a rare variant in case or width is none."""
+    sizes, commonest, variants = Counter[str](), dict[str, str](), dict[str, str]()
     for (name, cell), count in rows.items():
-        sizes[cell if cell in versions else name] += count  # type: ignore[assignment]
-    commonest, slips = dict[str, str](), dict[str, str]()
+        sizes[cell if cell in versions else name] += count
     for name, count in sizes.most_common():
         usual = commonest.setdefault(folded(name), name)
         if not insisted and len(usual) > 1 and count <= _RARE * sizes[usual]:
-            slips[name] = usual
-    classes = [name for name, _ in sizes.most_common() if name not in slips]
-    if slips:
-        pairs = listed((tr('"{one}" as "{other}"', one=name, other=usual) for name, usual in slips.items()), 5)
-        note(tr("rare spellings of a label are read as the common one: {pairs}.", pairs=pairs))
-    alike = defaultdict[str, list[str]](list)
+            variants[name] = tr('"{one}" as "{other}"', one=name, other=usual)
+    if variants:
+        note(tr("rare spellings of a label are read as the common one: {pairs}.", pairs=listed(variants.values(), 5)))
+    classes, alike = [name for name, _ in sizes.most_common() if name not in variants], defaultdict(list)
     for name in sorted(classes):
         alike[folded(name).rstrip(".。")].append(f'"{name}"')
     if groups := [tr(" and ").join(names) for key, names in alike.items() if len(names) > 1 and len(key) > 1]:
-        warn(
-            tr(
-                "some classes differ only in spelling: {groups}. If they are the same, spell them alike.",
-                groups=listed(groups, 3),
-            )
-        )
-    integers = untyped and all(map(INTEGER.fullmatch, classes))
-    settled = format._replace(
-        versions=frozenset(versions), classes=None if insisted else tuple(classes), integers=integers
-    )
-    return settled, classes
+        message = tr("some classes differ only in spelling: {groups}. If they are the same, spell them alike.")
+        warn(message.format(groups=listed(groups, 3)))
+    return classes
 
 
-def check_header(table: TableReader, label: str, classes: Collection[str]) -> None:
+def _check_header(table: TableReader, label: str, classes: list[str]) -> None:
     if table.heading.has_header and numbers.canonical(label or " ") in classes and not table.in_memory:
-        problem = tr(
-            '{table}: "{label}" names the label column and is also one of its classes.', table=table.name, label=label
+        message = tr(
+            '{table}: "{label}" is also one of its own classes. If the first row is data, give {one} or {two}.'
         )
-        warn(
-            sentences(
-                problem,
-                tr(
-                    "If the first row is data, give {one} or {other}.",
-                    one=option("no_header", True),
-                    other=option("names"),
-                ),
-            )
-        )
-    if kept := [marker for marker in table.options.get("missing", ()) if marker in classes]:
-        values = {"missing": option("missing"), "marker": kept[0], "own": option("missing", {label: kept[0]})}
-        note(tr('the label is not read with {missing}, so "{marker}" is a class. {own} skips its rows.', **values))
+        warn(message.format(table=table.name, label=label, one=option("no_header", True), two=option("names")))
+    for marker in [marker for marker in table.options.get("missing", ()) if marker in classes][:1]:
+        message = tr('the label is not read with {missing}, so "{marker}" is a class. {own} skips its rows.')
+        note(message.format(missing=option("missing"), marker=marker, own=option("missing", {label: marker})))
 
 
-def check_not_continuous(table: str, label: str, classes: list[str], rows: int, weight: float) -> None:
+def _check_not_continuous(table: str, label: str, classes: list[str], rows: int, weight: float) -> None:
     written, count = pl.Series(classes, dtype=pl.String), len(classes)
     if count <= 5 or (values := written.cast(pl.Float64, strict=False).fill_null(numbers.parse(written))).null_count():
         return
@@ -90,23 +88,7 @@ def check_not_continuous(table: str, label: str, classes: list[str], rows: int, 
     if (count > 100 and rare) if (values == values.floor()).all() else (count > 20 or rare):
         message = tr(
             '{table}: "{label}" looks continuous, with {count:,} different numbers in {rows:,} rows, and pusu predicts '
-            "classes. Cut it into ranges first, or insist with {option}.",
-            table=table,
-            label=label,
-            count=count,
-            rows=rows,
-            option=option("kinds", {label: "category"}),
+            "classes. Cut it into ranges first, or insist with {option}."
         )
-        raise PusuError(message)
-
-
-def check_not_one_hot(table: str, label: str, tags: pl.Series) -> None:
-    sizes, flags = tags.list.len(), ["0", "1", "0.0", "1.0", "true", "false", "True", "False"]
-    if sizes.n_unique() == 1 and sizes[0] > 1 and tags.explode().is_in(flags).all():
-        message = tr(
-            '{table}: "{label}" holds lists such as [0, 1, 0], which don\'t name their tags. '
-            'Give each row its class, or the list of its own tags, such as ["urgent", "billing"].',
-            table=table,
-            label=label,
-        )
-        raise PusuError(message)
+        insisting = option("kinds", {label: "category"})
+        raise PusuError(message.format(table=table, label=label, count=count, rows=int(rows), option=insisting))

@@ -84,11 +84,8 @@ class Scan:
                 label=label,
                 limit=limits.MAX_CLASSES,
             )
-            remedy = tr(
-                "If it is a continuous quantity, cut it into ranges first; otherwise check {option}.",
-                option=option("label"),
-            )
-            raise PusuError(sentences(problem, remedy))
+            remedy = tr("If it is a continuous quantity, cut it into ranges first; otherwise check {option}.")
+            raise PusuError(sentences(problem, remedy.format(option=option("label"))))
 
 
 def scan(request: Request, part: Source, index: int, advance: Advance = lambda _: None) -> Scan:

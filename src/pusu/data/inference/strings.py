@@ -70,11 +70,9 @@ def kind_of_strings(column: Column, probe: pl.Series, text: str) -> str:
         return "identifier"
     message = tr(
         '"{column}" is of little use: {share:.0%} of its values occur once, and they are no times, amounts or words. '
-        "As a category it says nothing of a row with a new value.",
-        column=column.name,
-        share=unseen,
+        "As a category it says nothing of a row with a new value."
     )
-    note(message)
+    note(message.format(column=column.name, share=unseen))
     return "category"
 
 

@@ -61,18 +61,11 @@ class Arff(TextReader):
             elif line and not line.lower().startswith(("%", "@relation")):
                 message = tr(
                     "{table}, line {line} is not an @attribute of type numeric, string, date or {{a, b}}. "
-                    "Correct it. Relational attributes must be flattened in Weka first.",
-                    table=self.name,
-                    line=number,
+                    "Correct it. Relational attributes must be flattened in Weka first."
                 )
-                raise PusuError(message)
-        raise PusuError(
-            tr(
-                "{table} has no @data line in its first {limit} MB.",
-                table=self.name,
-                limit=limits.MAX_ROW_BYTES // 2**20,
-            )
-        )
+                raise PusuError(message.format(table=self.name, line=number))
+        message = tr("{table} has no @data line in its first {limit} MB.")
+        raise PusuError(message.format(table=self.name, limit=limits.MAX_ROW_BYTES // 2**20))
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         declared, before = self._declarations, 0.0

@@ -88,9 +88,8 @@ class Delimited(TextReader):
         if separator not in (usual, "\t", NO_SEPARATOR):
             self.assume(tr('cells are taken to be separated by "{separator}"', separator=separator), "separator")
         elif separator == NO_SEPARATOR and (Dialect(usual).first_records(head, HEAD_ROWS).widths > 1).any():
-            self.assume(
-                tr("it is read as one column, without splitting at {separator!r}", separator=usual), "separator"
-            )
+            message = tr("it is read as one column, without splitting at {separator!r}")
+            self.assume(message.format(separator=usual), "separator")
         return likely_dialect(head, separator, whole)
 
     def _is_bare_lines(self, head: bytes, separator: str) -> bool:
@@ -114,10 +113,9 @@ class Delimited(TextReader):
                 for row in (cells[name].str.strip_chars() != "").arg_true()[:1]:
                     message = tr(
                         "{place} has cells to the right of the last named column. Such cells are left out. "
-                        "If they belong to the cell before them, put quotes around it.",
-                        place=places.of(row),
+                        "If they belong to the cell before them, put quotes around it."
                     )
-                    self.say(message, PusuWarning, topic="unnamed")
+                    self.say(message.format(place=places.of(row)), PusuWarning, topic="unnamed")
             cells = pl.DataFrame([each for each in cells if each.name not in unwanted]) if unwanted else cells
             yield from in_blocks(cells, places, before, done)
             before = done
@@ -134,7 +132,9 @@ class Delimited(TextReader):
         records = dialect.parse(data, usual_width, len(names) + _MAX_EXTRA_CELLS, empty_lines=len(names) == 1)
         if len(records.lines) < chunk.lines:
             self._check_quotes(dialect, data, chunk.line)
-        records = self._unescaped(records._replace(lines=records.lines + chunk.line), data)
+        blanks = [pl.lit("").alias(str(position)) for position in range(records.cells.width, len(names))]
+        records = Records(records.cells.with_columns(blanks), records.widths, records.lines + chunk.line)
+        records = self._unescaped(records, data)
         if len(data) > limits.MAX_ROW_BYTES:
             sizes = by_position(records.cells).select(pl.sum_horizontal(pl.all().str.len_bytes())).to_series()
             for row in (sizes > limits.MAX_ROW_BYTES).arg_true()[:1]:
@@ -146,10 +146,8 @@ class Delimited(TextReader):
         remarks = self._remarks(records, is_cut=chunk.done == 1 and data[-1:] not in b"\r\n")
         left_out = records.lines[remarks].tolist()
         cells, _, lines = records.at(np.flatnonzero(~remarks)) if left_out else records
-        columns = [*cells, *[pl.repeat("", cells.height, eager=True)] * (len(names) - cells.width)]
-        return Block(
-            pl.DataFrame(dict(zip(names, columns, strict=False))), Places.lines(self.name, lines), chunk.done
-        ), left_out
+        named = pl.DataFrame(dict(zip(names, cells, strict=False)))
+        return Block(named, Places.lines(self.name, lines), chunk.done), left_out
 
     def _unescaped(self, records: Records, data: bytes) -> Records:
         if self.expected.literal or not ((b"=" in data or b"'" in data) and formulas.ESCAPED_BYTES.search(data)):
@@ -203,23 +201,17 @@ class Delimited(TextReader):
             for row in short[alone & (firsts.str.count_matches(separator, literal=True) == width - 1).to_numpy()][:1]:
                 raise self._ragged(lines[row], 1)
         for row in short[~remarks[short]][:1]:
-            message = tr(
-                "{table}: some rows stop short, as line {line} does. Their last cells are blank.",
-                table=self.name,
-                line=lines[row],
-            )
-            self.say(message, topic="short")
+            message = tr("{table}: some rows stop short, as line {line} does. Their last cells are blank.")
+            self.say(message.format(table=self.name, line=lines[row]), topic="short")
         return remarks
 
     def _check_quotes(self, dialect: Dialect, data: bytes, line: int) -> None:
         if (quote := dialect.stray_quote(data)) is not None:
             message = tr(
                 "{table}, line {line}: a quote opens a cell that no quote closes. "
-                'Close it; a quote inside a quoted cell is written twice ("").',
-                table=self.name,
-                line=line + count_lines(data[:quote]),
+                'Close it; a quote inside a quoted cell is written twice ("").'
             )
-            raise PusuError(message)
+            raise PusuError(message.format(table=self.name, line=line + count_lines(data[:quote])))
 
     def _ragged(self, line: int, cells: int) -> PusuError:
         width, separator = self._layout.width, self._layout.dialect.separator

@@ -145,13 +145,8 @@ def as_documents(tables: list[TableReader]) -> list[TableReader]:
     if len(files) == 1:
         if expected.label:
             return tables
-        note(
-            tr(
-                "{table} is read as one document. {option} reads each line as a row.",
-                table=first.name,
-                option=option("names", text),
-            )
-        )
+        message = tr("{table} is read as one document. {option} reads each line as a row.")
+        note(message.format(table=first.name, option=option("names", text)))
     name = os.path.relpath(os.path.commonpath([file.path for file in files])) if len(files) > 1 else first.name
     in_classes = len({file.path.parent for file in files}) > 1
     documents = Documents(

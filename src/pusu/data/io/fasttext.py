@@ -26,11 +26,9 @@ class FastText(TextReader):
             for row in labels.str.contains(" ").arg_true()[:1]:
                 message = tr(
                     "{place} has several labels. They are joined by spaces, and are one class unless the model is "
-                    "trained with {option}.",
-                    place=places.of(row),
-                    option=option("tags", " "),
+                    "trained with {option}."
                 )
-                self.say(message, topic="several labels")
+                self.say(message.format(place=places.of(row), option=option("tags", " ")), topic="several labels")
             cells = pl.DataFrame({"label": labels, "text": text.str.replace_all(_LABEL, "").str.strip_chars_start()})
             yield from in_blocks(cells, places, before, done)
             before = done

@@ -112,14 +112,8 @@ def readable(table: str, schema: Any) -> list[str]:
     for field in schema:
         extension = getattr(field.type, "extension_name", "") or (field.metadata or {}).get(_EXTENSION, b"").decode()
         if extension.startswith("pandas.") or pa.types.is_interval(field.type):
-            note(
-                tr(
-                    '{table}: "{column}" holds {type} values, and is left out.',
-                    table=table,
-                    column=field.name,
-                    type=extension or field.type,
-                )
-            )
+            message = tr('{table}: "{column}" holds {type} values, and is left out.')
+            note(message.format(table=table, column=field.name, type=extension or field.type))
         else:
             names.append(field.name)
     return names

@@ -50,30 +50,28 @@ def find_heading(
     if found := _without_header(table, rows, index, place):
         return found
     header, first = list(rows[index]), index + 1
-    for top in (index, index - 1) if index and "header_line" not in table.options else (index,):
+    for top in () if "header_line" in table.options else (index, index - 1)[: 1 + bool(index)]:
         joined = _joined_header(rows[top:], expected, is_title=top < index)
         if joined and (not expected or _has(joined, expected) or not _has(header, expected)):
-            table.say(tr("{table}: the header has two rows, and their names are joined.", table=table.name))
+            table.assume(tr("the header is taken to have two rows, whose names are joined"), "header_line")
             header, index, first = joined, top, top + 2
             break
     if index:
         table.assume(tr("the header is taken to be on {place}", place=place(index)), "header_line")
     body, hidden, declared = rows[first:], [], {}
     if may_have_row_names and has_row_names(header, body):
-        table.say(
-            tr("{table}: each row starts with its name, as R writes it. The names are left out.", table=table.name)
-        )
+        message = tr("{table}: each row starts with its name, as R writes it. The names are left out.")
+        table.say(message.format(table=table.name))
         header, hidden = [ROW_NAME, *header], [ROW_NAME]
     names = _column_names(table, header)
     columns = as_columns(body[: max(10, _MAX_CELLS // len(names))], len(names))
     if re.fullmatch(r"|Unnamed: 0", header[0].strip()) and _is_index(columns[0]):
         declared[names[0]] = "identifier"
+    survey = [at for at, row in enumerate(body[:2], 1) if row[0].startswith('{"ImportId"')]  # As Qualtrics writes it.
     if count := _orange_rows(table.name, body):
         declared = _orange_kinds(table, names, body[:count])
         table.say(tr("{table}: the columns' types and roles are read from Orange's header.", table=table.name))
-    elif count := next(
-        (at for at, row in enumerate(body[:2], 1) if row[0].startswith('{"ImportId"')), int(_is_units_row(columns))
-    ):
+    elif count := survey[0] if survey else int(_is_units_row(columns)):
         places = listed(map(place, range(first, first + count)))
         table.say(tr("{table}: the units or descriptions on {places} are left out.", table=table.name, places=places))
     # Spreadsheets pad every row to the longest, so a few stray cells give the whole file unnamed columns.
@@ -89,29 +87,23 @@ def _joined_header(rows: Sequence[Row], expected: Collection[str], is_title: boo
 
     `is_title` says that the second row looks like a whole header.
     """
-    columns = as_columns(rows[:30], max(map(len, rows[:2])))
-    if len(rows) < 4 or 2 * (len(rows[0]) + 1) < len(rows[1]):
+    if len(rows) < 4 or len(rows[0]) < len(rows[1]):
         return None
+    columns = as_columns(rows[:30], max(map(len, rows[:2])))
     upper, lower = ([column[at] for column in columns] for at in (0, 1))
-    spanned = [
-        at
-        for at in range(1, len(upper))
-        if lower[at] and lower[at - 1] and upper[at] in ("", upper[at - 1]) and any(upper[:at])
-    ]
+    first = next(at for at, cell in enumerate(upper) if cell)
+    spans = (at for at in range(first + 1, len(upper)) if upper[at] in ("", upper[at - 1]))
+    spanned = [columns[at][1:] for at in spans if lower[at] and lower[at - 1]]
     if not spanned or any(below in rest for _, below, *rest in columns if below and not is_value(below)):
         return None
     if is_title:
         shown = filled(upper) > 1 and len(set(filter(None, lower))) < filled(lower)
+    elif any(map(is_value, lower)):  # They may be years, if the row also has a gap where the data has none.
+        has_gap = any(not below and all(rest) for _, below, *rest in columns)
+        shown = has_gap and all(re.fullmatch(r"(19|20)\d\d|\D.*|", cell) for cell in lower)
     else:
-        unlike = [
-            known([below]) and not is_value(below) and (are_values(rest) or 0 < 3 * len(set(rest)) <= len(rest))
-            for _, below, *rest in columns
-        ]
-        years = all(re.fullmatch(r"(19|20)\d\d|\D.*|", cell) for cell in lower) and any(
-            not below and all(rest) for _, below, *rest in columns
-        )
-        shown = (years or (all(unlike[at] for at in spanned) and not any(map(is_value, lower)))) and not _is_units_row(
-            [column[1:] for column in columns if column[0]]
+        shown = all(
+            known([below]) and (are_values(rest) or 3 * len(set(rest)) <= len(rest)) for below, *rest in spanned
         )
     names, group = [], ""
     for above, below in zip(upper, lower, strict=True):
@@ -134,15 +126,8 @@ def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: 
     names = [f"column {position}" for position in range(1, width + 1)]
     if given:
         if len(given) not in widths:
-            raise PusuError(
-                tr(
-                    "{option} has {count} names, but {table} has {width} columns.",
-                    option=option("names"),
-                    count=len(given),
-                    table=table.name,
-                    width=width,
-                )
-            )
+            message = tr("{option} has {count} names, but {table} has {width} columns.")
+            raise PusuError(message.format(option=option("names"), count=len(given), table=table.name, width=width))
         names = given
         if ("header_line" in options and "no_header" not in options) or _has(rows[index], set(map(folded, given))):
             return Found(Heading(names := _column_names(table, given), has_header=False), names, index + 1)
@@ -156,12 +141,9 @@ def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: 
             if not learned:
                 message = tr(
                     '{table} seems to have no header, so its columns are "column 1" and so on. '
-                    "{names} names them, and {line} overrides that.",
-                    table=table.name,
-                    names=option("names"),
-                    line=option("header_line", 1),
+                    "{names} names them, and {line} overrides that."
                 )
-                table.say(message)
+                table.say(message.format(table=table.name, names=option("names"), line=option("header_line", 1)))
         names = learned or names
     if first:
         table.assume(tr("the data is taken to start on {place}", place=place(first)), "header_line")
@@ -248,13 +230,8 @@ def _orange_kinds(table: TableReader, names: Sequence[str], rows: Sequence[Row])
     for name, (kind, *flags) in zip(names, as_columns(rows, len(names)), strict=True):
         roles = set(re.split(r"(?<!\\) ", " ".join(flags)))  # A space within a flag is escaped.
         if roles & {"w", "weight"}:
-            table.say(
-                tr(
-                    'Orange weights the rows by "{column}". To do the same, train with {option}.',
-                    column=name,
-                    option=option("row_weight", name),
-                )
-            )
+            message = tr('Orange weights the rows by "{column}". To do the same, train with {option}.')
+            table.say(message.format(column=name, option=option("row_weight", name)))
         if roles & {"i", "ignore", "w", "weight"} or (roles & {"m", "meta"} and _ORANGE_KINDS.get(kind) != "text"):
             kinds[name] = "ignore"
         elif " " in kind or _ORANGE_KINDS.get(kind) == "category":
@@ -325,7 +302,6 @@ def _column_names(table: TableReader, header: Row) -> list[str]:
     if repeated := [f'"{name}"' for name in times if times[name] > 1]:
         example = next(name for name, old in zip(names, written, strict=True) if name != old)
         values = {"table": table.name, "names": listed(repeated, 5), "example": example}
-        table.say(
-            tr('{table} has more than one column named {names}. Later ones get a number, as in "{example}".', **values)
-        )
+        message = tr('{table} has more than one column named {names}. Later ones get a number, as in "{example}".')
+        table.say(message.format(**values))
     return checked_names(table.name, names)

@@ -43,13 +43,8 @@ class JsonArray(TextReader):
         rows = _rows(values[0], set(map(folded, self.expected.types))) if len(values) == 1 else values
         for number, row in enumerate(rows, 1):
             if not isinstance(row, dict):
-                raise PusuError(
-                    tr(
-                        '{table}, row {row} is not a JSON object, such as {{"age": 31}}. Correct it.',
-                        table=self.name,
-                        row=number,
-                    )
-                )
+                message = tr('{table}, row {row} is not a JSON object, such as {{"age": 31}}. Correct it.')
+                raise PusuError(message.format(table=self.name, row=number))
         if not any(rows):
             raise PusuError(tr("{table} is empty.", table=self.name))
         return frame_of(self.name, rows)
@@ -62,18 +57,11 @@ class JsonArray(TextReader):
                 value, end = decoder.raw_decode(text, start)
                 values.append(value)
         except json.JSONDecodeError as error:
-            raise PusuError(
-                tr(
-                    "{table}, line {line} is not valid JSON: {cause}. Correct it.",
-                    table=self.name,
-                    line=error.lineno,
-                    cause=error.msg,
-                )
-            ) from None
+            message = tr("{table}, line {line} is not valid JSON: {cause}. Correct it.")
+            raise PusuError(message.format(table=self.name, line=error.lineno, cause=error.msg)) from None
         except (ValueError, RecursionError):
-            raise PusuError(
-                tr("{table} has a value that is too long or too deeply nested. Remove it.", table=self.name)
-            ) from None
+            message = tr("{table} has a value that is too long or too deeply nested. Remove it.")
+            raise PusuError(message.format(table=self.name)) from None
         return values
 
 

@@ -93,10 +93,9 @@ class JsonLines(TextReader):
         if not isinstance(row, dict):
             message = tr(
                 '{place} is not a JSON object. In JSON Lines each line is one whole row, such as {{"age": 31}}, '
-                "with no comma after it and no brackets around the rows.",
-                place=places.of(index),
+                "with no comma after it and no brackets around the rows."
             )
-            raise PusuError(message)
+            raise PusuError(message.format(place=places.of(index)))
         return row
 
 

@@ -29,9 +29,8 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None, *, raw: b
     name = Path(path).name.lower()
     packed, suffix = name.endswith(".gz"), Path(name.removesuffix(".gz")).suffix
     if suffix in _NOT_WRITTEN.split() or (packed and suffix in (".parquet", ".pq", ".xlsx")):
-        raise PusuError(
-            tr("can't write {file} in that format. End its name in .csv, .csv.gz, .tsv, .parquet or .xlsx.", file=path)
-        )
+        message = tr("can't write {file} in that format. End its name in .csv, .csv.gz, .tsv, .parquet or .xlsx.")
+        raise PusuError(message.format(file=path))
     separator = "\t" if suffix in (".tsv", ".tab") else ","
     with atomic_write(path) as file:
         if suffix in (".parquet", ".pq"):

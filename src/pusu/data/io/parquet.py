@@ -50,9 +50,8 @@ class Parquet(TableReader):
             with ParquetFile(self._path, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit="us") as file:
                 yield file
         except (ArrowException, OSError, UnicodeError, pl.exceptions.PolarsError) as error:
-            raise PusuError(
-                tr("can't read {table} as Parquet: {cause}", table=self.name, cause=str(error).splitlines()[0])
-            ) from None
+            message = tr("can't read {table} as Parquet: {cause}")
+            raise PusuError(message.format(table=self.name, cause=str(error).splitlines()[0])) from None
 
 
 def _batches(file: Any, columns: list[str]) -> Iterator[Any]:

@@ -52,16 +52,14 @@ def tables_at(place: PathLike, options: ReadOptions) -> list[TableReader]:
             return _matched(list(map(Path, matches)), Path(re.split(r"[*?[]", str(path))[0] + "x").parent, options)
         siblings = [each.name for each in path.parent.iterdir() if each.exists()] if path.parent.is_dir() else []
     except OSError as error:
-        raise PusuError(
-            tr("can't read {file}: {cause}.", file=error.filename or name, cause=system_reason(error))
-        ) from None
+        message = tr("can't read {file}: {cause}.")
+        raise PusuError(message.format(file=error.filename or name, cause=system_reason(error))) from None
     if re.match(r"[a-z][a-z0-9+]+://", name):
         message = tr(
             "{name} is a URL, and pusu reads local files. Download it, pipe it in (curl -L URL | pusu ... -), "
-            "or in Python read it into a pandas or Polars frame.",
-            name=re.sub(r"//[^/]*@|(\?).*", lambda found: found[1] or "//", name),
+            "or in Python read it into a pandas or Polars frame."
         )
-        raise PusuError(message)
+        raise PusuError(message.format(name=re.sub(r"//[^/]*@|(\?).*", lambda found: found[1] or "//", name)))
     raise PusuError(tr("there is no file {name}.", name=name) + did_you_mean(path.name, siblings))
 
 
@@ -146,13 +144,8 @@ def _folder(folder: Path, options: ReadOptions, root: Path) -> list[TableReader]
         documents = others if len(others) > 2 * len(documents) else documents
     if len(documents) > len(tables):
         if skipped := len(nested) - len(documents):
-            note(
-                tr(
-                    "{folder}: {count:,} of the files are not named like the documents, and are left out.",
-                    folder=folder,
-                    count=skipped,
-                )
-            )
+            message = tr("{folder}: {count:,} of the files are not named like the documents, and are left out.")
+            note(message.format(folder=folder, count=skipped))
         labelled = [
             Document(TextFile((folder / path).absolute(), str(folder / path), None), path.parts[0])
             for path in documents

@@ -82,9 +82,8 @@ class Sqlite(TableReader):
             ) as database:
                 yield database
         except sqlite3.Error as error:
-            raise PusuError(
-                tr("can't read {file} as a SQLite database: {cause}.", file=self.name, cause=error)
-            ) from None
+            message = tr("can't read {file} as a SQLite database: {cause}.")
+            raise PusuError(message.format(file=self.name, cause=error)) from None
 
 
 def _quoted(name: str) -> str:

@@ -142,22 +142,11 @@ class TextFile:
 
     def _detected(self, data: bytes) -> str:
         if (encoding := guess_encoding(data)) is None:
-            raise PusuError(
-                tr(
-                    "{file} is not text. If it is, name its encoding with {option}.",
-                    file=self.name,
-                    option=option("encoding"),
-                )
-            )
+            message = tr("{file} is not text. If it is, name its encoding with {option}.")
+            raise PusuError(message.format(file=self.name, option=option("encoding")))
         if encoding not in ("ascii", "utf-8"):
-            note(
-                tr(
-                    "{file} is read as {encoding}. {option} overrides that.",
-                    file=self.name,
-                    encoding=encoding,
-                    option=option("encoding"),
-                )
-            )
+            message = tr("{file} is read as {encoding}. {option} overrides that.")
+            note(message.format(file=self.name, encoding=encoding, option=option("encoding")))
         return encoding
 
     def undecodable(self, encoding: str) -> PusuError:
@@ -167,11 +156,8 @@ class TextFile:
                 good, fault, _ = decoder.decode(raw).partition("\ufffd")
                 line += good.count("\n") or good.count("\r")
         problem = tr("{file}, line {line} is not valid {encoding}.", file=self.name, line=line, encoding=encoding)
-        return PusuError(
-            sentences(
-                problem, tr("Name the encoding with {option}, or save it again as UTF-8.", option=option("encoding"))
-            )
-        )
+        message = tr("Name the encoding with {option}, or save it again as UTF-8.")
+        return PusuError(sentences(problem, message.format(option=option("encoding"))))
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
@@ -206,9 +192,8 @@ class TextFile:
         archive = ZipFile(file)
         members = [each for each in archive.infolist() if not each.is_dir() and "__MACOSX" not in each.filename]
         if len(members) != 1 or members[0].flag_bits & 1:
-            raise PusuError(
-                tr("{file} is an archive of several files, or has a password. Unpack it first.", file=self.name)
-            )
+            message = tr("{file} is an archive of several files, or has a password. Unpack it first.")
+            raise PusuError(message.format(file=self.name))
         return archive.open(members[0])
 
 

@@ -29,8 +29,8 @@ _CURRENCIES = (
     "Ft lei лв руб р грн TL Fr S/ KSh Ksh đ บาท ج.م ريال درهم 원 円 元 圆 圓 块 塊 块钱 "
     "人民币 人民幣 美元 美金 港元 港币 港幣 台币 台幣 新台幣 欧元 歐元 日元 英镑"
 )
-_NAMES = "|".join(map(pl.escape_regex, sorted(_CURRENCIES.split(), key=len, reverse=True)))
-CURRENCY = rf"(?:[A-Z]{{1,3}} ?)?[\p{{Sc}}--¢](?:US|CA)?|(?:{_NAMES})\.?"
+CURRENCY_NAMES = list(map(re.escape, sorted(_CURRENCIES.split(), key=len, reverse=True)))
+CURRENCY = rf"(?:[A-Z]{{1,3}} ?)?[\p{{Sc}}--¢](?:US|CA)?|(?:{'|'.join(CURRENCY_NAMES)})\.?"
 _DEBIT = r"(?i:dr\.?|debit)|借|支出|负|負|[▲△]"
 _CREDIT = r"(?i:cr\.?|credit)|贷|貸|收入"
 _EXPONENTS = {"%": "e-2", "‰": "e-3", "万": "e4", "萬": "e4", "亿": "e8", "億": "e8", "万亿": "e12", "萬億": "e12"}

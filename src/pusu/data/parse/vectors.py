@@ -72,8 +72,7 @@ def parse(lists: pl.Series, places: Places, size: int | None) -> Vectors:
             "position": place + 1,
         }
         problem = tr(
-            '{place}: "{column}" has {value:g} at position {position:,}, and a vector takes numbers within ±1e30.',
-            **where,
+            '{place}: "{column}" has {value:g} at position {position:,}, and a vector takes numbers within ±1e30.'
         )
-        raise PusuError(sentences(problem, tr("Correct it, or leave the whole cell empty.")))
+        raise PusuError(sentences(problem.format(**where), tr("Correct it, or leave the whole cell empty.")))
     return Vectors(values, present)

@@ -59,14 +59,8 @@ class Workbook(TableReader):
         )
         head = [each for each, _ in zip((each for each in found if filled(each[0])), range(HEAD_ROWS), strict=False)]
         if not head:
-            raise PusuError(
-                tr(
-                    '{table}: the sheet "{sheet}" is empty from row {row} on.',
-                    table=self.name,
-                    sheet=sheet.name,
-                    row=first + 1,
-                )
-            )
+            message = tr('{table}: the sheet "{sheet}" is empty from row {row} on.')
+            raise PusuError(message.format(table=self.name, sheet=sheet.name, row=first + 1))
         heading, names, index = find_heading(
             self, [row for row, _ in head], lambda at: tr("row {number}", number=head[at][1] + 1)
         )
@@ -102,9 +96,8 @@ class Workbook(TableReader):
             shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
             if shown and (sheet := book.get_sheet_by_name(about.name)).width:
                 if len(names) > 1:
-                    self.assume(
-                        tr('the sheet "{name}" is read, of {names}', name=sheet.name, names=listed(names)), "sheet"
-                    )
+                    message = tr('the sheet "{name}" is read, of {names}')
+                    self.assume(message.format(name=sheet.name, names=listed(names)), "sheet")
                 return sheet
         raise PusuError(tr("{table} is empty.", table=self.name))
 

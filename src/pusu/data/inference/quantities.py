@@ -1,0 +1,100 @@
+"""Finds out whether a column of strings holds numbers, dates or times of day, and how they are written."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from pusu.base.errors import listed, note, option, warn
+from pusu.base.translation import tr
+from pusu.data import limits
+from pusu.data.column import Column, as_strings
+from pusu.data.parse import dates, numbers, times, units
+from pusu.data.validity import unexcused_rows
+
+_MAX_CATEGORIES = 5  # So few values that aren't plain numbers, such as "36 months" and "60 months", are categories.
+_MAX_MARKERS = 20
+# Quick tests, which spare most columns the parsers.
+_DIGIT = r"[\d〇一二两三四五六七八九十壹贰叁肆伍陆柒捌玖]"
+_MAY_BE_AMOUNT = re.compile(
+    rf"(?!(?!(?:{'|'.join(numbers.CURRENCY_NAMES)})[ \d])[A-Za-z]+[-_ #]*\d+$)\D{{0,9}}{_DIGIT}"
+)
+_MAY_BE_DATE = re.compile(rf"(?=.*\d{{4}}|.*\d[-/. ]+\w+\.?[-/. ]+\d|.*[年년]).*?{_DIGIT}")
+_MAY_BE_TIME = re.compile(rf"(?i)\D{{0,4}}{_DIGIT}+ ?(?:[:：点點时時시h]|\.\d\d\D|[ap]\.?m|uhr)")
+
+
+def as_quantity(column: Column, probe: pl.Series, order_given: bool) -> Column | None:
+    """The column with its type and format, if it is any of them. `order_given` is whether `date_order` was."""
+    distinct = probe.unique(maintain_order=True)  # A word that stands for "unknown" may fill most cells.
+
+    def mostly(pattern: re.Pattern[str]) -> bool:
+        return 2 * sum(len(cell) < 80 and bool(pattern.match(cell)) for cell in distinct.to_list()) >= len(distinct)
+
+    are_amounts = mostly(_MAY_BE_AMOUNT)
+    if are_amounts and 2 * numbers.count(distinct) >= len(distinct) and not has_leading_zeros(column):
+        is_plain = probe.str.contains(r"^[^\p{L}]*$|\p{Sc}|[万亿萬億]|[0-9][.,eE][+-]?[0-9]").any()
+        if found := _if_valid(column.formatted(type="number"), 0 if is_plain else _MAX_CATEGORIES):
+            return found
+    if mostly(_MAY_BE_DATE) and (found := _as_dates(column, distinct, order_given)):
+        return _if_valid(found, 0)
+    if mostly(_MAY_BE_TIME) and 2 * np.isfinite(times.parse(distinct)).sum() > len(distinct):
+        found = column.formatted(type="time")
+        if not as_strings(found.cells[found.parsed.invalid_rows]).str.contains("^[0-9]+:[0-5][0-9]").any():
+            return _if_valid(found, _MAX_CATEGORIES)  # Otherwise a cell such as 45:10 shows that they are durations.
+    found = with_affixes(column, probe) if are_amounts else column
+    return _if_valid(found, _MAX_CATEGORIES) if found.format.prefix or found.format.unit is not None else None
+
+
+def has_leading_zeros(column: Column) -> bool:
+    """They show that numbers are codes, such as postcodes."""
+    return bool(as_strings(column.cells).str.contains("^ *0[0-9]+ *$").any())
+
+
+def with_affixes(column: Column, probe: pl.Series) -> Column:
+    """As numbers, with the prefix and the unit that its cells have. Those without a digit may be markers."""
+    probe = digits if len(digits := probe.filter(probe.str.contains("[0-9]"))) else probe
+    prefix = None if numbers.count(probe) >= 0.98 * len(probe) else units.likely_prefix(probe)
+    probe = probe.str.strip_prefix(prefix).str.strip_chars() if prefix else probe
+    unit = None if numbers.count(probe) >= 0.98 * len(probe) else units.likely_unit(probe)
+    return column.formatted(type="number", prefix=prefix, unit=unit)
+
+
+def _as_dates(column: Column, probe: pl.Series, order_given: bool) -> Column | None:
+    """23/10/08 starts with its year if the last numbers run as days do, and the dates are then much closer together."""
+
+    def valid(cells: pl.Series, order: str) -> np.ndarray:
+        return (seconds := dates.parse(cells, order))[np.isfinite(seconds)]
+
+    usual = valid(probe, "dmy")
+    usual = usual if len(usual) == len(probe) else max(usual, valid(probe, "mdy"), key=len)
+    lasts = probe.str.extract(r"^[0-9]{2}[-/.] ?[0-9]+[-/.] ?([0-9]{1,2})\b").drop_nulls().cast(pl.Int64).to_list()
+    if not order_given and len(set(lasts)) > 12 and min(lasts) <= 3 and max(lasts) >= 28:
+        asian = valid(dates.with_century(probe), "dmy")
+        if len(asian) >= 0.98 * len(probe) and (len(usual) < 0.9 * len(asian) or 2 * np.ptp(asian) < np.ptp(usual)):
+            message = tr('dates in "{column}" are read with the year first. {option} overrides that.')
+            note(message.format(column=column.name, option=option("date_order")))
+            return column.formatted(type="date", year_first=True)
+    return column.formatted(type="date") if 2 * len(usual) > len(probe) else None
+
+
+def _if_valid(column: Column, few: int) -> Column | None:
+    """The column, if it has more than `few` values and its other cells are rare, or are a few words such as "unknown".
+
+    The sample may show half the share of invalid cells that a table may have, to leave room for chance.
+    """
+    values, rows = column.parsed.values, unexcused_rows(column)
+    values = values[np.isfinite(values)]
+    distinct = len(np.unique(values))
+    if distinct <= few or len(rows) <= limits.MAX_INVALID_SHARE / 2 * (len(rows) + len(values)):
+        return column if distinct > few else None
+    words = as_strings(column.cells[rows]).str.strip_chars().unique(maintain_order=True)
+    are_words = words.str.contains("^[^0-9]*$|^[<>≤≥＜＞]|[+＋]$|以[上下]$").all()
+    if are_words and distinct > max(10, len(values) / 50) and len(words) <= min(_MAX_MARKERS, distinct / 8):
+        message = tr('in "{column}", these cells are read as missing: {cells}. {option} keeps every cell as a value.')
+        way_out = option("kinds", {column.name: "category"})
+        note(message.format(column=column.name, cells=listed(map(repr, words), 5), option=way_out))
+        return column.formatted(na_values=column.format.na_values.union(words))
+    if len(values) > 2 * len(rows) and distinct > min(10, len(values) / 2):
+        message = tr("{cell}, so the column is not read as numbers or dates. Correct such cells, or give {option}.")
+        warn(message.format(cell=column.describe(int(rows[0])), option=option("missing")))
+    return None
