@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-MAX_BYTES = 1 << 30  # Of vectors. Past this, the oldest are dropped.
+MAX_BYTES = 1 << 30  # Past this many bytes of vectors, the oldest are dropped.
 _KEYS_PER_QUERY = 900
 
 

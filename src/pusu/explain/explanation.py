@@ -40,7 +40,7 @@ class Explanation(Result):
     log_evidence: float
     terms: list[Term] = field(repr=False)
     exact: Mapping[str, Any] | None  # The joint, the evidence and the posterior as "a/b", if they are fractions.
-    expected_cost: Mapping[Label, float] | None  # Of predicting each class, if costs were given.
+    expected_cost: Mapping[Label, float] | None  # The cost to expect from predicting each class, if costs were given.
     missing: list[str]
     unseen: Mapping[str, list[str]]  # Each column's value, or words, that the model never saw.
     unusual: list[str]  # A sentence for each way in which the row is unlike those learned.

@@ -104,7 +104,7 @@ class Service:
         if len(rows) > self.max_rows:
             message = tr("the request has {rows:,} rows, and the limit is {limit:,}. Send it in parts.")
             raise TooLarge(message.format(rows=len(rows), limit=self.max_rows))
-        types: dict[str, str | None] = {}  # Of each name as the request spells it. None if the model doesn't read it.
+        types: dict[str, str | None] = {}  # By name, as the request spells it. None if the model doesn't read it.
         unknown: list[str] = []
         used = []
         for number, row in enumerate(rows, 1):
