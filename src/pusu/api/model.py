@@ -42,8 +42,6 @@ if TYPE_CHECKING:
 class PredictOptions(DecisionOptions, ReadOptions, total=False):
     """How to read the data, and how to decide."""
 
-    lang: str | None
-
 
 class Model:
     """Counts, and the weights that they are read with. It never changes, so threads can share it.
@@ -107,21 +105,25 @@ class Model:
         )
 
     @takes_lang
-    def predict(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[Any]:
+    def predict(self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]) -> NDArray[Any]:
         """Each row's class, or None where it is less likely than `min_probability`, or than `accuracy` needs."""
         abstains = options.get("min_probability") or options.get("accuracy")
         labels = np.array([*self.classes, None], object) if abstains else self._classifier.classes.array
         return self._gathered(data, options, lambda scored: labels[scored.decided()[0]], labels[:0], monitored)
 
     @takes_lang
-    def predict_proba(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[np.float64]:
+    def predict_proba(
+        self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]
+    ) -> NDArray[np.float64]:
         """The posterior, P(class | row), with a column for each of `classes`."""
         return self._gathered(
             data, options, ScoredBatch.posterior, np.empty((0, len(self._classifier.classes))), monitored
         )
 
     @takes_lang
-    def log_joint(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[np.float64]:
+    def log_joint(
+        self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]
+    ) -> NDArray[np.float64]:
         """ln P(row, class) in the plain generative model, with a column for each of `classes`."""
         return self._gathered(data, options, ScoredBatch.log_joint, np.empty((0, len(self._classifier.classes))))
 
@@ -138,6 +140,7 @@ class Model:
         top: int | None = None,
         coverage: Number | None = None,
         novelty: bool = False,
+        lang: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> Any:
         """The table that `pusu predict` writes: a pandas frame with the same index for pandas, and else Polars."""
@@ -157,6 +160,7 @@ class Model:
         row: int | None = None,
         tag: object = None,
         joint: bool = False,
+        lang: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> "Explanation":
         """The reasons for one row's answer. If the data has many rows, `row` picks one, counted from 1.
@@ -183,6 +187,7 @@ class Model:
         recall: Number | None = None,
         precision: Number | None = None,
         by: str | None = None,
+        lang: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> Evaluation:
         """Accuracy, log loss, calibration and the confusion matrix, on rows that have the label.
@@ -251,6 +256,7 @@ class Model:
         recall: Number | None = None,
         precision: Number | None = None,
         by: str | None = None,
+        lang: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> None:
         """Writes one offline HTML page on what the model believes and, given labelled rows, how well it does.

@@ -55,7 +55,7 @@ class TagModel(Model):
         return Model(self._tagger.model_of(self._tagger.find(name, option("tag"))))
 
     @takes_lang
-    def predict(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[Any]:
+    def predict(self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]) -> NDArray[Any]:
         """A list of tags for each row."""
         threshold = threshold_of(options)
 
@@ -66,7 +66,9 @@ class TagModel(Model):
         return self._reader._gathered(data, _for_reader(options), lists, np.empty(0, object), monitored)
 
     @takes_lang
-    def predict_proba(self, data: Data, **options: Unpack[PredictOptions]) -> NDArray[np.float64]:
+    def predict_proba(
+        self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]
+    ) -> NDArray[np.float64]:
         """P(tag | row), with a column for each of `classes`. A row's probabilities need not add up to 1."""
         empty = np.empty((0, len(self._tagger.tags)))
         return self._reader._gathered(data, _for_reader(options), self._tagger.probabilities, empty, monitored)
@@ -86,6 +88,7 @@ class TagModel(Model):
         row: int | None = None,
         tag: object = None,
         joint: bool = False,
+        lang: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> "Explanation":
         """The working for one tag of one row. Without `tag`, it is the row's likeliest."""
