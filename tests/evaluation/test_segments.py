@@ -56,6 +56,18 @@ def test_many_numbers_become_ranges_and_blanks_are_a_segment(model):
     assert segments[first].rows == (new["age"] < int(first.removeprefix("<"))).sum()
 
 
+def test_dates_and_amounts_become_ranges_too(model):
+    days = np.datetime64("2024-01-01") + np.arange(1_000) // 10
+    new = rows(1_000, 1).with_columns(
+        day=pl.Series(days).dt.strftime("%d %b %Y"), pay=pl.format("${}", pl.int_range(1_000))
+    )
+    assert next((name, each.rows) for name, each in model.evaluate(new, by="day").segments.items()) == (
+        "<2024-01-21",
+        200,
+    )
+    assert list(model.evaluate(new, by="pay").segments)[-1] == "≥800"
+
+
 def test_weights_unlabelled_rows_and_many_classes():
     frame = pl.DataFrame({"x": list("ppqqrr"), "y": list("aabbcc"), "n": 5})
     model = pusu.train(frame, label="y", row_weight="n", textbook=True)

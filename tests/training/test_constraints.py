@@ -136,6 +136,7 @@ def test_a_textbook_counts_a_binned_number_as_a_category():
     frame = pl.DataFrame({"x": [1.5, 2.5, 3.5, 7.5, 8.5, 9.5], "y": list("aaaabb")})
     model = pusu.train(frame, label="y", textbook=True, bins={"x": [5]})
     assert model.explain({"x": 2}).exact["joint"] == {"a": "4/9", "b": "1/12"}
+    assert "(3 + 1)/(4 + 2)" in str(model.inspect(likelihoods=True))
 
 
 @pytest.mark.parametrize(

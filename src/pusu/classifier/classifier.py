@@ -15,7 +15,7 @@ from pusu.classifier.spec import ALL_ROWS, ModelSpec
 from pusu.classifier.weights import Weights
 from pusu.data.batch import Batch
 from pusu.kinds.features import FEATURES
-from pusu.kinds.kind import Context, Feature, FeatureSpec, Kind
+from pusu.kinds.kind import MAX_TABLE_SIZE, Context, Feature, FeatureSpec, Kind
 from pusu.stats.arrays import Floats, Ints, log, ratio
 from pusu.stats.score_table import ScoreTable
 from pusu.stats.targets import Targets
@@ -153,8 +153,13 @@ class Classifier:
 
     @cached
     def _whole_tables(self) -> dict[Feature, Floats]:
-        """For most features, the scores of every cell are worked out once."""
-        return {feature: self.cell_scores(feature) for feature in self.features if feature.is_scored_from_whole_table}
+        """The scores of every cell are worked out once if the table is small, or if it is monotone and so pooled."""
+        tables = (each for each in self.features if each.is_table and each.has_evidence and not each.is_approximate)
+        return {
+            each: self.cell_scores(each)
+            for each in tables
+            if each.monotone or each.cells.size * each.classes <= MAX_TABLE_SIZE
+        }
 
     def evidence(self, batch: Batch, loo: Targets | None = None) -> Iterator[tuple[Feature, ScoreTable]]:
         """What each feature adds to the scores."""

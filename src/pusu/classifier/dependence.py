@@ -5,8 +5,8 @@ A model stores no rows, so this is measured in training, on the sample, and kept
     {"rows": 140, "columns": 2, "found": 1, "pairs": [{"columns": ["height", "weight"], "strength": 0.5, "tables": [
         {"class": "F", "sides": [{"kind": "number", "edges": [161, 167]}, ...], "observed": [[14, 8, 3], ...]}]}]}
 
-Each of the `sides` is one column's bins. Its kind is "number" or "date", with `edges`, or "category", with `values`
-and then one bin for all others.
+Each of the `sides` is one column's bins. Its kind is "number", "date" or "time", with `edges`, or "category", with
+`values` and then one bin for all others.
 """
 
 from collections.abc import Iterator, Mapping

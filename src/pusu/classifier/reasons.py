@@ -43,8 +43,7 @@ def similar_rows(feature: Feature, batch: Batch, loo: Targets | None = None) -> 
         name, counts = _similar_numbers(feature, cells, float(cells.variable.read(batch)[0]))
     else:
         name, counts = cells.names[cell[0]], feature.counts_at(cell)[0]
-    expected = isinstance(cells, Ranges) and cells.learned is None and cells.variable.formula is None
-    return SimilarRows(name, without_row(counts, loo), without_row(feature.sizes, loo), expected)
+    return SimilarRows(name, without_row(counts, loo), without_row(feature.sizes, loo), feature.is_approximate)
 
 
 def _similar_numbers(feature: Feature, cells: Ranges, number: float) -> tuple[str, Floats]:
@@ -145,7 +144,7 @@ def _written(numbers: Ints, features: list[Feature], phrases: pl.Series, batch: 
     parts = [pl.Series(dtype=pl.String).extend_constant(None, len(none))]
     for feature, places in zip(features, cells, strict=True):
         if len(places):
-            values, prefix = feature.values_as_written(batch, places % batch.rows), f"{feature.name}="
+            values, prefix = feature.cells.written(batch, places % batch.rows), f"{feature.name}="
             parts.append(values if feature.term_kind == "rule" else (prefix + values).fill_null(feature.name))
     parts.append(phrases.gather(numbers[words] - len(features)))
     back = np.empty_like(order)

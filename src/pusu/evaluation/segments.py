@@ -1,29 +1,34 @@
 """How a model does for each value of one column, such as a region or a sex, and where it does clearly worse."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from pusu.base.errors import PusuError, option
+from pusu.base.errors import PusuError, captured_warnings, option
 from pusu.base.formatting import amount, percent, shortened
 from pusu.base.translation import tr, translatable
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.spec import ModelSpec
+from pusu.data.batch import Batch
+from pusu.data.schema import NO_SCHEMA, PARSED_TYPES
 from pusu.data.source import Source, open_source
 from pusu.display.blocks import Block, Bullets, Table, more, remark
 from pusu.kinds.cells import natural_key
-from pusu.kinds.descriptions import as_written, bin_names
+from pusu.kinds.descriptions import DAY, as_written, bin_names
 from pusu.stats.arrays import Floats, Ints, as_count
 from pusu.stats.contingency import g_statistic
 from pusu.stats.grid import quantile_edges
 from pusu.stats.intervals import wilson_interval
 
 MAX_SEGMENTS = 1_000
-MAX_NUMBERS, RANGES = 20, 5  # A column with more different numbers than this is cut into so many ranges of equal rows.
+MAX_NUMBERS, RANGES = 20, 5  # A column with more different numbers or dates than this is cut into ranges.
 MAX_LINES, MAX_FINDINGS = 30, 10
 FALSE_ALARM_RATE = 0.05  # Shared among all the segments and figures by Bonferroni's correction.
 # With many rows any difference is significant, so an error rate must also be this many times the others', and this
@@ -96,7 +101,9 @@ def by_segment(classifier: Classifier, source: Source, decision: DecisionRule, b
         classifier, source, decision, lambda scored: _outcomes(scored, positive), labelled=True, keep=[column]
     )
     rows = pl.concat(parts, how="vertical_relaxed")
-    names, indices = _segments_of(rows["value"], column)
+    quietly = copy_context()  # Notes on how these cells are read would name a frame that the user never gave.
+    quietly.run(captured_warnings.set, [])
+    names, indices = quietly.run(_segments_of, rows["value"], column, classifier.spec)
     sums = {name: np.bincount(indices, rows[name].to_numpy(), len(names)) for name in rows.columns[1:]}
     counts = {"accuracy": (sums["right"], sums["answered"]), "observed": (sums["true"], sums["rows"])}
     if positive is not None:
@@ -147,30 +154,38 @@ def _outcomes(scored: ScoredBatch, positive: int | None) -> pl.DataFrame:
     return pl.DataFrame(table).filter(pl.Series(weights > 0))
 
 
-def _segments_of(cells: pl.Series, column: str) -> tuple[list[str], Ints]:
-    """The segments' names in order, and each row's index among them. The cells are read as a category's would be."""
-    batches = open_source(pl.DataFrame({column: cells})).batches({column: "category"}, title=tr("Scoring"))
-    values = pl.concat(
-        [
-            pl.Series([*values, None], dtype=pl.String).gather(codes)
-            for codes, values in (batch.categories(column) for batch in batches)
-        ]
-    )
+def _segments_of(cells: pl.Series, column: str, spec: ModelSpec) -> tuple[list[str], Ints]:
+    """The segments' names in order, and each row's index among them."""
+
+    def batches(role: str) -> Iterator[Batch]:
+        schema = spec.schema if column in spec.kinds and spec.schema.format_of(column).type == role else NO_SCHEMA
+        return open_source(pl.DataFrame({column: cells})).batches({column: role}, schema=schema, title=tr("Scoring"))
+
+    categories = (batch.categories(column) for batch in batches("category"))
+    values = pl.concat([pl.Series([*values, None], dtype=pl.String).gather(codes) for codes, values in categories])
     names = sorted(values.drop_nulls().unique(), key=lambda value: (natural_key(value), value))
-    if len(names) > MAX_NUMBERS and not natural_key(names[-1])[0]:
-        numbers = values.cast(pl.Float64).to_numpy()
-        edges = np.array(quantile_edges(numbers, RANGES))
-        edges = np.ceil(edges) if not np.nansum(numbers % 1) else edges
-        names = bin_names(list(map(as_written, edges)))
-        indices = np.where(np.isnan(numbers), len(names), np.searchsorted(edges, numbers, "right"))
-    elif len(names) > MAX_SEGMENTS:
+    for role in PARSED_TYPES if len(names) > MAX_NUMBERS and spec.kinds.get(column) != "category" else ():
+        with suppress(PusuError):  # Then the cells are not of that type.
+            numbers = np.concatenate(
+                [(each.dates if role == "date" else each.numbers)(column) for each in batches(role)]
+            )
+            step, edges = (
+                DAY if role == "date" else 60 if role == "time" else 1,
+                np.array(quantile_edges(numbers, RANGES)),
+            )
+            edges = edges if np.nansum(numbers % step) else np.ceil(edges / step) * step
+            names = bin_names([as_written(edge, role) for edge in edges])
+            return [*names, tr("(blank)")], np.where(
+                np.isnan(numbers), len(names), np.searchsorted(edges, numbers, "right")
+            )
+    if len(names) > MAX_SEGMENTS:
         message = tr(
             '"{column}" has {count:,} different values, and {option} takes at most {limit:,}. Name another column.'
         )
         raise PusuError(message.format(column=column, count=len(names), option=option("by"), limit=MAX_SEGMENTS))
-    else:
-        indices = values.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(len(names)).to_numpy()
-    return [*names, tr("(blank)")], indices
+    return [*names, tr("(blank)")], values.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(
+        len(names)
+    ).to_numpy()
 
 
 def _findings(

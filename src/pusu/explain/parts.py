@@ -62,7 +62,7 @@ def parts_of(scored: ScoredBatch, texts: dict[Kind, Phrases], sides: tuple[int, 
                 Part(feature.name, feature.term_kind, _top_words(texts[feature], scores, sides), scores, feature)
             )
         else:
-            value = feature.values_as_written(batch, np.zeros(1, np.int64))[0]
+            value = feature.cells.written(batch, np.zeros(1, np.int64))[0]
             parts.append(Part(feature.name, feature.term_kind, value, scores, feature))
     start = [Part(tr("prior"), "prior", None, classifier.log_prior(loo, scored.decision.prior).ravel())]
     if classifier.weights:  # A prior of 1 for every class leaves the evidence and the row's share of the intercept.

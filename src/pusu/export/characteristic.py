@@ -186,6 +186,7 @@ class Characteristic:
         self.points = _means(lines, term.points, term.shares).round() * (self.counts.sum(axis=1) >= MIN_LINE_ROWS)
         self.listed = (self.points != 0) | (term.feature.term_kind == "column")
         self.mean_error, self.error_variance = _moments(term.points - self.points[lines], term.shares)
+        self.gain = term.variance - self.error_variance  # What it takes off the card's mean squared error.
 
     def lines(self) -> Iterator[tuple[str, Floats, int]]:
         """Each line's description, its rows as (positive, negative), and its points."""

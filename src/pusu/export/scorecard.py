@@ -198,16 +198,22 @@ def _shortened(terms: list[Term], penalty: float, max_lines: int) -> list[Charac
     max_groups = max(max_lines // 10, min(max_lines // max(len(terms), 1), 10), 4)
     # A tree's lines can't be merged. One that never fits would raise the penalty until no other term was left.
     terms = [term for term in terms if term.characteristic(HIGHEST_PENALTY, max_groups).listed.sum() < max_lines]
+    longer: list[list[Characteristic]] = []
     while True:
         candidates = (term.characteristic(penalty, max_groups) for term in terms)
-        kept = [
-            each
-            for each in candidates
-            if each.points.any() and each.term.variance - each.error_variance > penalty * each.listed.sum()
-        ]
-        if 1 + sum(each.listed.sum() for each in kept) <= max_lines:
-            return kept
+        kept = [each for each in candidates if each.points.any() and each.gain > penalty * each.listed.sum()]
+        if (room := max_lines - 1 - sum(each.listed.sum() for each in kept)) >= 0:
+            break
+        longer.append(kept)
         penalty *= 1.15
+    # The last step may have freed more lines than it had to. They go to what was given up most recently.
+    chosen = {each.term: each for each in kept}
+    for each in (each for card in reversed(longer) for each in sorted(card, key=lambda each: -each.gain)):
+        old = chosen.get(each.term)
+        more_lines = each.listed.sum() - (old.listed.sum() if old else 0)
+        if more_lines <= room and each.gain > (old.gain if old else 0):
+            chosen[each.term], room = each, room - more_lines
+    return [chosen[term] for term in terms if term in chosen]
 
 
 def _auc(positives: Floats, negatives: Floats) -> float:

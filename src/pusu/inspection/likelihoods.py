@@ -14,6 +14,7 @@ from pusu.inspection.inspection import Likelihood, Likelihoods
 from pusu.inspection.profiles import Profile, synthetic_batch
 from pusu.kinds.descriptions import Factor, Step, smoothed_share
 from pusu.kinds.kind import Kind
+from pusu.kinds.points import points_of
 from pusu.stats.arrays import Floats, ratio
 
 MAX_VALUES = 30  # The commonest of each column, unless more are asked for.
@@ -47,12 +48,14 @@ def _table(classifier: Classifier, column: Kind, top: int) -> tuple[list[Likelih
         words = column.tables["words"]
         cells = words.spelled().gather(np.argsort(-words.key_totals, kind="stable")[:top])
         names, distinct = cells.to_list(), len(words.keys)
-    elif (points := column.points()) is None or not points.rows.any():
+    elif (points := points_of(column)) is None or not points.rows.any():
         return [], 0
     elif points.names is not None:
         shown = np.sort(np.argsort(-points.rows.sum(axis=1), kind="stable")[:top])
         cells, names = points.cells.gather(shown), [points.names[index] for index in shown]
         distinct = points.distinct or len(points.names)
+    elif column.cells.given:  # The user's bins, which are counted as a category's values are.
+        cells, names, distinct = points.cells, column.cells.names, column.cells.size
     elif points.distinct is None:  # A fitted distribution.
         factor = factor_of(points.cells.head(1))
         working = {label: factor.step(k).working for k, label in enumerate(labels) if factor}

@@ -10,8 +10,9 @@ import polars as pl
 
 from pusu.classifier.classifier import Classifier
 from pusu.data.batch import Batch
-from pusu.kinds.descriptions import DAY, Points, as_written
+from pusu.kinds.descriptions import DAY, as_written
 from pusu.kinds.kind import Feature, Kind
+from pusu.kinds.points import Points, points_of
 from pusu.stats.arrays import Floats, log, ratio
 
 MAX_LOG_ODDS = 50.0  # Nats. Stands for the infinite evidence of a zero count.
@@ -81,7 +82,7 @@ class Profile:
 def profiles(classifier: Classifier) -> Iterator[Profile]:
     """For each column that is a table, and each part of a date."""
     for feature in classifier.weights_of:
-        if feature.term_kind == "column" and (points := cast(Kind, feature).points()) and points.rows.any():
+        if feature.term_kind == "column" and (points := points_of(feature)) and points.rows.any():
             yield Profile.of(classifier, feature, points)
 
 

@@ -97,8 +97,10 @@ class Cells:
         return pl.Series(dtype=pl.String)
 
     def written(self, batch: Batch, rows: Ints) -> pl.Series:
-        """What some rows hold, to show beside the feature's name."""
-        return batch.strings(self.variable.columns[0], rows)
+        """What some rows hold, to show beside the feature's name. Null shows the name alone."""
+        return (
+            batch.strings(self.variable.columns[0], rows) if self.size else pl.Series(dtype=pl.String).clear(len(rows))
+        )
 
 
 class Ranges(Cells):
@@ -163,8 +165,11 @@ class Ranges(Cells):
             gaps = np.diff(self.edges, prepend=-np.inf, append=np.inf)
             room = np.minimum(gaps[:-1], gaps[1:])[chosen] / 4 if self.size > 2 else np.abs(edges) / 100
             lows, highs = edges - room, edges + room
-        middles = edges[:-1] / 2 + edges[1:] / 2  # So that the edges stay in order.
-        lows, highs = np.maximum(lows, np.append(-np.inf, middles)), np.minimum(highs, np.append(middles, np.inf))
+        middles, overlap = edges[:-1] / 2 + edges[1:] / 2, highs[:-1] > lows[1:]  # The edges must stay in order.
+        lows[1:][overlap], highs[:-1][overlap] = (
+            np.maximum(lows[1:], middles)[overlap],
+            np.minimum(highs[:-1], middles)[overlap],
+        )
         return np.array([self._roundest(*each) for each in zip(edges, lows, highs, strict=True)])
 
     def _roundest(self, edge: float, low: float, high: float) -> float:

@@ -1,7 +1,7 @@
 """A column of dates is four features: the trend over time, the month, the weekday and the hour."""
 
 from functools import partial
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from pusu.base.translation import cached_per_language, tr, translatable
 from pusu.data.batch import Batch, Categories
 from pusu.kinds.category import Category
 from pusu.kinds.cells import Variable
-from pusu.kinds.descriptions import DAY, Points, as_written, part_name
+from pusu.kinds.descriptions import DAY, as_written, part_name
 from pusu.kinds.kind import FeatureSpec
 from pusu.kinds.number import Number
 from pusu.kinds.reference import Histogram, Observations, Reference, Sample, usual_range
@@ -71,10 +71,6 @@ class DatePart(Category):
     @classmethod
     def variable(cls, column: str) -> Variable:
         return Variable((column,), "date", partial(cls.read, column), part=cls.unit, cycle=cls.names)
-
-    def points(self) -> Points | None:
-        dates = cast(Date, self.context.columns[self.spec.column]).bins.learned
-        return None if np.diff(dates).min(initial=np.inf) >= self.max_spacing * DAY else super().points()
 
 
 class Month(DatePart):

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from pusu.base.formatting import shortened
 from pusu.base.quantities import exactly
 from pusu.base.translation import tr
+from pusu.data.batch import Batch
 from pusu.stats.arrays import Bools, Floats, Ints
 from pusu.stats.targets import Targets
 
@@ -41,25 +43,6 @@ class Phrases(NamedTuple):
     known: Bools
     table: Floats  # Phrases × classes, for all its occurrences together.
     places: Ints  # A line of (phrase, start, stop) for each occurrence, in characters of `Kind.normalised_text`.
-
-
-class Points(NamedTuple):
-    """The cells of a feature that `inspect` and the report show."""
-
-    indices: Ints  # In the feature's table.
-    cells: pl.Series  # A value for each, as it would stand in a table.
-    rows: Floats  # Points × classes: the learned rows at each or, for a fitted distribution, the expected rows.
-    numbers: Floats | None = None  # Rising, if the points have an order.
-    starts: Floats | None = None  # The lowest number that each point stands for.
-    names: list[str] | None = None  # A category's values, the commonest first unless they are numbers.
-    discrete: bool = False  # Whether there is nothing between one point and the next.
-    dated: bool = False  # Whether the numbers are seconds since 1970.
-    distinct: int | None = None  # How many distinct values were learned. None for a fitted distribution.
-    totals: Floats | None = None  # Each class's rows, where the points leave out rare values.
-    cycle: list[str] | None = None  # The names in their natural order, such as the months.
-
-    def cells_at(self, numbers: Floats) -> pl.Series:
-        return as_column(numbers, self.dated)
 
 
 def as_column(numbers: Floats, dated: bool) -> pl.Series:
@@ -104,6 +87,16 @@ def all_of(conditions: Sequence[str]) -> str:
 def part_name(column: str, part: str) -> str:
     """Such as "signed (month)"."""
     return tr("{column} ({part})", column=column, part=tr(part))
+
+
+def first_cell(batch: Batch, column: str) -> str:
+    """The first row's value, as it was written."""
+    return (batch.cell(column, 0) or "").strip()
+
+
+def event(batch: Batch, column: str) -> str:
+    """Such as "(X2=S", for the first row. A `Factor` adds the class and the closing bracket."""
+    return f"({shortened(column)}={shortened(first_cell(batch, column))}"
 
 
 def smoothed_share(seen: float, total: float, smoothing: float = 0, values: int = 0, times: float = 1) -> Step:

@@ -19,11 +19,10 @@ import numpy as np
 import polars as pl
 
 from pusu.base.cached import cached
-from pusu.base.formatting import shortened
 from pusu.base.translation import cached_per_language, series, tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Cells, Ranges, Values, Variable
-from pusu.kinds.descriptions import Factor, Phrases, Points, Step, smoothed_share
+from pusu.kinds.descriptions import Factor, Phrases, Step, event, smoothed_share
 from pusu.kinds.reference import Histogram, Reference
 from pusu.stats.arrays import Bools, Floats, Ints, draw_indices, log, ratio
 from pusu.stats.count_table import CLASS_BITS, Tables
@@ -37,7 +36,6 @@ from pusu.stats.targets import Targets
 from pusu.stats.vocabulary import keys_of_strings
 
 MAX_TABLE_SIZE = 1 << 16  # Cells × classes. Of a larger table, only the cells of each batch are worked out.
-MAX_POINTS = 256
 Settings = Mapping[str, Any]
 
 
@@ -109,6 +107,7 @@ class Feature:
     default_settings: ClassVar[Settings] = {}  # For when `fitted` has nothing to go by.
     term_kind: ClassVar[str] = "column"  # What an explanation calls its term.
     is_table: ClassVar[bool] = True
+    is_approximate: ClassVar[bool] = False  # Whether its table only approximates the curve that scores a row.
     is_text: ClassVar[bool] = False  # Then the work follows a cell's length, and it has `phrases` and `top_words`.
 
     def __init__(self, spec: FeatureSpec, tables: Tables, context: Context) -> None:
@@ -129,7 +128,7 @@ class Feature:
 
     def terms_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
         """What the default mode's weights multiply, as terms × cells × classes. With `loo`, there is a cell a row."""
-        return log_lift(*self.held_out_counts(cells, loo))[None]
+        return log_lift(*self._held_out_counts(cells, loo))[None]
 
     # Counts
 
@@ -167,7 +166,7 @@ class Feature:
         """The learned rows of each class that are in any cell."""
         return self.counts.sum(axis=0)
 
-    def held_out_counts(self, cells: Ints, loo: Targets | None) -> tuple[Floats, Floats]:
+    def _held_out_counts(self, cells: Ints, loo: Targets | None) -> tuple[Floats, Floats]:
         """The counts at some cells, and the totals, each without its own row."""
         counts = self.counts_at(cells)
         return (loo.subtract_from(counts), loo.subtract_from(self.totals)) if loo else (counts, self.totals)
@@ -178,12 +177,6 @@ class Feature:
     def has_evidence(self) -> bool:
         """A constant column has none, so it adds nothing to the scale of the intercept either."""
         return self.cells.size > 1 or (self.mode.textbook and bool(self.totals.any()))
-
-    @property
-    def is_scored_from_whole_table(self) -> bool:
-        """A monotone table always is, as pooling needs all of it."""
-        is_small = self.cells.size * self.classes <= MAX_TABLE_SIZE
-        return self.is_table and self.has_evidence and (is_small or self.monotone is not None)
 
     def find(self, batch: Batch, loo: Targets | None = None) -> Ints:
         """Each row's cell, or −1."""
@@ -230,7 +223,7 @@ class Feature:
         return Monotone(names.index(settings["positive"]), DIRECTIONS[settings["monotone"]], rows)
 
     @cached
-    def smoothed_rows(self) -> Floats:
+    def _smoothed_rows(self) -> Floats:
         """How many rows each cell's terms are estimated from."""
         return self.cell_rows
 
@@ -240,7 +233,7 @@ class Feature:
         assert self.monotone
         free = self.terms_at(np.arange(self.cells.size))
         pooled, rows = map(np.array, zip(*map(self.monotone.applied, free), strict=True))
-        return free, pooled, ratio(self.smoothed_rows, rows, 1.0).clip(max=1)
+        return free, pooled, ratio(self._smoothed_rows, rows, 1.0).clip(max=1)
 
     def _monotone_terms_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
         free, pooled, kept = (each[:, cells] for each in self._monotone_terms)
@@ -270,10 +263,6 @@ class Feature:
         return in_range and not any(table.signed or table.dropped is not None for table in tables.values())
 
     # Explanations
-
-    def values_as_written(self, batch: Batch, rows: Ints) -> pl.Series:
-        """What the feature reads in some rows, to show beside its name. Null shows the name alone."""
-        return self.cells.written(batch, rows) if self.cells.size else pl.Series([None] * len(rows), dtype=pl.String)
 
     def attributions(self, batch: Batch, loo: Targets | None, weights: Floats) -> Phrases | None:
         """For one row of a text that is read as a whole: how its term, under these weights, divides among its words."""
@@ -345,13 +334,8 @@ class Kind(Feature):
         """
         if self.distribution is not None and isinstance(self.cells, Ranges):
             return self.distribution.log_at(self.cells.centres[cells])
-        (counts, totals), smoothing, size = self.held_out_counts(cells, loo), self.mode.smoothing, self.cells.size
+        (counts, totals), smoothing, size = self._held_out_counts(cells, loo), self.mode.smoothing, self.cells.size
         return log(ratio(counts + smoothing, totals + smoothing * size, 1 / max(size, 1)))
-
-    def lift_of(self, log_likelihood: Floats) -> Floats:
-        """ln P(cell | class) / P(cell), as 1 × cells × classes: the term of a kind that has only a likelihood."""
-        table = log_likelihood - log_likelihood.max(axis=1, keepdims=True)
-        return (table - log(np.exp(table) @ (self.sizes / self.sizes.sum()))[:, None])[None]
 
     def draw(self, classes: Ints, random: "np.random.Generator") -> pl.Series:
         """A value for each of these classes, drawn from the likelihood."""
@@ -391,52 +375,18 @@ class Kind(Feature):
         """What new values are tested against, for drift."""
         return Histogram.of_cells(self.cells, self.cell_rows)
 
-    def points(self) -> Points | None:
-        """The cells that `inspect` and the report show: every range, or the commonest values."""
-        cells = self.cells
-        if not cells.size:
-            return None
-        if isinstance(cells, Ranges) and cells.ordered:
-            dated, distinct = self.input_type == "date", None if cells.learned is None else len(cells.learned)
-            return Points(
-                cells.order,
-                cells.examples,
-                self.counts,
-                cells.centres,
-                cells.starts,
-                None,
-                cells.discrete,
-                dated,
-                distinct,
-            )
-        shown, numbers = np.argsort(-self.cell_rows, kind="stable")[:MAX_POINTS], None
-        if isinstance(cells, Values) and 2 < cells.size <= MAX_POINTS and cells.numbers is not None:
-            shown = cells.order
-            numbers = cells.numbers[shown]
-        every_name, cycle = cells.names, list(map(tr, cells.variable.cycle)) or None
-        names, rows = [every_name[cell] for cell in shown], self.counts_at(shown)
-        examples = cells.examples.gather(shown)
-        return Points(shown, examples, rows, numbers, numbers, names, True, False, cells.size, self.totals, cycle)
-
     # The rest is for explanations, and takes a batch of one row that has a value.
 
     def factors(self, batch: Batch, loo: Targets | None, log_likelihood: Floats, *, alone: bool) -> Iterable[Factor]:
         """The likelihood as a textbook derivation shows it. `alone` says that the model has no other column."""
-        counts, totals = (each.ravel() for each in self.held_out_counts(self.find(batch, loo), loo))
+        counts, totals = (each.ravel() for each in self._held_out_counts(self.find(batch, loo), loo))
 
         def step(k: int) -> Step:
             if totals[k] or self.mode.smoothing:
                 return smoothed_share(counts[k], totals[k], self.mode.smoothing, self.cells.size)
             return Step(tr("no values in this class, so all alike"), [(Fraction(1, self.cells.size), 1)])
 
-        return [Factor("P" + self.event(batch), log_likelihood, step)]
-
-    def event(self, batch: Batch) -> str:
-        return f"({shortened(self.name)}={shortened(self.cell(batch))}"
-
-    def cell(self, batch: Batch) -> str:
-        """The first row's value, as it was written."""
-        return (batch.cell(self.spec.column, 0) or "").strip()
+        return [Factor("P" + event(batch, self.name), log_likelihood, step)]
 
     def unseen(self, batch: Batch, loo: Targets | None) -> list[str]:
         """The value, or the words, that the model never saw."""

@@ -11,7 +11,7 @@ from pusu.base.cached import cached
 from pusu.base.translation import tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Ranges
-from pusu.kinds.descriptions import Factor, Step
+from pusu.kinds.descriptions import Factor, Step, event, first_cell
 from pusu.kinds.kind import Context, FeatureSpec, HeldOutRows, Kind, Settings, WeightPrior
 from pusu.kinds.reference import usual_range
 from pusu.stats.arrays import Floats, Ints, ratio
@@ -103,7 +103,7 @@ class Number(Kind):
         return None if self._edges_given else Density(self.bins)
 
     @cached
-    def smoothed_rows(self) -> Floats:
+    def _smoothed_rows(self) -> Floats:
         return smoothed(self._ranks, self.cell_rows[:, None], self.spec.settings["width"])[:, 0]
 
     def log_likelihood(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
@@ -174,7 +174,7 @@ class Number(Kind):
     def factors(self, batch: Batch, loo: Targets | None, log_likelihood: Floats, *, alone: bool) -> Iterable[Factor]:
         if self.distribution is None:
             return super().factors(batch, loo, log_likelihood, alone=alone)
-        return [Factor("p" + self.event(batch), log_likelihood, lambda k: Step(tr("the smoothed histogram")))]
+        return [Factor("p" + event(batch, self.name), log_likelihood, lambda k: Step(tr("the smoothed histogram")))]
 
     def unusual(self, batch: Batch, loo: Targets | None) -> str | None:
         low, high = usual_range(self.bins.learned)
@@ -182,7 +182,7 @@ class Number(Kind):
             return None
         lowest, highest = map(self.cells.variable.written, self.bins.learned[[0, -1]].tolist())
         message = tr("{column} is {value}, and the rows learned run from {lowest} to {highest}.")
-        return message.format(column=self.name, value=self.cell(batch), lowest=lowest, highest=highest)
+        return message.format(column=self.name, value=first_cell(batch, self.name), lowest=lowest, highest=highest)
 
     def _formatted(self, numbers: pl.Series) -> pl.Series:
         """Rounds drawn numbers to as many decimals as the training data had."""

@@ -12,7 +12,7 @@ from pusu.base.errors import PusuError, option
 from pusu.base.translation import tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Cells, Ranges
-from pusu.kinds.descriptions import Factor, Step
+from pusu.kinds.descriptions import Factor, Step, event, first_cell
 from pusu.kinds.kind import FeatureSpec, Kind
 from pusu.kinds.reference import MeanAndDeviation, Reference
 from pusu.stats.arrays import Floats, Ints, ratio
@@ -20,6 +20,7 @@ from pusu.stats.count_table import CLASS_BITS, Tables
 from pusu.stats.density import Normal, PoissonRates, normal_log_pdf, normal_log_pdf_table
 from pusu.stats.moments import PLACES, POWERS, Moments, count_moments, impossible_classes
 from pusu.stats.score_table import ScoreTable
+from pusu.stats.smoothing import lift_of_likelihood
 from pusu.stats.targets import Targets
 
 MAX_NUMBER = 1e140  # Its square, times any row weight, is still a float.
@@ -32,7 +33,7 @@ VARIANCE_FLOOR = 1e-3  # For a class whose numbers are all the same, as a share 
 class Parametric(Kind):
     input_type = "number"
     filled_table = "rows"
-    is_scored_from_whole_table = False
+    is_approximate = True
 
     @classmethod
     def read(cls, column: str, batch: Batch) -> Floats:
@@ -70,11 +71,11 @@ class Parametric(Kind):
         return bool(self.cells.size and self.moments.rows.any())
 
     def terms_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
-        return self.lift_of(self.log_likelihood_at(cells)).clip(min=MIN_TERM)
+        return lift_of_likelihood(self.log_likelihood_at(cells), self.sizes)[None].clip(min=MIN_TERM)
 
     def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
         cells, table = self.log_likelihood(batch, loo)
-        return ScoreTable(cells, self.lift_of(table).clip(min=MIN_TERM))
+        return ScoreTable(cells, lift_of_likelihood(table, self.sizes)[None].clip(min=MIN_TERM))
 
     @classmethod
     def forgetting_fault(cls, counted: Tables, forgotten: Tables, rows_left: Floats) -> tuple[int, str] | None:
@@ -104,11 +105,11 @@ class Parametric(Kind):
             return None
         if not deviation.all():
             message = tr("{column} is {value}, and every row learned has {only:.10g}.")
-            return message.format(column=self.name, value=self.cell(batch), only=mean.flat[0])
+            return message.format(column=self.name, value=first_cell(batch, self.name), only=mean.flat[0])
         if (nearest := (np.abs(number - mean) / deviation).min()) <= OUTLIER_DEVIATIONS:
             return None
         message = tr("{column} is {value}, which is {distance:.3g} standard deviations from the nearest class's mean.")
-        return message.format(column=self.name, value=self.cell(batch), distance=nearest)
+        return message.format(column=self.name, value=first_cell(batch, self.name), distance=nearest)
 
 
 class Gaussian(Parametric):
@@ -160,7 +161,7 @@ class Gaussian(Parametric):
             mean, variance = f"{means[k]:.{digits}g}", f"{deviations[k] ** 2:.5g}"
             return Step(tr("Normal(mean {mean}, variance {variance})", mean=mean, variance=variance))
 
-        return [Factor("p" + self.event(batch), log_likelihood, step)]
+        return [Factor("p" + event(batch, self.name), log_likelihood, step)]
 
 
 class Poisson(Parametric):
@@ -209,7 +210,7 @@ class Poisson(Parametric):
     def factors(self, batch: Batch, loo: Targets | None, log_likelihood: Floats, *, alone: bool) -> list[Factor]:
         rates = self.rates(self.moments_for(batch, loo)).ravel()
         working = tr("Poisson(rate {rate:.4g})")
-        return [Factor("P" + self.event(batch), log_likelihood, lambda k: Step(working.format(rate=rates[k])))]
+        return [Factor("P" + event(batch, self.name), log_likelihood, lambda k: Step(working.format(rate=rates[k])))]
 
 
 def _refusal(message: str, column: str, batch: Batch, row: int) -> PusuError:

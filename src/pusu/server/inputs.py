@@ -6,6 +6,7 @@ from pusu.classifier.classifier import Classifier
 from pusu.data.schema import ColumnFormat
 from pusu.kinds.descriptions import as_written
 from pusu.kinds.kind import Kind
+from pusu.kinds.points import points_of
 
 MAX_SUGGESTIONS = 200
 USUAL = 0.05, 0.5, 0.95  # The quantiles that give the usual range, and the example between them.
@@ -56,7 +57,7 @@ def _input(column: Kind, written: ColumnFormat) -> Input:
         return Input(name, input_type, values[0] if values else None, values, separator=written.separator)
     if column.is_text:
         return Input(name, input_type, "some text")
-    if (points := column.points()) is None or not points.rows.any():
+    if (points := points_of(column)) is None or not points.rows.any():
         return Input(name, input_type)
     if points.names is not None or points.numbers is None:
         values = tuple(map(str, points.cells.head(MAX_SUGGESTIONS)))

@@ -5,7 +5,7 @@ from math import factorial
 
 import numpy as np
 
-from pusu.stats.arrays import Floats
+from pusu.stats.arrays import Floats, log
 
 CLASS_PSEUDOCOUNT = 1.0
 BANDWIDTHS = (*(0.5**halvings for halvings in range(1, 9)), 0.0)  # In ranks, which go from 0 to 1.
@@ -24,6 +24,12 @@ def log_lift(seen: Floats, totals: Floats) -> Floats:
     prior, in_cell = totals / all_rows, seen @ ones
     pseudocount = prior + (CLASS_PSEUDOCOUNT * in_cell / all_rows + 1e-300)
     return np.log((seen + pseudocount) / (prior * in_cell + pseudocount))
+
+
+def lift_of_likelihood(log_likelihood: Floats, sizes: Floats) -> Floats:
+    """The same lift, for a kind that has a likelihood and no table of counts. `sizes` are the classes' rows."""
+    table = log_likelihood - log_likelihood.max(axis=1, keepdims=True)
+    return table - log(np.exp(table) @ (sizes / sizes.sum()))[:, None]
 
 
 def smoothed(ranks: Floats, counts: Floats, bandwidth: float) -> Floats:

@@ -29,7 +29,7 @@ MAX_PAIRS, MAX_TABLED, TABLES_EACH = 30, 4, 2
 def with_dependence(classifier: Classifier, sample: TrainingSample) -> Classifier:
     """The same model, with what its sample shows. With too little to measure, nothing is kept."""
     columns = sample.strongest_columns(classifier.spec, MAX_COLUMNS)
-    kinds = {column: KINDS[classifier.spec.kinds[column]].input_type for column in columns}
+    kinds = {column: KINDS[classifier.spec.kinds[column]].variable(column).input_type for column in columns}
     if len(kinds) < 2 or not (groups := _rows_by_class(sample, classifier.spec.label)):
         return classifier
     sides, bins = zip(*(_binned(sample.batch, *column, list(groups.values())) for column in kinds.items()), strict=True)

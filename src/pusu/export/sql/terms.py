@@ -30,7 +30,7 @@ def feature_scores(sql: SqlBuilder, classifier: Classifier, feature: Feature, in
     An amount that is the same for all classes may be left out.
     """
     curve = cast(Kind, feature).distribution if feature.term_kind == "column" else None
-    if curve is not None and (feature.mode.textbook or not isinstance(curve, Density)):
+    if curve is not None and (feature.mode.textbook or feature.is_approximate):
         return _curve_scores(sql, cast(Kind, feature), classifier.weights_of[feature][0], intercept)
     scores = classifier.cell_scores(feature) + intercept * feature.has_evidence
     return [look_up(sql, feature.cells, each, feature.cell_rows) for each in sql.scores(scores)]
@@ -153,7 +153,7 @@ def _curve_scores(sql: SqlBuilder, column: Kind, weights: Floats, intercept: Flo
     """For a column that is scored from its distribution, which its table only approximates."""
     number, name = read(sql, column.variable(column.spec.column)), column.name
     filled = sql.of("COALESCE({}, 0)", number)
-    if not isinstance(column.distribution, Density):
+    if column.is_approximate:
         sql.refuse_if(sql.of("ABS({}) > {}", number, MAX_NUMBER))
     if isinstance(column.distribution, PoissonRates):
         sql.refuse_if(sql.of("({0} < 0 OR {0} <> ROUND({0}))", filled))

@@ -21,6 +21,7 @@ from pusu.kinds.text.top_words import top_tokens
 from pusu.stats.arrays import Bools, Floats, Ints, log, ratio
 from pusu.stats.count_table import CountTable, Tables
 from pusu.stats.score_table import ScoreTable
+from pusu.stats.smoothing import lift_of_likelihood
 from pusu.stats.targets import Targets, subtract_counts
 
 Log = Callable[[Any], Floats]
@@ -101,7 +102,7 @@ class BagOfWords(Kind):
 
     def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
         cells, table = self.log_likelihood(batch, loo)
-        return ScoreTable(cells, self.lift_of(table))
+        return ScoreTable(cells, lift_of_likelihood(table, self.sizes)[None])
 
     @property
     def draws_per_cell(self) -> float:
