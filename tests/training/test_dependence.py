@@ -100,19 +100,19 @@ def test_the_order_of_rows_and_their_copies_change_nothing():
     random = np.random.default_rng(2)
     x = random.normal(size=200)
     frame = pl.DataFrame({"a": x, "b": x + random.normal(size=200), "c": random.random(200), "y": np.arange(200) % 2})
-    found = trained(frame).findings
+    found = trained(frame).findings["dependence"]
     assert found["dependence"]["found"] == 1
-    assert trained(frame.reverse()).findings == found
-    assert trained(pl.concat([frame] * 3)).findings == found
+    assert trained(frame.reverse()).findings["dependence"] == found
+    assert trained(pl.concat([frame] * 3)).findings["dependence"] == found
 
 
 def test_a_row_weight_is_repeats():
     table = pl.DataFrame(
         {"a": list("xxzz") * 2, "b": list("pqpq") * 2, "y": list("11112222"), "n": [40, 10, 10, 40] * 2}
     )
-    found = trained(table, row_weight="n").findings
+    found = trained(table, row_weight="n").findings["dependence"]
     assert found["dependence"]["pairs"][0]["tables"][0]["observed"] == [[40, 10, 0], [10, 40, 0], [0, 0, 0]]
-    assert trained(table[np.repeat(np.arange(8), table["n"])].drop("n")).findings == found
+    assert trained(table[np.repeat(np.arange(8), table["n"])].drop("n")).findings["dependence"] == found
 
 
 def test_a_wide_table_keeps_a_few_kilobytes_on_its_strongest_columns():
@@ -122,7 +122,7 @@ def test_a_wide_table_keeps_a_few_kilobytes_on_its_strongest_columns():
     classifier = trained(columns | {"y": y})
     assert all(int(name[1:]) >= 60 for pair in dependences(classifier) for name in pair.columns)
     assert classifier.findings["dependence"]["found"] > len(dependences(classifier)) == 30
-    assert len(json.dumps(classifier.findings)) < 8000
+    assert len(json.dumps(classifier.findings["dependence"])) < 8000
 
 
 def test_a_rare_value_is_not_stored():
@@ -132,8 +132,11 @@ def test_a_rare_value_is_not_stored():
 
 
 def test_nothing_is_kept_where_there_is_nothing_to_measure():
-    assert trained({"text": ["a b c", "d e f"] * 20, "y": [0, 1] * 20}, kinds={"text": "text"}).findings == {}
-    assert trained({"a": [1.5, 2.5, 3.5], "b": [1.5, 2.5, 3.5], "y": [0, 1, 1]}).findings == {}
+    assert (
+        "dependence"
+        not in trained({"text": ["a b c", "d e f"] * 20, "y": [0, 1] * 20}, kinds={"text": "text"}).findings
+    )
+    assert "dependence" not in trained({"a": [1.5, 2.5, 3.5], "b": [1.5, 2.5, 3.5], "y": [0, 1, 1]}).findings
 
 
 def test_dates_are_binned_and_survive_the_model_file(tmp_path):
