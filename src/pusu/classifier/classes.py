@@ -10,6 +10,7 @@ import numpy as np
 
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError, did_you_mean, listed, option
+from pusu.base.translation import tr
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.data.column import INTEGER
@@ -78,10 +79,12 @@ class Classes:
             index = int(self.find([canonical(written)])[0])
         if index < 0:
             spelled = [str(label) for label in self.labels]
-            raise PusuError(
-                f'{place} names "{label}", which is no {noun} of this model.{did_you_mean(str(label), spelled)} '
-                f"{'Classes' if noun == 'class' else 'Tags'}: {listed(spelled)}"
-            )
+            if noun == "class":
+                message = tr('{place} names "{label}", which is no class of this model.{suggestion} Classes: {known}')
+            else:
+                message = tr('{place} names "{label}", which is no tag of this model.{suggestion} Tags: {known}')
+            suggestion = did_you_mean(str(label), spelled)
+            raise PusuError(message.format(place=place, label=label, suggestion=suggestion, known=listed(spelled)))
         return index
 
     @cached
@@ -110,8 +113,13 @@ def row_weights(model_spec: ModelSpec, batch: Batch) -> Floats:
         weights = (weights * model_spec.weight_scale).clip(min=MIN_ROW_WEIGHT * (weights > 0))
         for row in np.flatnonzero(weights > MAX_ROW_WEIGHT)[:1]:
             raise PusuError(
-                f'{batch.place(int(row))}: the weight in "{model_spec.row_weight}" is past the limit of '
-                f"{MAX_ROW_WEIGHT:g}. "
-                f"Correct it, or train with {option('rescale_weights')}."
+                tr(
+                    '{row}: the weight in "{row_weight}" is past the limit of {max_row_weight:g}. Correct it, '
+                    "or train with {rescale_weights}.",
+                    row=batch.place(int(row)),
+                    row_weight=model_spec.row_weight,
+                    max_row_weight=MAX_ROW_WEIGHT,
+                    rescale_weights=option("rescale_weights"),
+                )
             )
     return weights

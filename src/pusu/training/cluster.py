@@ -27,7 +27,7 @@ from pusu.data.options import ReadOptions, checked
 from pusu.data.source import Source, open_source
 from pusu.data.table import Block
 
-with needs_extra("dask", "working on a cluster"):
+with needs_extra("dask", tr("working on a cluster")):
     import dask
     import distributed
 
@@ -262,7 +262,7 @@ async def _greet(address: str) -> None:
     async with distributed.rpc(address, timeout=CONNECT_SECONDS, connection_args=security) as peer:
         identity = await asyncio.wait_for(peer.identity(), CONNECT_SECONDS + 1)
     if identity["type"] in ("Worker", "Nanny"):
-        raise ConnectionError("that is a worker's address")
+        raise ConnectionError(tr("that is a worker's address"))
 
 
 def _ready(client: Any) -> Any:

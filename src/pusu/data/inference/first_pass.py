@@ -51,7 +51,7 @@ def first_pass(source: Source, request: Request) -> FirstPass:
     if (first := source.tables[0]).in_memory:
         first.expect(Expected(dict.fromkeys(first.columns, "category")))  # This refuses a dict of columns.
     check_request(source, request)
-    with track("Scanning", len(source.tables)) as advance:
+    with track(tr("Scanning"), len(source.tables)) as advance:
         total = reduce(add, (scan(request, part, index, advance) for index, part in enumerate(source.parts)))
     return concluded(total, request)
 
