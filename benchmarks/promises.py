@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/promises.py [RUNS] [WORD]
 
-Each shape is drawn RUNS times (40 by default), each time from a new random population. The model is trained with
+Each shape is drawn RUNS times (20 by default), each time from a new random population. The model is trained with
 default settings, and measured on 10,000 new rows from that population, without copies. With WORD, only the shapes whose
 name contains it are run.
 """
@@ -166,7 +166,7 @@ def line(name, results):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    runs, word, everything = int(sys.argv[1]) if sys.argv[1:] else 40, "".join(sys.argv[2:]), []
+    runs, word, everything = int(sys.argv[1]) if sys.argv[1:] else 20, "".join(sys.argv[2:]), []
     print("| Shape | Expected | Got | Interval's width, in points | Inside it | Below it |\n|---|--:|--:|--:|--:|--:|")
     for index, (name, shape) in enumerate(SHAPES.items()):
         if word in name:

@@ -43,8 +43,7 @@ class HeldOut:
 
     @cached
     def _untrimmed_weights(self) -> Floats:
-        """An observation counts once, however many copies it has: new rows come without them."""
-        return (self.sample.weights / self.sample.copies)[self.rows] * self.shares
+        return self.sample.weights_as_new_rows[self.rows] * self.shares
 
     @cached
     def weights(self) -> Floats:

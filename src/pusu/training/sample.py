@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from pusu.base.cached import cached
 from pusu.classifier.classes import row_weights
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count_chunk, total
 from pusu.classifier.spec import ModelSpec
@@ -20,6 +21,7 @@ from pusu.training.duplicates import Copies, DuplicateCounter, find_copies
 from pusu.training.folds import Splitter
 from pusu.training.screening import ranked_columns
 
+OVERSAMPLED_SHARE, MIN_OVERSAMPLED_ROWS = 1 / 3, 3  # Of a class's distinct rows, those that have copies.
 MANY_COPIES = 0.25  # Of the rows.
 
 
@@ -38,6 +40,7 @@ class TrainingSample:
     batch: Batch
     weights: Floats
     row_hashes: Ints
+    label_codes: Ints  # Equal for the rows of one class.
     observations: Floats  # How many independent observations each row stands for. Its copies add none.
     copies: Floats  # How many times each of those observations occurs in the data.
     left_out: Floats  # The weight that leaves the counts with one observation: its own, and that of its copies.
@@ -63,8 +66,8 @@ class TrainingSample:
         occurrences = weights.clip(min=1) if counts_repeats else np.bincount(inverse).astype(float)
         weight_of_one = 1.0 if counts_repeats else ratio(np.bincount(inverse, each_weight**2), weights)
         copies = Copies(np.ones(len(rows)), np.zeros(len(rows), bool))
+        classes = np.unique(labels[rows], return_inverse=True)[1]
         if (occurrences > 1).any():
-            classes = np.unique(labels[rows], return_inverse=True)[1]
             grouped = splitter is not None and splitter.by == "group"
             copies = find_copies(model_spec.kinds, distinct, hashes, classes, occurrences, grouped=grouped)
         observations = occurrences / copies.per_observation
@@ -74,6 +77,7 @@ class TrainingSample:
             distinct,
             weights,
             hashes,
+            classes,
             observations,
             copies.per_observation,
             left_out,
@@ -102,9 +106,22 @@ class TrainingSample:
         """The share of the rows that have copies."""
         return float(np.average(self.is_duplicated, weights=self.weights))
 
+    @cached
+    def is_oversampled(self) -> bool:
+        """Whether much of some class was copied. A few copies come about by themselves, and will among new rows too."""
+        copied = np.bincount(self.label_codes, self.is_duplicated)
+        return bool(
+            (copied >= np.maximum(OVERSAMPLED_SHARE * np.bincount(self.label_codes), MIN_OVERSAMPLED_ROWS)).any()
+        )
+
+    @cached
+    def weights_as_new_rows(self) -> Floats:
+        """How common each row will be among new rows, which nobody oversamples."""
+        return self.weights / self.copies if self.is_oversampled else self.weights
+
     @property
     def has_many_copies(self) -> bool:
-        return self.copied_share > MANY_COPIES
+        return self.is_oversampled and self.copied_share > MANY_COPIES
 
     def classes(self, model_spec: ModelSpec, counts: Counts) -> Ints:
         """Each row's class among those that were counted, or −1."""
@@ -162,6 +179,7 @@ class TrainingSample:
             self.batch.take(rows),
             (self.weights * shares)[rows],
             self.row_hashes[rows],
+            self.label_codes[rows],
             (self.observations * shares)[rows],
             self.copies[rows],
             self.left_out[rows],

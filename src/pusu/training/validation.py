@@ -84,7 +84,7 @@ class ValidationSet:
             effective_rows /= design_effect(groups, classes[rows], weights * effective_rows / weights.sum())
         weights = weights * min(effective_rows, MAX_WEIGHT) / weights.sum()
         loss = LogLoss(classes[rows], weights, log(counts.sizes / counts.sizes.sum()))
-        singleton_share = float(np.average(singletons, weights=sample.weights / sample.copies))
+        singleton_share = float(np.average(singletons, weights=sample.weights_as_new_rows))
         can_estimate = bool(observations.sum() >= MIN_TO_ESTIMATE and is_held_out)
         return cls(rows, folds, loss, groups, singleton_share, is_held_out, can_estimate)
 
