@@ -101,7 +101,7 @@ def test_the_order_of_rows_and_their_copies_change_nothing():
     x = random.normal(size=200)
     frame = pl.DataFrame({"a": x, "b": x + random.normal(size=200), "c": random.random(200), "y": np.arange(200) % 2})
     found = trained(frame).findings["dependence"]
-    assert found["dependence"]["found"] == 1
+    assert found["found"] == 1
     assert trained(frame.reverse()).findings["dependence"] == found
     assert trained(pl.concat([frame] * 3)).findings["dependence"] == found
 
@@ -111,7 +111,7 @@ def test_a_row_weight_is_repeats():
         {"a": list("xxzz") * 2, "b": list("pqpq") * 2, "y": list("11112222"), "n": [40, 10, 10, 40] * 2}
     )
     found = trained(table, row_weight="n").findings["dependence"]
-    assert found["dependence"]["pairs"][0]["tables"][0]["observed"] == [[40, 10, 0], [10, 40, 0], [0, 0, 0]]
+    assert found["pairs"][0]["tables"][0]["observed"] == [[40, 10, 0], [10, 40, 0], [0, 0, 0]]
     assert trained(table[np.repeat(np.arange(8), table["n"])].drop("n")).findings["dependence"] == found
 
 
