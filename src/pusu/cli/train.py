@@ -21,8 +21,8 @@ from pusu.data.options import ReadOptions
     "kinds",
     multiple=True,
     metavar="COLUMN=KIND",
-    help="In place of the inferred kind: category, number, gaussian, poisson, date, text, multinomial, bernoulli, "
-    "vector or ignore. Repeatable.",
+    help="In place of the inferred kind: category, number, gaussian, poisson, date, time, set, text, "
+    "multinomial, bernoulli, vector or ignore. Repeatable.",
 )
 @click.option("--textbook", is_flag=True, help="The plain algorithm: no weights and no pairs.")
 @click.option("--smoothing", type=float, metavar="A", help="With --textbook, added to every count. Default 1.")
