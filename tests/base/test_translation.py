@@ -9,7 +9,9 @@ from html import unescape
 from pathlib import Path
 from string import Formatter
 
+import dask.dataframe
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -247,3 +249,11 @@ def test_the_commands_language_reaches_every_thread():
 def test_an_unknown_language_is_refused(model):
     with pytest.raises(pusu.PusuError, match="`lang` takes one of en, zh, not 'fr'"):
         model.inspect(lang="fr")
+
+
+def test_an_error_on_a_dask_worker_is_in_the_callers_language():
+    model = pusu.train([dict.fromkeys("甲乙丙", value) for value in "子丑"], label="丙", textbook=True, smoothing=0)
+    frame = dask.dataframe.from_pandas(pd.DataFrame({"甲": ["子"], "乙": ["丑"]}), npartitions=1)
+    lazy = model.predict_proba(frame, lang="zh")
+    with pytest.raises(pusu.PusuError, match="先验"):  # Every class is impossible.
+        lazy.compute()

@@ -22,7 +22,7 @@ def test_every_figure(table, monkeypatch, classes, weighted):
     model = pusu.train(learned, label="y", row_weight="w", textbook=True)
     got = model.evaluate(asked if weighted else asked.drop("w"))
     y, predicted, posterior = asked["y"].to_numpy(), model.predict(asked), model.predict_proba(asked)
-    precision, recall, _, rows = metrics.precision_recall_fscore_support(
+    precision, recall, f1, rows = metrics.precision_recall_fscore_support(
         y, predicted, average=None, sample_weight=w, zero_division=0
     )
     areas = [metrics.roc_auc_score(y == name, posterior[:, k], sample_weight=w) for k, name in enumerate(classes)]
@@ -34,6 +34,7 @@ def test_every_figure(table, monkeypatch, classes, weighted):
     assert got.ece == approx(np.abs(gaps).sum() / w.sum())
     assert [each.precision or 0 for each in got.classes.values()] == approx(precision)
     assert [each.recall for each in got.classes.values()] == approx(recall)
+    assert [each.f1 for each in got.classes.values()] == approx(f1) and got.macro_f1 == approx(f1.mean())
     matrix = [list(row.values()) for row in got.confusion.values()]
     assert matrix == metrics.confusion_matrix(y, predicted, sample_weight=w).tolist()
 
