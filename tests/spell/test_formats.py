@@ -306,7 +306,7 @@ PIECES += ["//", "/*", "*/", "\\begin{a}", "#+begin_src", "----", "export ", "$"
 @settings(max_examples=400)
 @given(st.sampled_from(NAMES), st.lists(st.sampled_from([*PIECES, *"#`'[](){}<>_|\\\0é中"]), max_size=20).map("".join))
 def test_masking_keeps_every_letter_at_its_offset(name, text):
-    masked = read_document(name, text).parsed().masked
+    masked = read_document(name, text).fully_masked
     assert len(masked) == len(text)
     assert all(kept == original for kept, original in zip(masked, text, strict=True) if kept.isalpha())
 

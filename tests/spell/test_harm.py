@@ -119,9 +119,9 @@ def test_edit_distance(a, b, edits):
         ("a.org", "* Read the mesage\n\nSee [[*Read the mesage]].", "a link refers"),
         ("a.unknown", "Read the mesage.", "doesn't know this file's format"),
         ("commands", "web: read the mesage --port $PORT", "doesn't know this file's format"),
-        ("a.sh", "cat <<END\n# Read the mesage\nEND\n", "in a comment"),
-        ("a.yaml", "script: |\n  a\n  # Read the mesage\n", "in a comment"),
-        ("a.js", "a = `${`// Read the mesage\n`}`\n", "in a comment"),
+        ("a.sh", "cat <<END\n# Read the mesage\nEND\n", "and not code"),
+        ("a.yaml", "script: |\n  a\n  # Read the mesage\n", "and not code"),
+        ("a.js", "a = `${`// Read the mesage\n`}`\n", "and not code"),
     ],
 )
 def test_a_correction_that_could_break_something_is_only_reported(command, name, text, reason):

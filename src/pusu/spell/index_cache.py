@@ -38,7 +38,7 @@ class _Lines(Sequence[str]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return list(self)[index]
-        index = range(len(self))[index]
+        index = range(len(self))[index] if index < 0 else index
         return self._bytes[self._edges.item(index) + 1 : self._edges.item(index + 1)].tobytes().decode()
 
 

@@ -43,7 +43,7 @@ _LEFT = {
         "{word} was not changed, because pusu doesn't know this file's format. If it is plain text, give it on "
         "standard input."
     ),
-    Obstacle.NOT_PARSED: translatable("{word} was not changed, because pusu can't be sure that it is in a comment."),
+    Obstacle.NOT_PARSED: translatable("{word} was not changed, because pusu can't be sure that it is prose, and not code."),
     Obstacle.LINK_TARGET: translatable("{word} was not changed, because a link refers to this heading."),
     Obstacle.LAYOUT: translatable("{word} was not changed, because its table or underline would be out of line."),
     Obstacle.STRING: translatable("{word} was not changed, because an apostrophe would end the quotes around it."),
@@ -130,12 +130,11 @@ def review_project(
 def _proposals(
     file_text: str, document: Document, findings: list[Finding], min_wrong: float, min_posterior: float
 ) -> Iterator[Proposal]:
-    text, masked = document.text, document.parsed().masked
-    places = _Places(file_text)
+    text, places = document.text, _Places(file_text)
     apostrophe = "’" if text.count("’") > text.count("'") and not document.is_program else "'"
     for finding in findings:
         start, stop = finding.offset, finding.offset + finding.length
-        if masked[start:stop] != document.masked[start:stop]:
+        if document.is_code(start):
             continue
         if "'" in finding.suggestion and _STRAY_APOSTROPHE.match(text, stop) and not in_single_quotes(text, start):
             stop += 1  # The apostrophe of doesnt' is the one that the word lacks.

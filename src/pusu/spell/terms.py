@@ -77,7 +77,7 @@ class ProjectTerms:
         """The project's commonest word outside the dictionary that is one edit from this one, if it rivals `meant`."""
         if len(word) < 6 or self._prior(word):
             return None
-        near = [each for each in set(_single_edits(word)) - {word} if self._uses[each] >= _MIN_TERM_USES]
+        near = [each for each in self._uses.keys() & (set(_single_edits(word)) - {word}) if self._uses[each] >= _MIN_TERM_USES]
         term = max(sorted(each for each in near if not self._prior(each)), key=self._uses.__getitem__, default=None)
         return term if term and (self._uses[term] > self._uses[meant] or edit_distance(word, meant) > 1) else None
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from importlib import import_module
@@ -75,18 +75,24 @@ class Document:
     def file_offset(self, offset: int) -> int:
         return offset if self.file_offsets is None else self.file_offsets[offset]
 
-    def parsed(self) -> "Document":
-        """The document as its parser masks it. That differs only for Markdown, which is first masked by patterns."""
-        return replace(self, masked=_mask(self.text, self.format)) if self.format == "markdown" else self
+    @cached_property
+    def fully_masked(self) -> str:
+        """This differs from `masked` only for Markdown, whose parser is not run until it is needed."""
+        return _mask(self.text, self.format) if self.format == "markdown" else self.masked
+
+    def is_code(self, offset: int) -> bool:
+        """Whether a word that `masked` shows is code after all. In Markdown, the parser must decide if it is indented."""
+        line = self.text[self.text.rfind("\n", 0, offset) + 1 : offset]
+        return ("  " in line or "\t" in line) and not self.fully_masked[offset].isalpha()
 
     @cached_property
     def _lexed_comments(self) -> source_code.Comments:
         return source_code.lexed_comments(_with_plain_line_ends(self.text), self.format)
 
     def is_surely_prose(self, offset: int) -> bool:
-        """In a program, whether Pygments agrees that this is in a comment, and knows all the code before it."""
+        """Whether the format's parser agrees. In a program, Pygments must also know all the code before the comment."""
         if not self.is_program or self.format in ("python", NOTEBOOK, *source_code.EXACTLY_SCANNED):
-            return True
+            return self.fully_masked[offset].isalpha()
         return self._lexed_comments.holds(offset + 1) and offset < self._lexed_comments.first_error
 
 

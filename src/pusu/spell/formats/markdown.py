@@ -1,7 +1,7 @@
 """Markdown, by the CommonMark parser markdown-it-py, with the extensions that documentation sites add.
 
 The parser takes longer than all the rest of a check. So a file is first masked with patterns alone, by `mask_quickly`,
-and is parsed only if a word in it seems wrong.
+and is parsed only for a wrong word that is indented, or that `fix` is about to change.
 """
 
 import re
