@@ -43,7 +43,9 @@ _LEFT = {
         "{word} was not changed, because pusu doesn't know this file's format. If it is plain text, give it on "
         "standard input."
     ),
-    Obstacle.NOT_PARSED: translatable("{word} was not changed, because pusu can't be sure that it is prose, and not code."),
+    Obstacle.NOT_PARSED: translatable(
+        "{word} was not changed, because pusu can't be sure that it is prose, and not code."
+    ),
     Obstacle.LINK_TARGET: translatable("{word} was not changed, because a link refers to this heading."),
     Obstacle.LAYOUT: translatable("{word} was not changed, because its table or underline would be out of line."),
     Obstacle.STRING: translatable("{word} was not changed, because an apostrophe would end the quotes around it."),

@@ -3,7 +3,7 @@
 P(typo | word) = P(wrong in ordinary English | word) · P(not a term | how it differs from its correction, where it is)
 
 Technical writing is full of words that are one edit from English: `dlambda`, `maximality`, `timepoints`. The second
-factor is that of the strongest sign of a term. The constants were chosen on the findings in about forty source
+factor is that of the strongest sign of a term. The constants were chosen on the findings in about sixty source
 packages, none of which is in the trial in docs/benchmarks.md.
 """
 
@@ -29,7 +29,9 @@ _MIN_PROJECT_WORDS = 5000  # In a smaller project, it means nothing that a word 
 _MIN_TERM_USES, _USES_TO_SUGGEST_TERM = 3, 10
 _DERIVATION = re.compile(r"(?<=....)(?:[ai]bility|[ai]bl[ey]|al|ally|ity|ic|if(?:y|ie[sd])|ators?|ers?|ness|ive)$")
 _CREDIT = re.compile(r"(?i)(?:\b(?:(?:\w+ed|patch|fix) by|thanks(?: to)?|user)[\s,]++|\()\Z")
+_END_OF_NAME = re.compile(r"[,.)]| [(<]|\s*$")
 _ABOUT_SPELLING = re.compile(r"(?i)typo|spel[lt]|\bsic\b")
+_ENDINGS = "ed", "es", "er", "ly", "ing"
 _QUOTES = "\"'‘’“”`«»"
 
 
@@ -77,7 +79,11 @@ class ProjectTerms:
         """The project's commonest word outside the dictionary that is one edit from this one, if it rivals `meant`."""
         if len(word) < 6 or self._prior(word):
             return None
-        near = [each for each in self._uses.keys() & (set(_single_edits(word)) - {word}) if self._uses[each] >= _MIN_TERM_USES]
+        near = [
+            each
+            for each in self._uses.keys() & (set(_single_edits(word)) - {word})
+            if self._uses[each] >= _MIN_TERM_USES
+        ]
         term = max(sorted(each for each in near if not self._prior(each)), key=self._uses.__getitem__, default=None)
         return term if term and (self._uses[term] > self._uses[meant] or edit_distance(word, meant) > 1) else None
 
@@ -100,7 +106,7 @@ class ProjectTerms:
         is_swap = edits == 1 and sorted(word) == sorted(meant)
         is_doubling = _without_doubles(word) == _without_doubles(meant) and len(word) <= len(meant) + 1
         ids = self._vocabulary.find([word, meant])
-        if self._vocabulary.is_name(ids)[1] and prior < _COMMON:  # People's names are spelled in many ways.
+        if self._vocabulary.is_name(ids)[1]:  # People's names are spelled in many ways.
             yield SOMETIMES_A_TERM
         if ids[0] >= 0:  # People do write it.
             yield OFTEN_A_TERM if len(word) > 4 else USUALLY_A_TERM
@@ -114,6 +120,8 @@ class ProjectTerms:
             yield SOMETIMES_A_TERM
         if word.endswith(meant) and not is_doubling:  # dlambda, pthreads
             yield USUALLY_A_TERM
+        if not is_swap and not is_doubling and self._is_compound(word):  # `groupid`
+            yield SOMETIMES_A_TERM
         if word.startswith(meant) and not is_doubling:  # `indexf`
             yield SOMETIMES_A_TERM
         if (
@@ -131,6 +139,14 @@ class ProjectTerms:
         if prior < _RARE and not self._uses[meant] and is_large:
             yield SOMETIMES_A_TERM
 
+    def _is_compound(self, word: str) -> bool:
+        """Whether it is a word of the project's prose followed by a word of its code."""
+        return any(
+            self._uses[word[:cut]] and self._tokens.code_words[word[cut:]] >= _MIN_TERM_USES
+            for cut in range(4, len(word) - 1)
+            if word[cut:] not in _ENDINGS
+        )
+
     def _by_place(self, finding: Finding, typed: str, text: str) -> Iterator[float]:
         tokens, token, start, stop = self._tokens, finding.token, finding.offset, finding.offset + finding.length
         before = text[max(start - 200, 0) : start].rpartition("\n")[2]
@@ -140,12 +156,20 @@ class ProjectTerms:
         starts_line = not any(map(str.isalpha, before)) and any(map(str.isalpha, after))
         if typed.islower() and not (starts_line or tokens.adjacent[token : token + 2].any()):  # In a list, or alone.
             yield OFTEN_A_TERM
+        if len(typed) <= 6 and sorted(typed) != sorted(finding.suggestion) and self._has_strange_neighbour(token):
+            yield SOMETIMES_A_TERM  # `regula falsi`
         if before.endswith(tuple(_QUOTES)) and after.startswith(tuple(_QUOTES)):
             yield OFTEN_A_TERM
-        if (_CREDIT.search(text, max(start - 40, 0), start) and after[:1] in ",.)") or _ABOUT_SPELLING.search(
+        if (_CREDIT.search(text, max(start - 40, 0), start) and _END_OF_NAME.match(after)) or _ABOUT_SPELLING.search(
             before + after
         ):
             yield OFTEN_A_TERM
+
+    def _has_strange_neighbour(self, token: int) -> bool:
+        tokens = self._tokens
+        places = [token - 1] * bool(tokens.adjacent[token]) + [token + 1] * bool(tokens.adjacent[token + 1 :][:1].any())
+        words = [tokens.spellings[tokens.types[place]] for place in places]
+        return any(word.islower() and self._uses[word] < _MIN_TERM_USES and not self._prior(word) for word in words)
 
 
 def edit_distance(a: str, b: str) -> int:

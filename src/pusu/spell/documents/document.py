@@ -33,6 +33,7 @@ _OTHER_FORMATS = {
     DATA: ".json .jsonl .svg .map .diff .patch .lock .sum .snap .po .pot .aux .toc",
 }
 _BY_SUFFIX = {suffix: name for name, suffixes in (_MARKUP | _OTHER_FORMATS).items() for suffix in suffixes.split()}
+_PARSED_LATE = "markdown", "html"
 _INTERPRETERS = {"node": "javascript", "sh": "bash", "ipython": "python"}
 _PROSE_NAMES = re.compile(r"(?i)readme|licen[cs]e|copying|notice|change(?:s|log)|news|history|install|todo")
 _LISTS = re.compile(r"(?i)(?:.*requirements.*|constraints.*|cmakelists|robots)\.txt")  # Only their comments are prose.
@@ -77,13 +78,13 @@ class Document:
 
     @cached_property
     def fully_masked(self) -> str:
-        """This differs from `masked` only for Markdown, whose parser is not run until it is needed."""
-        return _mask(self.text, self.format) if self.format == "markdown" else self.masked
+        """This differs from `masked` only for Markdown and HTML, whose parsers are not run until they are needed."""
+        return _mask(self.text, self.format) if self.format in _PARSED_LATE else self.masked
 
     def is_code(self, offset: int) -> bool:
-        """Whether a word that `masked` shows is code after all. In Markdown, the parser must decide if it is indented."""
+        """Whether a word that `masked` shows is code after all. Markdown's parser decides on an indented one."""
         line = self.text[self.text.rfind("\n", 0, offset) + 1 : offset]
-        return ("  " in line or "\t" in line) and not self.fully_masked[offset].isalpha()
+        return self.format == "markdown" and ("  " in line or "\t" in line) and not self.fully_masked[offset].isalpha()
 
     @cached_property
     def _lexed_comments(self) -> source_code.Comments:
@@ -158,7 +159,7 @@ def _mask(text: str, text_format: str, *, quickly: bool = False) -> str:
     lines = _with_plain_line_ends(text)
     if text_format in (*_MARKUP, "python", UNKNOWN):
         module = import_module(f"pusu.spell.formats.{'plain' if text_format == UNKNOWN else text_format}")
-        masked = module.mask_quickly(lines) if quickly and text_format == "markdown" else module.mask(lines)
+        masked = module.mask_quickly(lines) if quickly and text_format in _PARSED_LATE else module.mask(lines)
     else:
         masked = source_code.mask(lines, text_format)
     return without_ignored(lines, masked)[1:-1]

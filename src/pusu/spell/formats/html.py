@@ -1,4 +1,4 @@
-"""HTML, by Python's own parser."""
+"""HTML, by Python's own parser. As with Markdown, patterns do the first pass, because the parser is slow."""
 
 from html.parser import HTMLParser
 
@@ -16,7 +16,12 @@ from pusu.spell.formats.masking import (
 )
 
 _CODE_ELEMENTS = frozenset(("script", "style", "code", "pre", "kbd", "samp", "var", "tt", "textarea", "math", "svg"))
-_TEMPLATE_TAGS = (
+_CODE_ELEMENT = rf"<(?i:({'|'.join(sorted(_CODE_ELEMENTS))}))(?=[\s>])(?s:.*?)(?:</(?i:\1)\s*+>|\Z)"
+_TAG = r"""<[/!?A-Za-z](?:[^<>"']++|"[^"<]*+"|'[^'<]*+'|["'])*+>"""
+_TAGS = rf"{_TAG}(?:\s*+{_TAG})*+"
+_PARTS_OF_WORDS = (
+    r"&#?\w{1,30}+;",
+    TAG_IN_WORD,
     TEMPLATE_TAG,
     r"(?s)<\?(?:php|=).*?(?:\?>|\Z)",
     r"(?s)<%.*?(?:%>|\Z)",
@@ -43,8 +48,13 @@ class _VisibleText(HTMLParser):
             self.spans.append((start := self._offsets[line - 1] + column, start + len(data)))
 
 
+def mask_quickly(text: str) -> str:
+    text = hide(text, *_PARTS_OF_WORDS, fill=ATTACHED)
+    return mask_inline(hide(text, HTML_COMMENT, _CODE_ELEMENT, _TAGS))
+
+
 def mask(text: str) -> str:
-    text = hide(text, *_TEMPLATE_TAGS, r"&#?\w{1,30}+;", TAG_IN_WORD, fill=ATTACHED)
+    text = hide(text, *_PARTS_OF_WORDS, fill=ATTACHED)
     text = hide(text, r"<!\[[^>]*+", r"&#?", HTML_COMMENT)  # The parser may raise an error on these.
     unclosed = text.find("<", text.rfind(">") + 1)  # The parser takes quadratic time on tags that never end.
     text = hide_spans(text, [(unclosed, len(text))] if unclosed >= 0 else [])
