@@ -252,6 +252,8 @@ func Example() {
     "raw.cpp": 'auto a = R"x(" // we recieve it )x"; // the mesage\n',
     "raw.rs": 'fn f<\'a>() { r#"" // we recieve it"#; "\n// we recieve it"; } // the mesage\n',
     "A.java": 'String a = """\n// we recieve it\n"""; // the mesage\n',
+    "a.v": "module a; // synopsys recieve it\n/* the mesage */ wire recieve;\n",
+    "a.sql": "SELECT '-- we recieve it' -- the mesage\n",
     "a.ex": "# The mesage\nrecieve = 1\n",
     "usage.py": '"""The mesage.\n\nUsage:\n  tool recieve it\n"""\n# /// script\n# we recieve it\n# ///\n',
     "newer.py": 'f(\n    """we recieve it""",\n# The mesage\n',

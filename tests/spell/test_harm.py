@@ -48,6 +48,12 @@ def test_english_with_symbols_and_names_is_not_taken_for_another_language(comman
     assert "mesage" in done.out and done.err == ""
 
 
+def test_a_short_page_is_judged_with_the_rest_of_its_project(english):
+    page = "Lag en fil med navnet som står over. Sjekk om programmet ditt er riktig ved å kjøre denne kommandoen.\n\n"
+    project = {"a.md": page * 5 + "`du hjelp denne se`", "b.md": "Trenger du hjelp? Se denne workshopen."}
+    assert not any(english.check_many(project).values())
+
+
 def test_a_phrase_of_another_language_is_left_alone_within_english(english):
     text = "She wrote that it was an esperienza molto piacevole, and sent the mesage."
     assert english.fix(text) == text.replace("mesage", "message")
@@ -174,6 +180,7 @@ def test_licences_test_data_and_copied_code_are_fixed_only_by_name(command, name
     write(name, "// Please read the mesage.\n")
     write("tests/test_a.py", "# Please read the mesage.\n")
     assert f"{Path(name)} was not changed" in command("spell", "fix", ".", "--in-place").err
+    command("spell", "fix", Path(name).parent, "--in-place")
     assert "mesage" in Path(name).read_text() and "message" in Path("tests/test_a.py").read_text()
     command("spell", "fix", name, "--in-place")
     assert "message" in Path(name).read_text()

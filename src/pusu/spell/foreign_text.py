@@ -25,7 +25,7 @@ _LOAN_WORDS = 0.03  # The share of a foreign text that is in the speller's langu
 _TYPO_RATE = 0.05
 _MAX_EVIDENCE = 8.0  # The most that one word adds to the log odds.
 _MAX_EVIDENCE_IF_SHORT = {1: 0.0, 2: 3.0, 3: 5.0}  # By its length.
-_MAX_EVIDENCE_IF_IN_CODE = 1.5
+_MAX_EVIDENCE_IF_IN_CODE = 1.5  # For a word that is at least as common in the code as in the prose.
 _OTHER_SCRIPT_EVIDENCE = 5.0
 _CLEARLY_FOREIGN = 30.0  # Log odds.
 _MIN_OVERLAP = 0.1  # A speller is of a language if their word frequencies have about this much in common.
@@ -47,7 +47,7 @@ class ForeignText:
             self._others[row] = np.log(self._own[row]) + (-np.inf if is_native else _OTHER_SCRIPT_EVIDENCE)
         # A short word, or a name in the code, fits some language by chance.
         self._max_evidence = np.array([_MAX_EVIDENCE_IF_SHORT.get(len(word), _MAX_EVIDENCE) for word in words])
-        in_code = np.fromiter(map(tokens.code_words.__contains__, words), np.bool_, len(words))
+        in_code = np.array([tokens.code_words.get(word, 0) for word in words]) >= np.bincount(tokens.types)
         self._max_evidence[in_code] = np.minimum(self._max_evidence[in_code], _MAX_EVIDENCE_IF_IN_CODE)
         self._evidence = _evidence(self._others, self._own, self._max_evidence)
         self._first_log_odds = _log_odds(tokens, self._evidence, self._unknown)
@@ -118,6 +118,7 @@ def _log_odds(tokens: Tokens, evidence: NDArray[np.float32], unknown: Bools) -> 
     words = np.zeros(log_priors.shape)
     np.add.at(words, (tokens.documents[starts], log_odds.argmax(axis=1)), sizes * (log_odds.max(axis=1) > 0))
     own_words = np.bincount(tokens.documents) - words.sum(axis=1)
+    words += _PRIOR_PSEUDOCOUNT * words.sum(axis=0) / len(tokens.types)  # A short document resembles its project.
     log_priors = np.log(_FOREIGN_PRIOR + words / (own_words[:, None] + _PRIOR_PSEUDOCOUNT))
 
     in_run = unknown[tokens.types]

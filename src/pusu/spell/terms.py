@@ -160,9 +160,8 @@ class ProjectTerms:
             yield SOMETIMES_A_TERM  # `regula falsi`
         if before.endswith(tuple(_QUOTES)) and after.startswith(tuple(_QUOTES)):
             yield OFTEN_A_TERM
-        if (_CREDIT.search(text, max(start - 40, 0), start) and _END_OF_NAME.match(after)) or _ABOUT_SPELLING.search(
-            before + after
-        ):
+        is_credit = _CREDIT.search(text, max(start - 40, 0), start) and _END_OF_NAME.match(after)
+        if is_credit or _ABOUT_SPELLING.search(f"{before} {after}"):
             yield OFTEN_A_TERM
 
     def _has_strange_neighbour(self, token: int) -> bool:

@@ -24,15 +24,14 @@ _KEPT_AS_THEY_ARE = re.compile(
 _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying)(?:[-_.].*)?")
 
 
-def files_in(folder: str, settings: Settings) -> list[str]:
-    """The files of a known format, in order, without binary, ignored and excluded files, and links."""
-    root = Path(folder).resolve()
+def files_in(root: Path, settings: Settings) -> list[str]:
+    """The paths from `root` of the files of a known format, without binary, ignored and excluded files, and links."""
     names = sorted(_not_ignored(root), key=lambda name: name.split("/"))
     environments = tuple(name.removesuffix("pyvenv.cfg") for name in names if name.endswith("/pyvenv.cfg"))
     is_excluded = _matcher(settings.exclude)
     prefix = f"{root.relative_to(settings.folder).as_posix()}/" if root.is_relative_to(settings.folder) else ""
     return [
-        str(Path(folder, name))
+        name
         for name in names
         if _NOT_THE_PROJECTS.isdisjoint(name.split("/"))
         and not name.startswith(environments)
@@ -41,8 +40,9 @@ def files_in(folder: str, settings: Settings) -> list[str]:
     ]
 
 
-def is_kept_as_it_is(path: PurePath, is_program: bool) -> bool:
+def is_kept_as_it_is(name: str, is_program: bool) -> bool:
     """Whether a file, by its path within a project, is a licence, a test's data or a copy of another project."""
+    path = PurePath(name)
     folders = path.parts[:-1]
     if not is_program and _LICENCE.fullmatch(path.name):
         return True

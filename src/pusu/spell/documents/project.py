@@ -19,7 +19,7 @@ class Project:
     files: list[TextFile]  # Those that were asked for.
     texts: dict[str, str]  # By name: those, and the others that only show which words the project uses.
     named: list[str]  # The files that were named one by one.
-    paths_within: dict[str, Path]  # For each file that was found in a folder, its path from there.
+    paths_within: dict[str, str]  # For each file that was found in a folder, its path within the project.
 
     @classmethod
     def read(cls, paths: Sequence[str], whole: str | None, encoding: str | None) -> "Project":
@@ -27,8 +27,11 @@ class Project:
         settings, within = Settings.find([whole] if whole else paths), {}
 
         def read_folder(folder: str) -> Iterator[TextFile]:
-            for name in files_in(folder, settings):
-                within[name] = Path(name).relative_to(folder)
+            root = Path(folder).resolve()
+            from_project = root.relative_to(settings.folder) if root.is_relative_to(settings.folder) else ""
+            for relative in files_in(root, settings):
+                name = str(Path(folder, relative))
+                within[name] = f"{from_project}/{relative}".lstrip("/")
                 try:
                     yield TextFile.read(name, encoding)
                 except NotText as error:
@@ -39,7 +42,7 @@ class Project:
             found = [
                 file
                 for path in paths
-                for file in ([TextFile.read(path, encoding)] if path in named else read_folder(path))
+                for file in (read_folder(path) if Path(path).is_dir() else [TextFile.read(path, encoding)])
             ]
             everything = files = list({os.path.normpath(file.name): file for file in found}.values())
             for name in named:

@@ -14,7 +14,7 @@ _COMMENT_SIGNS = re.compile(r"\n[ \t\0]*+(?:[#/*;%!:\"'-]++(?<!:)|#:|(?=\w))")
 _TOOLS = (
     r"noqa|nolint|NOLINT|pragma|eslint|prettier|shellcheck|istanbul|cppcheck-|clang-format|IWYU|SPDX-|-\*-|\+[a-z]"
     r"|(?:fmt|isort|pylint|mypy|pyright|ruff|type|cython|distutils|vim?|RUN|CHECK[A-Z-]*+|cspell|spell-checker):"
-    r"|[a-z]++:\S"
+    r"|synopsys |synthesis \w++_|verilator |[a-z]++:\S"
 )
 _PEOPLE = r"(?i:[@\\]?(?:authors?|maintainers?|contributors?)\b(?: ?:|(?<=@author))|copyright\b|\(c\) |©)|@author"
 _TAGS_OF_CODE = r"[@\\](?:see|sa|since|link|file|name|typedef|ingroup|defgroup|category|package|covers|group|[A-Z])"

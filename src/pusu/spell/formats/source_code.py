@@ -8,7 +8,7 @@ scanned with one pattern, for their comments and strings. A pattern can't know e
 import re
 from bisect import bisect_right
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pusu.spell.formats.comments import mask_comments
 from pusu.spell.formats.masking import Span, hide
@@ -29,9 +29,13 @@ _JAVASCRIPT = f"{_SLASHES}|{_DOUBLE}|{_SINGLE}|{_TEMPLATE}|{_REGEX}"
 _SCRIPT = f"{_HASH}|{_DOUBLE}|{_SINGLE}"
 _SCANNERS = {  # By the name of Pygments' lexer.
     **dict.fromkeys(("c", "cpp", "cuda"), _C),
-    **dict.fromkeys(("java", "kotlin", "scala", "swift", "csharp"), _JAVA),
-    **dict.fromkeys(("javascript", "typescript", "jsx", "tsx"), _JAVASCRIPT),
-    **dict.fromkeys(("bash", "ruby", "yaml", "toml", "make", "cmake", "docker", "text"), _SCRIPT),
+    **dict.fromkeys(("java", "kotlin", "scala", "swift", "csharp", "objective-c", "protobuf", "zig"), _JAVA),
+    **dict.fromkeys(("verilog", "systemverilog", "glsl"), f"{_SLASHES}|{_DOUBLE}"),
+    **dict.fromkeys(("sql", "vhdl"), rf"--.*|/\*(?s:.*?)(?:\*/|\Z)|{_DOUBLE}|{_SINGLE}"),
+    **dict.fromkeys(("javascript", "typescript", "jsx", "tsx", "dart", "groovy"), _JAVASCRIPT),
+    **dict.fromkeys(
+        ("bash", "fish", "tcl", "splus", "ruby", "yaml", "toml", "make", "cmake", "docker", "text"), _SCRIPT
+    ),
     **dict.fromkeys(("common-lisp", "emacs-lisp", "scheme", "clojure"), rf";.*|\\.|{_LONG_DOUBLE}"),
     "batch": r"(?im:(?<=^)(?:rem\b|::).*|(?<=^@)rem\b.*)",
     "xml": r"<!--(?s:.*?)(?:-->|\Z)",
@@ -92,12 +96,11 @@ def _without_cgo_preambles(text: str, spans: list[Span]) -> list[Span]:
 
 def lexed_comments(text: str, language: str) -> Comments:
     """The comments and docstrings, as Pygments sees them."""
-    from pygments.lexers import get_lexer_by_name
     from pygments.token import Comment, Error, String
 
     spans: list[Span] = []
     first_error, before = len(text), ""
-    for start, kind, value in get_lexer_by_name(language).get_tokens_unprocessed(text):
+    for start, kind, value in _lexer_class(language)().get_tokens_unprocessed(text):
         is_comment = kind in Comment and kind not in (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
         # Some lexers take any long string at the start of a line for a docstring, even an argument.
         is_argument = value.lstrip("rRuUbB").startswith(("'", '"')) and before.endswith(tuple("([{,=+%\\"))
@@ -140,8 +143,16 @@ def is_language(name: str) -> bool:
 
 
 def guess_language(file_name: str, text: str) -> str:
-    """Chooses among `languages_of` by the text."""
-    from pygments.lexers import get_lexer_by_name
+    """Chooses among `languages_of` by the text. Where that says nothing, one of the commonest languages wins."""
 
-    lexers = [get_lexer_by_name(name) for name in languages_of(file_name)]
-    return str(max(lexers, key=lambda lexer: lexer.analyse_text(text[:5000]) + lexer.priority).aliases[0])
+    def score(name: str) -> tuple[float, bool, float]:
+        return _lexer_class(name).analyse_text(text), name in _SCANNERS, _lexer_class(name).priority
+
+    return max(languages_of(file_name), key=score)
+
+
+@cache
+def _lexer_class(language: str) -> Any:
+    from pygments.lexers import find_lexer_class_by_name
+
+    return find_lexer_class_by_name(language)
