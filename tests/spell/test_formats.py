@@ -238,6 +238,9 @@ package main
 import "C"
 
 // The mesage.
+//
+//	we recieve it
+//
 //export recieve
 func Example() {
 	a := `// we recieve it`

@@ -50,6 +50,7 @@ _COMMENT_STARTS = "//", "/*", "#", "--", ";", "<!--", "::", "rem", "Rem", "REM"
 EXACTLY_SCANNED = frozenset(("c", "cpp", "cuda", "go", "java", "rust", "text"))
 
 _GO_COMMENTS = r"(?:[ \t]*+//.*\n)"
+_INDENTED_EXAMPLES = {"go": r"//\t.*", "rust": r"//[/!] {5}.*"}
 _GO_DIRECTIVES = (
     r"//(?:export|extern|line|sys(?:nb)?|nolint| ?want [\"`])\b.*",
     rf"// ?(?i:(?:unordered )?output):.*\n{_GO_COMMENTS}*+",  # `go test` compares it with what an example prints.
@@ -71,6 +72,8 @@ def mask(text: str, language: str) -> str:
     if language not in _SCANNERS:
         return mask_comments(text, lexed_comments(text, language).spans)
     spans = scanned_comments(text, language)
+    if language in _INDENTED_EXAMPLES:
+        text = hide(text, _INDENTED_EXAMPLES[language])
     if language == "go":
         text, spans = hide(text, *_GO_DIRECTIVES), _without_cgo_preambles(text, spans)
     return mask_comments(text, spans)
