@@ -59,11 +59,11 @@ def optbinning_card(x, y, new, truth, signs):
     return f"{figures(truth, card.predict_proba(new)[:, 1])}, {(card.table('detailed')['Count'] > 0).sum() + 1} lines"
 
 
-def boosting_machine(x, y, new, truth, signs, **options):
+def boosting_machine(x, y, new, truth, signs):
     from interpret.glassbox import ExplainableBoostingClassifier
 
     constraints = [signs.get(column, 0) for column in x]
-    model = ExplainableBoostingClassifier(monotone_constraints=constraints, n_jobs=1, **options).fit(x, y)
+    model = ExplainableBoostingClassifier(monotone_constraints=constraints, n_jobs=1).fit(x, y)
     return figures(truth, model.predict_proba(new)[:, 1])
 
 
@@ -81,7 +81,6 @@ TOOLS = {
     "InterpretML, monotone": boosting_machine,
     "LightGBM, monotone": lightgbm,
     "pusu, monotone, no interactions": partial(pusu_model, no_interactions=True),
-    "InterpretML, monotone, no interactions": partial(boosting_machine, interactions=0),
     "pusu's scorecard": pusu_card,
     "optbinning's scorecard": optbinning_card,
 }
