@@ -114,3 +114,13 @@ def test_test_labels_in_another_spelling_are_refused_showing_both(saved):
     model = pusu.train(saved("x,y\nr,>50K\nb,<=50K\n"), label="y", textbook=True)
     with pytest.raises(pusu.PusuError, match=r'It has "<=50K\.", ">50K\.", and the model has "<=50K", ">50K"'):
         model.evaluate(saved("x,y\nr,>50K.\nb,<=50K.\n", "q.csv"))
+
+
+def test_models_that_read_a_column_in_different_units_do_not_merge():
+    def weighed(unit, **options):
+        return pusu.train([{"x": f"{at} {unit}", "y": "ab"[at > 5]} for at in range(1, 12)], label="y", **options)
+
+    kilograms = weighed("kg", textbook=True)
+    with pytest.raises(pusu.PusuError, match='"x" is kg in the first and g in the second'):
+        pusu.merge([kilograms, weighed("g", textbook=True)])
+    assert pusu.merge([kilograms, weighed("g", like=kilograms)]).summary.rows == 22

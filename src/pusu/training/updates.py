@@ -214,6 +214,11 @@ def _difference(ours: ModelSpec, theirs: ModelSpec) -> str | None:
     if folded(ours.label) != folded(theirs.label):
         return tr('one predicts "{first}" and the other "{second}"', first=ours.label, second=theirs.label)
     first, second = ({folded(name): kind for name, kind in model_spec.kinds.items()} for model_spec in (ours, theirs))
+    if first == second:  # Counts of grams can't be added to counts of kilograms.
+        units = [
+            {folded(name): each.schema.format_of(name).unit or "" for name in each.kinds} for each in (ours, theirs)
+        ]
+        first, second = ({name: each[name] for name in first if units[0][name] and units[1][name]} for each in units)
     differing = (
         tr(
             '"{column}" is {first} in the first and {second} in the second',

@@ -25,7 +25,9 @@ def set_separator(column: Column, probe: pl.Series) -> str | None:
         if lists.split(probe, separator).explode().n_unique() > min(_MAX_ITEMS, len(probe)):
             continue
         cells = lists.split(column.strings.drop_nulls().unique(), separator)
-        if separator == "|" and cells.list.sort().n_unique() < 0.9 * len(cells):  # Words of a text, whose order matters.
+        if separator == "|" and cells.list.sort().n_unique() < 0.9 * len(
+            cells
+        ):  # Words of a text, whose order matters.
             continue
         items, later = cells.explode(), cells.list.slice(1).explode().drop_nulls()
         common = items.filter(items.is_duplicated())
