@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
@@ -53,7 +52,7 @@ def is_kept_as_it_is(name: str, is_program: bool) -> bool:
 
 def _not_ignored(folder: Path) -> Iterator[str]:
     try:
-        names = _ask_git(folder)
+        names = _ask_git(folder) if _has_ignore_rules(folder) else _without_git(folder)
     except FileNotFoundError:
         names = _without_git(folder)
     for name in names:
@@ -63,8 +62,17 @@ def _not_ignored(folder: Path) -> Iterator[str]:
             yield name
 
 
+def _has_ignore_rules(folder: Path) -> bool:
+    *_, top = up_to_repository(folder)
+    return (top / ".git").exists() or any(
+        not {".git", ".gitignore"}.isdisjoint([*folders, *files]) for _, folders, files in os.walk(folder)
+    )
+
+
 def _ask_git(folder: Path) -> set[str]:
-    def git(*arguments: str) -> "subprocess.CompletedProcess[bytes]":
+    import subprocess
+
+    def git(*arguments: str) -> subprocess.CompletedProcess[bytes]:
         environment = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
         command = ["git", "-c", "core.fsmonitor=", *arguments]  # That setting would run a program.
         return subprocess.run(command, cwd=folder, env=environment, capture_output=True, stdin=subprocess.DEVNULL)
@@ -87,7 +95,7 @@ def _ask_git(folder: Path) -> set[str]:
 
 
 def _without_git(folder: Path) -> set[str]:
-    """Where git is not installed, a file is left out if any `.gitignore` at or below the folder matches it."""
+    """For a folder without rules, or a machine without git. A file is left out if any `.gitignore` in it matches."""
     names, rules = set(), {}
     for parent, folders, files in os.walk(folder):
         prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")

@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import difflib
 import os
 import re
 import sys
@@ -119,10 +118,12 @@ class TextFile:
 
     def diff(self, fixed: str) -> bytes:
         """A unified diff that `patch` accepts, in the file's own encoding, or in UTF-8 if that is a wide one."""
-        before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (self.text, fixed))
-        lines = list(difflib.unified_diff(before, after))[2:]
-        if not lines:
+        if fixed == self.text:
             return b""
+        from difflib import unified_diff
+
+        before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (self.text, fixed))
+        lines = list(unified_diff(before, after))[2:]
         body = "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)
         wide = self.encoding.startswith(("utf-16", "utf-32"))
         heading = os.fsencode(f"--- {self.name}\n+++ {self.name}\n")

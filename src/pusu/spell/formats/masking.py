@@ -22,7 +22,7 @@ STATEMENT = (
     r"|(?:from [\w.]++ )?import [\w.*]++(?:(?:,| as) [\w.]++)*+;?[ \t]*+(?=\n|\Z)"
     r"|(?:(?:let|var|const) )?[\w.]++ [-+:]?= |(?:def|class|function) \w++[(:])[^\n#]*+"
 )
-TEMPLATE_TAG = r"(?s)\{(?:\{.{0,2000}?\}|%.{0,2000}?%)\}"  # Of Jinja, Liquid, Hugo and others.
+TEMPLATE_TAG = r"(?s)\{(?:\{.{0,2000}?\}|%.{0,2000}?%)\}"  # As in Jinja, Liquid and Hugo.
 TAG_IN_WORD = r"<(?<=\w<)/?(?:[abiu]|em|strong|span|mark|wbr)\b[^<>]{0,500}+>(?=\w)"  # <b>Q</b>uality
 
 _CODE_ELEMENT = r"<(?i:(script|style|code|pre|kbd|samp|var|tt|c))[ >](?s:.*?)(?:</(?i:\1)>|\Z)"

@@ -106,5 +106,5 @@ def _common_prefix(one: str, other: str) -> str:
 
 
 def _substitution_cost(meant: str, typed: str) -> float:
-    """Of alignments that are equally short, the one that sets vowel against vowel is the likelier."""
+    """When two alignments are equally short, the one that sets vowel against vowel is the likelier."""
     return 0.0 if meant == typed else 1.0 if (meant in "aeiouy") == (typed in "aeiouy") else 1.3
