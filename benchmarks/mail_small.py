@@ -22,7 +22,7 @@ from pusu.mail import SpamFilter, read_mail, store
 from pusu.mail.mime import content
 from pusu.mail.replay import arrival_time
 
-SIZES, SAMPLES, MAX_TESTED = (50, 300), 5, 600
+SIZES, SAMPLES, MAX_TESTED = (50, 300), 3, 600
 HTML_SHARE = 0.8
 
 

@@ -38,6 +38,13 @@ def test_spam_in_the_archive_is_not_learned(account, prize, meeting):
     assert (account.run().held_back, account.filter.forget([prize]), account.filter.forget(meeting)) == (1, 0, 1)
 
 
+def test_an_owner_who_archives_all_read_mail_has_no_unread_mail_learned(new_account, invent):
+    account = new_account(flags=())
+    account.create("Archive")
+    account.add("Archive", *invent("ham", 15), flags=SEEN)
+    assert (account.run().scored, account.counts()) == (12, (12, 15))
+
+
 @pytest.mark.parametrize("flag", [b"\\Answered", b"\\Flagged"])
 def test_mail_that_is_answered_or_flagged_is_good_however_it_looks(started, prize, flag):
     started.add("INBOX", prize, flags=SEEN, days_ago=3)
@@ -66,16 +73,32 @@ def test_deleting_takes_back_doubtful_mail_but_not_what_is_clearly_good(started,
     assert started.counts() == (12, 13)
 
 
-def test_spam_that_the_last_release_learned_as_good_is_taken_back_when_deleted(started, sql, prize):
-    started.add("INBOX", prize, flags=SEEN)
-    started.run()
-    started.filter.learn(prize, spam=False)
-    sql(started.db, "UPDATE imap_messages SET outcome = 1 WHERE outcome != 2")
+def learn_as_the_last_release_did(account, sql, read_mail):
+    account.add("INBOX", *read_mail, flags=SEEN)
+    account.run()
+    account.filter.learn(read_mail, spam=False, force=True)
+    sql(account.db, "UPDATE imap_messages SET outcome = 1 WHERE outcome != 2")
+    sql(account.db, "PRAGMA user_version = 1")
     for table in "origins", "imap_presumed", "imap_gone", "imap_events":
-        sql(started.db, f"DROP TABLE {table}")
+        sql(account.db, f"DROP TABLE {table}")
+
+
+def test_spam_that_the_last_release_learned_as_good_is_taken_back_when_deleted(started, sql, prize):
+    learn_as_the_last_release_did(started, sql, [prize])
     assert (started.run().forgotten, started.counts()) == (0, (12, 13))
     started.act_on_last("INBOX", "delete_messages")
     assert (started.run().forgotten, started.filter.score(prize).verdict) == (1, "spam")
+
+
+@pytest.mark.parametrize("is_upgrade_first", [True, False])
+def test_and_an_upgrade_takes_it_back_though_it_is_left(started, sql, invent, is_upgrade_first):
+    started.add(started.junk, *invent("spam", 20))
+    learn_as_the_last_release_did(started, sql, invent("ham", 30) + invent("spam", 6, start=100))
+    steps = [started.filter.upgrade, started.run]
+    with pytest.warns(PusuWarning, match="^6 messages that were learned as ham earlier"):
+        for step in steps if is_upgrade_first else reversed(steps):
+            step()
+    assert started.counts() == (32, 42)
 
 
 def test_emptying_the_inbox_does_not_empty_the_filter(started):

@@ -309,8 +309,8 @@ def status(db: str | None, as_json: bool) -> None:
 def upgrade(db: str | None) -> None:
     """Make a database from pusu 0.1 score as a new one does.
 
-    It keeps all that it has learned. It then calls less good mail spam, and more spam unsure. pusu 0.1 can't open it
-    afterwards.
+    It then calls less good mail spam, and more spam unsure. It forgets spam that `imap` learned as ham because it was
+    left in the inbox. pusu 0.1 can't open it afterwards.
 
     \b
     Example:

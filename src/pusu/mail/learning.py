@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pusu.base.errors import warn
 from pusu.base.translation import trn
 from pusu.mail import raw, store, takeout
-from pusu.mail.scoring import MIN_MESSAGES, SPAM_ABOVE, UNVERIFIED_CORRESPONDENT_LOG_ODDS, logit
+from pusu.mail.scoring import FORMAT, MIN_MESSAGES, SPAM_ABOVE, UNVERIFIED_CORRESPONDENT_LOG_ODDS, logit
 from pusu.mail.store import Origin, Store
 from pusu.mail.tokens import PackedKeys, tokens
 from pusu.mail.workers import batches, map_batches
@@ -132,15 +132,7 @@ def learn(path: Path, messages: Iterable[bytes], spam: bool, basis_of: Callable[
     parsed = enumerate(map_batches(partial(_parse, path, spam), messages))
     for batch in batches(((place, message) for place, found in parsed for message in found), TRANSACTION_SIZE):
         learner.learn(batch)
-    if taken_back := _screen_unchecked(path):
-        warn(
-            trn(
-                "{count:,} message that was learned as ham earlier now looks as if it may be spam, and was forgotten.",
-                "{count:,} messages that were learned as ham earlier now look as if they may be spam, "
-                "and were forgotten.",
-                taken_back,
-            )
-        )
+    screen_unchecked(path)
     return Learned(learner.new, learner.moved, learner.known, tuple(sorted(learner.held_back)))
 
 
@@ -172,9 +164,11 @@ def presume(path: Path, messages: Iterable[bytes]) -> None:
         ham = {digest: found[digest] for digest, is_spam in database.labels(found).items() if not is_spam}
         database.remove(ham)
         _put_back(database, ham)
+        if database.format() == FORMAT:  # The owner has asked for an upgrade, which screens such mail.
+            database.set_origin(Origin.UNCHECKED, ham)
 
 
-def _screen_unchecked(path: Path) -> int:
+def screen_unchecked(path: Path) -> None:
     """Screens the ham that was learned with too little mail to judge it by, so that the order matters little."""
     with store.reading(path) as database:
         unchecked = sorted(database.with_origin(Origin.UNCHECKED)) if _can_screen(database, 0) else []
@@ -188,7 +182,25 @@ def _screen_unchecked(path: Path) -> int:
                 good = {digest: keys for digest, keys in presumed.items() if log_odds[digest] < limit}
                 _put_back(database, good)
                 taken_back += len(presumed) - len(good)
-    return taken_back
+    if taken_back:
+        warn(
+            trn(
+                "{count:,} message that was learned as ham earlier now looks as if it may be spam, and was forgotten.",
+                "{count:,} messages that were learned as ham earlier now look as if they may be spam, "
+                "and were forgotten.",
+                taken_back,
+            )
+        )
+
+
+def upgrade(path: Path) -> bool:
+    """Gives whether the database was of an earlier format. Its presumed ham was never screened, so it is now."""
+    with store.writing(path) as database:
+        if is_earlier := database.format() < FORMAT:
+            database.sql.execute(f"PRAGMA user_version = {FORMAT}")
+            database.sql.execute("UPDATE origins SET origin = ? WHERE origin = ?", [Origin.UNCHECKED, Origin.CHECKED])
+    screen_unchecked(path)
+    return is_earlier
 
 
 def _put_back(database: Store, ham: dict[bytes, PackedKeys]) -> None:

@@ -14,7 +14,7 @@ from pusu.mail.activity import Week
 from pusu.mail.learning import TRANSACTION_SIZE, Basis, Learned
 from pusu.mail.mime import content
 from pusu.mail.result import MailResult
-from pusu.mail.scoring import FORMAT, HAM_BELOW, SPAM_ABOVE, Evidence, Explanation, Score, Term, Thresholds
+from pusu.mail.scoring import HAM_BELOW, SPAM_ABOVE, Evidence, Explanation, Score, Term, Thresholds
 from pusu.mail.tokens import Keys, key, sender_token, tokens
 from pusu.mail.workers import batches, map_batches
 from pusu.mail.wrappers import reported, unwrapped
@@ -155,11 +155,11 @@ class SpamFilter:
             return Status(str(self._path), size, counts.format(), *counts.messages(), counts.vocabulary(), week)
 
     def upgrade(self) -> bool:
-        """Makes a database of an earlier format score with today's constants. Gives whether it was one."""
-        with store.writing(self._path) as counts:
-            is_earlier = counts.format() < FORMAT
-            counts.sql.execute(f"PRAGMA user_version = {FORMAT}")
-        return is_earlier
+        """Makes a database of an earlier format score with today's constants. Gives whether it was one.
+
+        Spam that `filter_imap` learned as ham, because it was left in the inbox, is forgotten.
+        """
+        return learning.upgrade(self._path)
 
     def prune(self, *, older_than: int = 180, max_count: int = 1) -> int:
         """Drops the tokens that are in at most `max_count` messages, none learned in the last `older_than` days.

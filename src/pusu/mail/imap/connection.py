@@ -93,7 +93,8 @@ class Connection:
         return self.search(f"{max(1, status.messages - count + 1)}:*") if status.messages else []
 
     def existing(self, uids: Iterable[int]) -> list[int]:
-        return [uid for batch in batches(uids, UIDS_PER_COMMAND) for uid in self._fetch(batch, ["FLAGS"])]
+        """Skips nothing on a failure, since a message that is wrongly thought gone would stay unmoved."""
+        return [uid for batch in batches(uids, UIDS_PER_COMMAND) for uid in self.client.fetch(batch, ["FLAGS"])]
 
     def headers(self, uids: Iterable[int]) -> Iterator[list[Fetched]]:
         return (self._fetch_section(batch, "HEADER") for batch in batches(uids, UIDS_PER_COMMAND))

@@ -99,9 +99,10 @@ class Rules:
         for folder in ham_folders:
             self._learn_good(folder, _without(contents[folder], in_junk_or_inbox))
         self._follow_gone(in_junk | elsewhere)
-        self._learn_inbox(inbox := _without(contents[INBOX], in_junk))
+        archived = _without(contents[archive], in_junk_or_inbox) if archive else {}
+        self._learn_inbox(inbox := _without(contents[INBOX], in_junk), len(self._having(archived, None)))
         if archive:
-            self._learn_archive(archive, _without(contents[archive], in_junk_or_inbox))
+            self._learn_archive(archive, archived)
         self._score_inbox(self._having(inbox, None))
         self._finish_moves()
         self.state.end_pass()
@@ -150,7 +151,7 @@ class Rules:
         self._learn_rescued_answered_and_flagged(folder, messages)
         self._learn(folder, self._having(messages, None, Outcome.KEPT), Outcome.PRESUMED_HAM)
 
-    def _learn_inbox(self, messages: Messages) -> None:
+    def _learn_inbox(self, messages: Messages, newly_archived: int) -> None:
         self._mark_earlier_ham_as_presumed(self._having(messages, Outcome.LEARNED_HAM))
         self._learn_rescued_answered_and_flagged(INBOX, messages)
         new, kept = self._having(messages, None), self._having(messages, Outcome.KEPT)
@@ -160,7 +161,11 @@ class Rules:
         settled = self.scanner.search(INBOX, "SEEN", "BEFORE", _days_ago(SETTLING_DAYS - 1))
         left = _only(kept if self._is_ready() else kept | new, settled)
         left |= _only(old, self.scanner.search(INBOX, "SEEN") if old else ())
-        if self.spam_filter._message_counts()[1] + len(left) < MIN_MESSAGES <= len(old.keys() - left.keys()):
+        if (
+            self.spam_filter._message_counts()[1] + len(left) + newly_archived
+            < MIN_MESSAGES
+            <= len(old.keys() - left.keys())
+        ):
             note(
                 tr("the inbox has too little read mail, so its unread mail is learned too, unless it looks like spam.")
             )
@@ -175,6 +180,7 @@ class Rules:
                 learning.presume(self.state.path, [message.data for message in batch])
                 self.state.set_digests({messages[message.uid]: message_digests(message.data) for message in batch})
                 self._record([messages[message.uid] for message in batch], Outcome.PRESUMED_HAM)
+            learning.screen_unchecked(self.state.path)
 
     def _follow_gone(self, present: set[bytes]) -> None:
         """A message that has left the watched folders was either filed in one of the owner's own, or deleted."""

@@ -1,9 +1,9 @@
 """Why one message of an account is where it is."""
 
-import os
 import time
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 from pusu.base.errors import PusuError
 from pusu.base.formatting import printable
@@ -36,24 +36,14 @@ class Why:
 
 
 def explain_imap(
-    spam_filter: SpamFilter,
-    text: str,
-    *,
-    host: str,
-    user: str,
-    port: int | None = None,
-    starttls: bool = False,
-    ca_file: str | os.PathLike[str] | None = None,
-    oauth: bool = False,
-    password_command: str | None = None,
-    junk_folder: str | None = None,
-    limit: int = 1000,
+    spam_filter: SpamFilter, text: str, *, junk_folder: str | None = None, limit: int = 1000, **login: Any
 ) -> Why:
     """Explains the newest message with `text` in its sender, subject or Message-ID: in Junk, or else in the inbox.
 
-    It changes nothing, and can run beside `filter_imap`.
+    `login` is `host`, `user` and the other options with which `filter_imap` connects. It changes nothing, and can
+    run beside `filter_imap`.
     """
-    account = Account(host, user, port, starttls, ca_file, oauth, password_command)
+    account = Account(**login)
     store.check(spam_filter._path)
     with connect(account, {}) as server:
         junk = find_folders(server.folders(), FolderOptions(junk_folder)).junk
