@@ -127,7 +127,12 @@ class Calibration(NamedTuple):
             label, share, recall, (low, high), precision, in_top = stored["rare_class"]
             interval = float(low), float(high)
             rare_class = RareClass(
-                label, float(share), float(recall), interval, precision and float(precision), float(in_top)
+                label,
+                float(share),
+                float(recall),
+                interval,
+                None if precision is None else float(precision),
+                float(in_top),
             )
         return cls(
             max(float(stored["rows"]), 1.0),

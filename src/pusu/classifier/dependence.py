@@ -100,6 +100,8 @@ def dependences(classifier: Classifier) -> list[Dependence]:
     """Strongest first."""
 
     def table(columns: list[str], stored: Mapping[str, Any]) -> ContingencyTable:
+        if not classifier.spec.kinds.keys() >= set(columns):
+            raise ValueError("not columns of the model")
         one, two = (Binning.from_json(*each) for each in zip(columns, stored["sides"], strict=True))
         return ContingencyTable(stored["class"], (one, two), np.array(stored["observed"], float))
 

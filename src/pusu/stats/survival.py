@@ -44,4 +44,6 @@ class Survival(NamedTuple):
         values, shares = np.array(stored["values"], float), np.array(stored["shares"], float)
         if not (values.ndim == 1 and len(values) and values.shape == shares.shape and (shares > 0).all()):
             raise ValueError("not a survival function")
+        if not (np.abs(values) < 1e100).all() or (np.diff(values) <= 0).any() or shares.max() > 1:
+            raise ValueError("not a survival function")
         return cls(values, shares)
