@@ -88,7 +88,7 @@ class Conventions(NamedTuple):
         if format.type in ("number", "category", "label", "weight") and "decimal" not in {*kept, *table.options}:
             if format.decimal == "," and (example or (shown and format.type == "number")):
                 table.assume(tr('numbers in "{column}" are read with a decimal comma', column=column), "decimal", ",")
-            elif example and ("," in example or not self.decimals.of(column)):
+            elif example and "$" not in example and not shown and ("," in example or not self.decimals.of(column)):
                 guess = tr('{cell} in "{column}" is read with a decimal point', cell=example, column=column)
                 table.assume(guess, "decimal", ".")
         written_so = column in self.date_orders.examples or column in self.date_orders.shown
