@@ -34,7 +34,8 @@ def cells(data, **options):
 
 
 def test_a_surveys_three_header_rows_are_its_header(saved):
-    head = 'Q1,Q2,y\nHow old?,How far?,Again?\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}","{""ImportId"":""QID3""}"\n'
+    keys = ",".join(f'"{{""ImportId"":""QID{number}""}}"' for number in range(3))
+    head = f"Q1,Q2,y\nHow old?,How far?,Again?\n{keys}\n"
     assert cells(saved(head + ROWS)).equals(cells(saved("Q1,Q2,y\n" + ROWS)))
 
 
@@ -213,3 +214,13 @@ def test_a_file_that_root_replaces_keeps_its_owner(saved):
     with atomic_write("t.csv") as file:
         file.write(b"new")
     assert (Path("t.csv").stat().st_uid, Path("t.csv").stat().st_gid, Path("t.csv").read_text()) == (1234, 5678, "new")
+
+
+def test_a_short_row_of_values_stays_wherever_it_is_and_a_line_of_text_does_not(saved, any_batches):
+    name = saved("x,n,y\n" + ROWS * 9 + "2.5\n7,1\n8,2\n" + ROWS + "Thanks, Ann\n" + ROWS)
+    assert cells(name).filter(y="").rows() == [("2.5", "", ""), ("7", "1", ""), ("8", "2", "")]
+
+
+@pytest.mark.parametrize("total", ["合计,15,/", "Total,15,Total"])
+def test_a_total_with_a_filler_in_the_label_is_no_class(total, saved):
+    assert cells(saved(f"name,n,y\nShell,4,a\nBP,5,b\nEni,6,a\n{total}\n")).height == 3

@@ -2,6 +2,7 @@
 
 import uuid
 from datetime import UTC, datetime, time, timedelta
+from itertools import permutations
 
 import duckdb
 import numpy as np
@@ -100,7 +101,7 @@ def test_a_placeholder_among_dates_is_missing(nothing):
 
 def test_numbers_since_1970_are_dates_only_where_something_shows_it():
     assert inferred((SECONDS * 1000).astype(int)) == inferred(SECONDS, "created_at") == ("date", near(SECONDS))
-    assert inferred(SECONDS + 7, "revenue")[0] == "number"
+    assert inferred(SECONDS + 7, "lifetime_value")[0] == "number"
 
 
 @pytest.mark.parametrize(
@@ -124,6 +125,11 @@ def test_a_debit_is_negative(credit, debit):
         {"950": 950, "$1.2M": 1.2e6, "3k": 3e3, "1.5万+": 15e3, "2w": 2e4, "1万2千": 12e3},
         {"1h 20m": 80, "5m": 5, "2小时5分钟": 125, "1:30:00": 90, "PT1H5M": 65, "7m": 7, "9m": 9},
         {"0 days 00:00:05": 5, "1 days 00:00:00": 86400, "45:10": 2710, "1:02:03": 3723, "0:07": 7, "0:09": 9},
+        {"₹4.5 Cr": 4.5e7, "₹51 Lac": 51e5, "₹2 Lac": 2e5, "₹3 Lac": 3e5, "₹1 Cr": 1e7, "₹9 Lac": 9e5},
+        {"623B": 623, "11.5K": 11776, "15.0M": 15 * 2**20, "100B": 100, "7B": 7, "9B": 9},
+        {"6y 6m": 6.5, "9m": 0.75, "14y": 14, "3m": 0.25, "1y": 1, "2y": 2},
+        {"▲1.4": 1.4, "▼0.4": -0.4, "0": 0},
+        {"$1.5": 1.5, "Free": 0, "$2": 2, "$3": 3, "免费": 0},
         {"一百二十": 120, "两万五": 25000, "壹仟零伍元整": 1005, "十五": 15, "三": 3, "一亿二千万": 1.2e8},
     ],
 )
@@ -157,8 +163,8 @@ def test_each_ticked_box_counts(glue, saved):
     pusu.train(frame, label="y").save("m.pusu")
     model = pusu.load("m.pusu")
     assert model.summary.columns["x"].kind == "set"
-    asked = [f"Fax{glue} LIVE CHAT", f"Phone call{glue}线上购物{glue}Live", ["Forum", "Live chat"]]
-    assert [model.predict({"x": cell})[0] for cell in asked] == [True, False, True]
+    asked = [f"Fax{glue} LIVE CHAT", f"Phone call{glue}线上购物{glue}Live", ["Forum", "Live chat"], "Email,Live chat"]
+    assert [model.predict({"x": cell})[0] for cell in asked] == [True, False, True, True]
     assert model.inspect().words[True][0].word == "live chat"
     assert set(model.sample(50, seed=0)["x"].str.split(";").explode().drop_nulls()) <= set(map(str.lower, BOXES))
 
@@ -169,6 +175,14 @@ def test_each_ticked_box_counts(glue, saved):
         ([4_000_000_000_100 + at % 12 for at in range(100)], "category"),
         ([str(13_800_138_000 + 7919 * (at % 30)) for at in range(100)], "category"),
         ([(1 + at % 9) * 10**9 for at in range(100)], "number"),
+        ([1_234_567_891 + at % 100 * 87_654_321 for at in range(400)], "number"),
+        ([f"RM{101 + at % 30}" for at in range(200)], "category"),
+        ([f"E{10 + at % 7}.{at % 9}" for at in range(200)], "category"),
+        ([f"{1 + at % 9}{'BM'[at % 7 % 2]}" for at in range(200)], "category"),
+        ([f"{1 + at % 12}月{1 + at % 5}日" for at in range(900)], "category"),
+        ([str(1 + at % 22) if at % 9 else "XY"[at % 2] for at in range(400)], "category"),
+        ([f"{one}/{two}" for one, two in permutations(["USD", "EUR", "GBP", "JPY", "CHF"], 2)] * 9, "category"),
+        (["?"] * 9, "empty"),
         ([f"{100 + at % 90}xx" for at in range(400)], "category"),
         ([f"{1 + at % 29}{'ABCDEF'[at % 6]}" for at in range(900)], "category"),
         ([f"{1 + at % 4}室{1 + at % 3}厅" for at in range(100)], "category"),

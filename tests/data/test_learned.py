@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 import pusu
+from pusu.data.schema import Schema
+from pusu.data.source import open_source
 
 AGES = "age,label\n" + "".join(
     f"{20 + i % 20},young\n{60 + i % 20},old\n-999,{'old' if i else 'young'}\n" for i in range(40)
@@ -124,3 +126,12 @@ def test_models_that_read_a_column_in_different_units_do_not_merge():
     with pytest.raises(pusu.PusuError, match='"x" is kg in the first and g in the second'):
         pusu.merge([kilograms, weighed("g", textbook=True)])
     assert pusu.merge([kilograms, weighed("g", like=kilograms)]).summary.rows == 22
+
+
+def test_a_model_of_format_2_reads_cells_as_it_did(saved):
+    reading = {"options": {}, "na_values": [], "literal_values": {}, "units": {}, "invalid_cells": {"x": ["RM900"]}}
+    recipe = {"label": "y", "kinds": {"x": "gaussian", "c": "category"}, "date_orders": {}, "decimal_comma": False}
+    schema = Schema.from_json(Schema.from_json(recipe | {"reading": reading}).to_json())
+    (batch,) = open_source(saved('x,c\nRM900,="07"\n52%,a\n')).batches(recipe["kinds"], schema=schema)
+    np.testing.assert_equal(batch.numbers("x"), [np.nan, 0.52])
+    assert batch.categories("c").values == ['="07"', "a"]

@@ -125,7 +125,7 @@ def test_the_sample_is_of_the_whole_whatever_the_batches_and_format(limit, saved
 def test_scans_travel_and_add_in_any_order(saved, read, monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "SAMPLE_ROWS", 12)
     saved("x;c;d;y\n" + "1.500;NA;01/02/2024;a\n" * 20 + "1;r;13/02/2024;a\n0,5;r;;a\n", "1.csv")
-    saved("Y,D,C,X\n" + "b,01/02/2024,NA,1.500\n" * 20, "2.csv")
+    saved("Y,D,C,X\n" + "b,01/02/2024,s,1.500\n" * 20, "2.csv")
     saved("x,c,d,y\n", "3.csv")
     whole = schema_of(open_source("*.csv"), label="y")
     scans = [
@@ -140,7 +140,7 @@ def test_scans_travel_and_add_in_any_order(saved, read, monkeypatch, tmp_path):
         assert found.kinds == {"x": "number", "c": "category", "d": "date"}
         columns = [read.column(found.sample, name, kind) for name, kind in (found.kinds | {"y": "label"}).items()]
         rows = set(zip(*columns, strict=True))
-        assert {(1500, "NA", 1706745600, "a"), (1500, "NA", 1706745600, "b")} <= rows
+        assert {(1500, "NA", 1706745600, "a"), (1500, "s", 1706745600, "b")} <= rows
         assert read.column(found.sample, "y", "place") == read.column(whole.sample, "y", "place")
 
 
@@ -176,7 +176,7 @@ def test_many_numbers_are_classes_if_the_user_insists():
 @pytest.mark.parametrize(
     ("labels", "wanted"),
     [
-        ("3.1 3.10 3.9", ""),
+        ("3.1 3.10 3.9", "classes of their own: 3.10"),
         ("yes Yes no", 'differ only in spelling: "Yes" and "yes"'),
         (">50K >50K. <=50K", 'differ only in spelling: ">50K" and ">50K."'),
         ("2 2.0 A a", ""),

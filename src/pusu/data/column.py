@@ -283,10 +283,7 @@ class Column:
         """Null where a cell is missing. The items of a set are sorted, and joined by semicolons."""
         written = as_strings(self.cells)
         if separator := self.format.separator:
-            items = lists.split(
-                self.cells if lists.are_lists(self.cells) else written, separator, *lists.SEPARATORS[:5]
-            )
-            written = items.list.unique().list.sort().list.join(lists.DEFAULT_SEPARATOR)
+            written = self.items(*separator).list.unique().list.sort().list.join(lists.DEFAULT_SEPARATOR)
         stripped = written.str.strip_chars()
         missing = self._may_be_missing(written).fill_null(False)
         return stripped.set(missing, None) if missing.any() else stripped
@@ -322,8 +319,8 @@ class Column:
     def number_lists(self) -> pl.Series:
         return vectors.as_lists(self.cells if vectors.is_typed(self.cells.dtype) else self.strings)
 
-    def items(self, separator: str) -> pl.Series:
-        return lists.split(self.cells if lists.are_lists(self.cells) else as_strings(self.cells), separator)
+    def items(self, *separators: str) -> pl.Series:
+        return lists.split(self.cells if lists.are_lists(self.cells) else as_strings(self.cells), *separators)
 
 
 def _with_invalid_rows(values: Floats, filled: NDArray[np.int64]) -> Parsed:

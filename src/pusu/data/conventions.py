@@ -118,6 +118,8 @@ def with_markers(table: TableReader, format: ColumnFormat, cells: pl.Series, use
                 and others.str.contains(f"^{shape}$").sum() >= max(2, 0.8 * len(others))
             ):
                 missing.remove(marker)
+                if (values == marker).any():
+                    table.assume(tr('"{marker}" is a value in "{column}"', marker=marker, column=cells.name), "missing")
             elif (values == marker).any():
                 table.assume(tr('"{marker}" is read as missing, as it is among the numbers', marker=marker), "missing")
     return format._replace(na_values=format.na_values | missing, undecided=frozenset())

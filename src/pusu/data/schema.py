@@ -31,7 +31,7 @@ class ColumnFormat(NamedTuple):
     prefix: str | None = None  # What stands before every number, and is dropped.
     currency: str | None = None  # It is only shown.
     percent: str | None = None  # "points" if 52% is 52, as it is among numbers up to 100. "sign" if cells had the sign.
-    separator: str | None = None  # Between the items of a set.
+    separator: str | None = None  # The characters that separate the items of a set.
     versions: frozenset[str] = frozenset()  # Labels such as 3.10, which differ from a class such as 3.1.
     classes: tuple[str, ...] | None = None  # If set, a label in another case or width is the first of these like it.
     integers: bool = False  # Whether labels that are whole numbers are integers, though they are written as text.
@@ -136,7 +136,7 @@ def _migrated(recipe: Mapping[str, Any]) -> dict[str, Any]:
             "decimal": options.get("decimal", "," if recipe["decimal_comma"] else None),
             "date_order": options.get("date_order", recipe["date_orders"].get(column)),
             "unit": reading.get("units", {}).get(column),
-            "tolerated": reading.get("invalid_cells", {}).get(column, []),
+            "na_values": reading.get("invalid_cells", {}).get(column, []),  # They were missing, though some now parse.
         }
         if format["type"] not in PARSED_TYPES:
             decided = reading and kind != "label"

@@ -47,7 +47,9 @@ def export(classifier: Classifier, to: str, source: Source | None, options: Expo
     if columns := list(dict.fromkeys(each.spec.column for each in classifier.weights_of if not each.is_table)):
         message = tr("{columns} can't be exported as {form}. Train with {ignore}, or use `pusu serve`.")
         named = listed(f'"{column}" ({classifier.spec.kinds[column]})' for column in columns)
-        ignore = option("kinds", dict.fromkeys(columns[:12], "ignore"))
+        ignore = option(
+            "kinds", {name: "category" if classifier.spec.kinds[name] == "set" else "ignore" for name in columns[:12]}
+        )
         raise PusuError(message.format(columns=named, form="SQL" if to == "sql" else tr("points"), ignore=ignore))
     return _sql(classifier, decision, **own) if to == "sql" else _points(classifier, decision, **own)
 

@@ -106,6 +106,8 @@ class Histogram(Reference):
             return Observations(bins, sample.weights, sample.weights)
 
         starts = rounded_cuts(cells.starts[cuts + 1])
+        if cells.variable.input_type == "time":
+            starts = list(map(cells.variable.written, cells.starts[cuts + 1]))
         names = [*bin_names(starts), tr("out of range")]
         return cls(names, np.append(np.add.reduceat(rows, np.append(0, cuts + 1)), 0.0), observe, starts)
 

@@ -46,11 +46,11 @@ def infer(column: Column, population: Population) -> tuple[str, Column]:
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         return text if cells.dtype in (BAG, pl.List(pl.String)) else "nested", column
     if (probe := _probe(column)).is_empty():
-        return "empty" if column.strings.null_count() == len(cells) else "category", column
+        return "empty" if column.strings.n_unique() == 1 else "category", column  # It has only blanks and markers.
     if found := as_quantity(column, probe, population.order_given):
         return _kind_of_numbers(found, population) if found.format.type == "number" else found.format.type, found
     if separator := set_separator(column, probe):
-        return "set", column.formatted(separator=separator)
+        return "set", _as_set(column, separator)
     return kind_of_strings(column, probe, text), column
 
 
@@ -58,7 +58,7 @@ def formatted_as(column: Column, kind: str, type: str) -> Column:
     """With all that the sample shows of how the column is written, given its kind and that kind's type."""
     if kind == "set" and not column.format.separator:
         joined = "".join(_probe(column))
-        return column.formatted(type=type, separator=next((each for each in lists.SEPARATORS if each in joined), ";"))
+        return _as_set(column, next((each for each in lists.SEPARATORS if each in joined), ";")).formatted(type=type)
     if type == "date" and column.cells.dtype in (pl.Date, pl.Datetime) and (column.cells.dt.year() == 1).any():
         return column.formatted(type=type, na_values=column.format.na_values | {dates.YEAR_ONE})
     if type != "number":
@@ -75,6 +75,12 @@ def formatted_as(column: Column, kind: str, type: str) -> Column:
     column = column.formatted(currency=currencies[0] if len(currencies) == 1 else None)
     percent = _percent(column.numbers.values[~signed]) or ("sign" if signed.any() else None)
     return column.formatted(percent=percent)
+
+
+def _as_set(column: Column, separator: str) -> Column:
+    """A later file may use any other separator that is no part of an item."""
+    items = "".join(column.items(separator).explode().drop_nulls().unique())
+    return column.formatted(separator="".join(each for each in lists.SEPARATORS if each == ";" or each not in items))
 
 
 def _percent(values: Floats) -> str | None:
@@ -111,11 +117,16 @@ def _kind_of_numbers(column: Column, population: Population) -> str:
     is_run = len(distinct) == len(present) >= 3 and 0.9 * population.labelled <= high - low + 1 <= population.rows
     if is_run and (len(values) >= _MIN_CODES or population.weights.max() <= 1):
         return "identifier"
-    if 1e9 <= low <= high < 20 * low and (distinct % 10).any():  # Long, equally long and not round: codes.
-        if high - low < 1e-8 * low and len(distinct) == len(values) >= _MIN_CODES:
-            return "identifier"
-        if 2 * len(distinct) <= len(values) or (low >= 1e11 and high - low < 1e-8 * low):
-            return "category"
+    digits = {len(f"{each:.0f}") for each in (low, high)}
+    too_close = low >= 1e11 and high - low < 1e-8 * low  # A model keeps about eleven digits.
+    if too_close and len(distinct) == len(values) >= _MIN_CODES:
+        return "identifier"
+    # Bar codes and phone numbers are long, equally long and not round, and they repeat.
+    like_codes = len(digits) == 1 and (low >= 1e11 or 1e10 <= low <= high < 2e10) and (distinct % 10).any()
+    if too_close or (like_codes and 2 * len(distinct) <= len(values)):
+        message = tr('the long numbers in "{column}" are read as codes. {option} overrides that.')
+        note(message.format(column=column.name, option=option("kinds", {column.name: number})))
+        return "category"
     if not population.textbook or len(distinct) > _MAX_TEXTBOOK_VALUES or len(population.cells) > MAX_DISTINCT:
         return number
     others = Column("", pl.Series(list(population.cells), dtype=pl.String), column.format, column.places).numbers

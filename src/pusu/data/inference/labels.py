@@ -30,6 +30,9 @@ def settled_label(
             raise PusuError(message.format(table=name, label=column.name))
         return column.formatted(type="tags", undecided=frozenset()), separator
     insisted, versions = column.name in request.kinds, _versions(total.rows)
+    if versions:
+        message = tr("labels with trailing zeros are classes of their own: {labels}. If they are not, drop the zeros.")
+        note(message.format(labels=listed(sorted(versions), 5)))
     classes = _classes(total.rows, versions, insisted)
     if not insisted:
         _check_not_continuous(name, column.name, classes, total.rows.total(), total.weights.total())

@@ -31,9 +31,19 @@ def as_quantity(column: Column, probe: pl.Series, order_given: bool) -> Column |
         return 2 * sum(len(cell) < 80 and bool(pattern.match(cell)) for cell in distinct.to_list()) >= len(distinct)
 
     are_amounts = mostly(_MAY_BE_AMOUNT)
+    # RM102 may be a room and 3B a flat. Amounts have fractions or a sign, or seldom repeat.
+    may_be_codes = (
+        are_amounts
+        and 2 * len(distinct) < len(probe)
+        and not probe.str.contains(r"\p{Sc}|[万亿萬億]|[0-9][.,][0-9]").any()
+    )
     if are_amounts and 2 * numbers.count(distinct) >= len(distinct) and not has_leading_zeros(column):
         is_plain = probe.str.contains(r"^[^\p{L}]*$|\p{Sc}|[万亿萬億]|[0-9][.,eE][+-]?[0-9]").any()
-        if found := _if_valid(column.formatted(type="number"), 0 if is_plain else _MAX_CATEGORIES):
+        rises = "▲" if probe.str.contains("▼").any() else None  # By itself it marks a loss, as in Japan.
+        is_room = may_be_codes and probe.str.contains("^[A-Za-z]+[0-9]").all()
+        if not is_room and (
+            found := _if_valid(column.formatted(type="number", prefix=rises), 0 if is_plain else _MAX_CATEGORIES)
+        ):
             return found
     if mostly(_MAY_BE_DATE) and (found := _as_dates(column, distinct, order_given)):
         return _if_valid(found, 0)
@@ -42,7 +52,8 @@ def as_quantity(column: Column, probe: pl.Series, order_given: bool) -> Column |
         if not as_strings(found.cells[found.parsed.invalid_rows]).str.contains("^[0-9]+:[0-5][0-9]").any():
             return _if_valid(found, _MAX_CATEGORIES)  # Otherwise a cell such as 45:10 shows that they are durations.
     found = with_affixes(column, probe) if are_amounts else column
-    return _if_valid(found, _MAX_CATEGORIES) if found.format.prefix or found.format.unit is not None else None
+    has_affix = found.format.prefix or found.format.unit or (found.format.unit == "" and not may_be_codes)
+    return _if_valid(found, _MAX_CATEGORIES) if has_affix else None
 
 
 def has_leading_zeros(column: Column) -> bool:
@@ -89,7 +100,7 @@ def _if_valid(column: Column, few: int) -> Column | None:
         return column if distinct > few else None
     words = as_strings(column.cells[rows]).str.strip_chars().unique(maintain_order=True)
     are_words = words.str.contains("^[^0-9]*$|^[<>≤≥＜＞]|[+＋]$|以[上下]$").all()
-    if are_words and distinct > max(10, len(values) / 50) and len(words) <= min(_MAX_MARKERS, distinct / 8):
+    if are_words and distinct > max(10, min(100, len(values) / 3)) and len(words) <= min(_MAX_MARKERS, distinct / 8):
         message = tr('in "{column}", these cells are read as missing: {cells}. {option} keeps every cell as a value.')
         way_out = option("kinds", {column.name: "category"})
         note(message.format(column=column.name, cells=listed(map(repr, words), 5), option=way_out))

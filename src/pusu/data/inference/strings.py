@@ -25,22 +25,17 @@ def set_separator(column: Column, probe: pl.Series) -> str | None:
         if lists.split(probe, separator).explode().n_unique() > min(_MAX_ITEMS, len(probe)):
             continue
         cells = lists.split(column.strings.drop_nulls().unique(), separator)
-        if separator == "|" and cells.list.sort().n_unique() < 0.9 * len(
-            cells
-        ):  # Words of a text, whose order matters.
+        sizes, is_ordered = cells.list.len(), cells.list.sort().n_unique() < 0.9 * len(cells)
+        # Pairs such as USD/EUR, and the words of a text, have an order that matters.
+        if (sizes == 2).all() or (is_ordered and (separator == "|" or sizes.n_unique() == 1)):
             continue
         items, later = cells.explode(), cells.list.slice(1).explode().drop_nulls()
         common = items.filter(items.is_duplicated())
-        repeats = (cells.list.n_unique() < cells.list.len()).sum() / len(cells)
+        are_few = len(cells) > max(common.n_unique(), 8) and len(common) >= 0.8 * len(items)
+        are_distinct = (cells.list.n_unique() < sizes).sum() < 0.05 * len(cells)
         # In a path or an address each place has items of its own, while a box may come first or after others.
-        anywhere = cells.list.first().is_in(later.implode()).sum()
-        if (
-            len(cells) > max(common.n_unique(), 8)
-            and len(common) >= 0.8 * len(items)
-            and repeats < 0.05
-            and 10 * anywhere >= len(cells)
-            and items.n_unique() <= _MAX_ITEMS
-        ):
+        stand_anywhere = 10 * cells.list.first().is_in(later.implode()).sum() >= len(cells)
+        if are_few and are_distinct and stand_anywhere and items.n_unique() <= _MAX_ITEMS:
             return separator
     return None
 

@@ -17,10 +17,11 @@ from pusu.data import limits
 from pusu.data.io import formulas
 from pusu.data.io.dialect import Dialect, Records
 from pusu.data.io.footer import footer_start, say_footer
-from pusu.data.io.header import HEAD_ROWS, ROW_NAME, are_values, filled, find_heading
+from pusu.data.io.header import HEAD_ROWS, ROW_NAME, VALUE, are_values, as_columns, filled, find_heading
 from pusu.data.io.sniffing import NO_SEPARATOR, SEPARATORS, likely_dialect, likely_separator
 from pusu.data.io.stream import Chunk, TextReader, count_lines, too_long
 from pusu.data.io.unsupported import refuse_known_text
+from pusu.data.parse.missing import DEFAULT_NA_VALUES
 from pusu.data.table import Block, Heading, Places, by_position, check_width, empty_rows, folded, in_blocks
 
 _HEAD_BYTES = 2**20
@@ -35,8 +36,7 @@ class Layout(NamedTuple):
     usual_width: int
     header_bytes: int  # Up to the first row of data.
     header_lines: int
-    starts_with_value: bool  # Whether the first column holds numbers or dates.
-    stops_short: bool  # Whether rows leave out their last cells as a habit.
+    value_columns: list[int]  # The positions of the columns that hold numbers or dates.
 
 
 class Delimited(TextReader):
@@ -74,9 +74,9 @@ class Delimited(TextReader):
             raise PusuError(tr("{table}: the header is longer than 1 MB, which is the limit.", table=self.name))
         width = len(names) - len(set(heading.hidden) - {ROW_NAME})
         usual_width = Counter(map(len, rows[start:] or [names])).most_common(1)[0][0]
-        firsts, widths = [row[0] for row in rows[start:] if len(row) >= width], np.array(list(map(len, rows[start:])))
-        habit = bool(((widths < width) & ~_are_halves(widths, width))[:-1].any())
-        return Layout(dialect, heading, names, width, usual_width, size, last, are_values(firsts), habit)
+        columns = as_columns([row for row in rows[start : start + 30] if 2 * len(row) > width], width)
+        value_columns = [position for position, cells in enumerate(columns) if are_values(cells)]
+        return Layout(dialect, heading, names, width, usual_width, size, last, value_columns)
 
     def _dialect(self, head: bytes, separator: str | None, whole: bool) -> Dialect:
         if separator:
@@ -191,11 +191,18 @@ class Delimited(TextReader):
         if not len(short):
             return remarks
         firsts, alone = cells[:, 0][short], widths[short] == 1
-        is_text = firsts.str.contains(r"^\s*[^\d\s]\D*$").to_numpy()
-        remarks[short] = (alone & (width > 2)) | (self._layout.starts_with_value & is_text)
-        damaged = _are_halves(widths, width)
-        damaged[-1] |= is_cut and widths[-1] < width and not remarks[-1]
-        for row in () if self._layout.stops_short else np.flatnonzero(damaged)[:1]:
+        fits, misfits = np.zeros(len(widths), bool), np.zeros(len(widths), bool)
+        for column in (
+            cells[:, at][short].str.strip_chars() for at in self._layout.value_columns if at < widths[short].max()
+        ):
+            fits[short] |= (has_digit := column.str.contains("[0-9]")).to_numpy()
+            misfits[short] |= (~has_digit & ~column.is_in(["", *DEFAULT_NA_VALUES])).to_numpy()
+        is_cell = firsts.str.contains(f"^ *{VALUE.pattern}$") | firsts.is_in(cells[:, 0].filter(widths > 1).implode())
+        remarks[short] = misfits[short] | (alone & (width > 2) & ~is_cell.to_numpy())
+        # A line break in an unquoted cell splits a row into two that have one cell more between them.
+        halves = (widths[:-1] + widths[1:] == width + 1) & (np.maximum(widths[:-1], widths[1:]) < width)
+        damaged = np.append(halves & (misfits | ~fits)[1:], is_cut and short[0] == len(widths) - 1 and not remarks[-1])
+        for row in np.flatnonzero(damaged)[:1]:
             raise self._ragged(lines[row], widths[row])
         for separator in set(SEPARATORS) - {self._layout.dialect.separator}:
             for row in short[alone & (firsts.str.count_matches(separator, literal=True) == width - 1).to_numpy()][:1]:
@@ -228,9 +235,3 @@ class Delimited(TextReader):
             "If the table is misread, give {one} or {other}.", one=option("separator"), other=option("header_line")
         )
         return PusuError(sentences(problem, long if cells > width else short, options))
-
-
-def _are_halves(widths: NDArray[np.int64], width: int) -> NDArray[np.bool_]:
-    """Which rows may be half of one that a line break in an unquoted cell has split."""
-    pairs = (widths[:-1] + widths[1:] == width + 1) & (np.maximum(widths[:-1], widths[1:]) < width)
-    return np.asarray(np.append(pairs, False) | np.append(False, pairs))[: len(widths)]

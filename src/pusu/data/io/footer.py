@@ -61,13 +61,14 @@ def _is_total(row: Row, above: Sequence[Row], width: int, is_whole: bool) -> boo
     cells, columns = as_columns([row], width), as_columns(above, width)
     pairs = [(cell, column) for (cell,), column in zip(cells, columns, strict=True) if known([cell])]
     (word, names), *others = sorted(pairs, key=lambda pair: not _is_total_word(pair[0])) or [("", [""])]
-    if word in names or not all(re.search(r"\d", cell) for cell, _ in others):
+    amounts = [(cell, column) for cell, column in others if re.search(r"\d", cell)]
+    if word in names or any(cell in column for cell, column in others if not re.search(r"\d", cell)):
         return False
-    if any(not known(cell) and all(column) for cell, column in zip(cells, columns, strict=True)):
+    if amounts == others and any(not known(cell) and all(column) for cell, column in zip(cells, columns, strict=True)):
         return True
-    for (cell, column), decimal in product(others, ".,"):
-        amounts = numbers.parse(pl.Series([cell, *known(column)]), decimal)
-        total, parts = amounts[0], amounts[1:].drop_nulls().to_numpy()
+    for (cell, column), decimal in product(amounts, ".,"):
+        parsed = numbers.parse(pl.Series([cell, *known(column)]), decimal)
+        total, parts = parsed[0], parsed[1:].drop_nulls().to_numpy()
         if total is not None and len(parts) > 1:
             is_sum = abs(total - parts.sum()) <= 0.005 * np.abs(parts).sum()
             if (is_sum and total != parts.max()) or (

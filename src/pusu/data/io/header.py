@@ -17,7 +17,7 @@ _MAX_CELLS = 20_000  # Of a wide table, fewer rows are looked at.
 
 Row = Sequence[str]
 
-_VALUE = re.compile(r"[-+]?\.?[0-9][-0-9.,:/ ]*(?:[eE][-+]?[0-9]+)?")
+VALUE = re.compile(r"[-+]?\.?[0-9][-0-9.,:/ ]*(?:[eE][-+]?[0-9]+)?")
 _POSITIONAL = re.compile(r"column [1-9][0-9]*")
 _BRACKETED = re.compile(r"[(\[（].*[)\]）]|-")
 _UNIT = re.compile(r"(?i)[kmcµμ]?[gmls][23²³]?(?:/\w+)?|%|°\w?|deg\w*|years?|days?|min|h|[$€£¥]|usd|eur|[万亿]?元|岁")
@@ -34,7 +34,7 @@ class Found(NamedTuple):
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date, and so not like a column's name."""
-    return _VALUE.fullmatch(cell.strip()) is not None
+    return VALUE.fullmatch(cell.strip()) is not None
 
 
 def filled(row: Row) -> int:
@@ -110,7 +110,7 @@ def _joined_header(rows: Sequence[Row], expected: Collection[str], is_title: boo
         group = above or (group if below and folded(below) not in expected else "")
         names.append(f"{group} {below}".strip() if group != below else below)
         group = group if below else ""
-    return names if shown else None
+    return names if shown and (not is_title or len(set(names)) == len(names)) else None
 
 
 def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: Callable[[int], str]) -> Found | None:

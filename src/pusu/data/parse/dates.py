@@ -59,8 +59,11 @@ def are_numbered(name: str, values: NDArray[np.float64]) -> bool:
     if low < 20_000 and high < 1e9 and low > -1e9:
         return False
     dated = re.search(r"(?<![A-Za-z])(?i:date)(?![A-Za-z])|[a-z]Date(?![a-z])|日期", name)
-    timed = dated or re.search(r"(?i:time|created|updated|modified|_at$|^ts$)|At$|时间|時間", name)
-    recent = low >= 3e11 and high < 4e12 and (timed or not (values % 1000).any()) and (values % 1e6).any()
+    timed = dated or re.search(
+        r"(?i:\btime\b|_time$|^time_|stamp|epoch|created|updated|_at$|^ts$)|[a-z](?:At|Time)$|时间|時間", name
+    )
+    recent = 3e11 <= low <= high < 4e12 if timed else 9e11 <= low <= high < 2e12 and not (values % 1000).any()
+    recent = recent and (values % 1e6).any()  # Round amounts are no milliseconds.
     whole_days = not (values % (1000 * DAY)).any() and max(high, -low) < 5e12
     return bool(
         (dated and 20_000 <= low <= high < 60_000) or (timed and 6e8 <= low <= high < 2.5e9) or recent or whole_days
@@ -138,7 +141,11 @@ def _readings(text: str) -> tuple[int | None, int | None]:
     text = re.sub(r"[^\W\d]+\.?", "", text).strip(" ,.")
     if found := re.fullmatch(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)", text):
         return _midnight(_year(found[3]), found[2], found[1]), _midnight(_year(found[3]), found[1], found[2])
-    for pattern in r"(\d{3,4}) ?[-/.] ?(\d\d?) ?[-/.] ?(\d\d?)", r"(\d{4})(\d\d)(\d\d)", r"(\d{4})[-/](\d\d?)()":
+    for pattern in (
+        r"(\d{4}|\d{3}(?!-)) ?[-/.] ?(\d\d?) ?[-/.] ?(\d\d?)",
+        r"(\d{4})(\d\d)(\d\d)",
+        r"(\d{4})[-/](\d\d?)()",
+    ):
         if found := re.fullmatch(pattern, re.sub(r"^(\d\d?)/(\d{4})$", r"\2/\1", text)):
             return (_midnight(_year(found[1]), found[2], found[3] or 1),) * 2
     return None, None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pusu.data.parse.missing import DEFAULT_NA_VALUES
 
 DEFAULT_SEPARATOR = ";"
-SEPARATORS = ";┋〡；\n|、,，/+"  # The first five separate the items of any set.
+SEPARATORS = ";┋〡；\n|、,，/+"  # Those that a set may have, the likeliest first.
 _WRITTEN_LIST = r"""^\[(?:\s*(?:'[^']*'|"[^"]*"|[0-9]+)\s*,?)*\]$"""  # As pandas writes a list to a CSV file.
 
 

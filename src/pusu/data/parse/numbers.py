@@ -31,11 +31,12 @@ _CURRENCIES = (
 )
 CURRENCY_NAMES = list(map(re.escape, sorted(_CURRENCIES.split(), key=len, reverse=True)))
 CURRENCY = rf"(?:[A-Z]{{1,3}} ?)?[\p{{Sc}}--¢](?:US|CA)?|(?:{'|'.join(CURRENCY_NAMES)})\.?"
-_DEBIT = r"(?i:dr\.?|debit)|借|支出|负|負|[▲△]"
+_DEBIT = r"(?i:dr\.?|debit)|借|支出|负|負|[▲△▼▽]"
 _CREDIT = r"(?i:cr\.?|credit)|贷|貸|收入"
+_FREE = "(?i:free|gratis|免费|免費|無料)"
 _EXPONENTS = {"%": "e-2", "‰": "e-3", "万": "e4", "萬": "e4", "亿": "e8", "億": "e8", "万亿": "e12", "萬億": "e12"}
 _SCALE = r"\s?([%‰]|万亿|萬億|[万萬亿億])([)-]?)$"
-_MAY_BE_NUMBER = r"^(?:\D{0,9}\d[\d\s.,'’．，٫٬eE+-]*\D{0,9}|\p{Han}{1,20})$"
+_MAY_BE_NUMBER = r"^(?:\D{0,9}\d[\d\s.,'’．，٫٬eE+-]*\D{0,9}|\p{Han}{1,20}|(?i:free|gratis))$"
 LONGEST = 60
 _NARROWING = str.maketrans(FULL_WIDTH)
 
@@ -74,6 +75,7 @@ def without_currency(cells: pl.Series) -> pl.Series:
     """With ASCII digits, and a minus for a debit. A currency is never between digits: 12€50 is not 1250."""
     cells = ascii_digits(cells)
     for pattern, replacement in (
+        (f"^{_FREE}$", "0"),
         (r"^(.*,\d\d) ?S$", "-${1}"),  # Soll and Haben.
         (r"(,\d\d) ?H$", "${1}"),
         (rf"^(?:{_CREDIT})\s?|\s?(?:{_CREDIT})$|(\d)(?:[.,/][-–—]{{1,2}}|元整)(\s\D+)?$", "${1}"),  # As in 12,- kr.

@@ -14,11 +14,11 @@ _QUANTITIES: dict[str, dict[float, str]] = {
     | {1e7: "cr crore 千万", 1e8: "亿 億 억", 1e9: "b bn mrd billion"},
     "length": {0.001: "mm 毫米", 0.01: "cm 厘米 公分", 1: "m 米", 1e3: "km 公里 千米", 0.0254: 'in "', 0.3048: "ft '"}
     | {1609.344: "mi mile"},
-    "time": {0.001: "ms 毫秒", 1: "s sec second 秒", 60: "m min minute 分 分钟 分鐘", _DAY: "d day 天 日"}
+    "time": {0.001: "ms 毫秒", 1: "s sec second 秒", 60: "m min minute 分 分钟 分鐘", _DAY: "d day 天"}
     | {
         3600: "h hr hour 小时 小時 个小时 時間",
         7 * _DAY: "w wk week 周 週",
-        30.4375 * _DAY: "mo mon month 个月 個月 月",
+        30.4375 * _DAY: "mo mon month 个月 個月",
     }
     | {365.25 * _DAY: "y yr year 年 岁 歲"},
     "mass": {
@@ -40,14 +40,17 @@ _SIZES = {
     | {name: size for size, names in units.items() for name in names.split()}
     for quantity, units in _QUANTITIES.items()
 }
-_SIZES["multiple"][""] = 1
 _SUFFIX = r"^[(+-]?[0-9][0-9.,\s]*[万萬亿億]?\s*((?:[\p{L}°\p{So}/][\p{L}°\p{So}/.²³ ]{0,11}|[ck]?m[23]))$"
 
 
 def parse(cells: pl.Series, unit: str, plain: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Stripped strings as numbers of the unit, or null. `plain` parses a number without a unit."""
     cells, escaped = ascii_digits(cells), pl.escape_regex(unit)
-    values = plain(cells.str.replace(rf"([0-9万萬亿億])\s*{escaped}$", "${1}") if unit else cells)
+    if not unit:  # The multiples come first, as Cr is then a crore and no credit.
+        return _summed(cells.str.replace(r"(?i)cr\.?$", "crore"), "multiple", plain).fill_null(plain(cells))
+    values = plain(cells.str.replace(rf"([0-9万萬亿億])\s*{escaped}$", "${1}"))
+    if size_in_seconds(unit) > _DAY:  # Beside years and weeks, m is months.
+        cells = cells.str.replace(r"([0-9] ?[mM])\b", "${1}o")
     for quantity, sizes in _SIZES.items():
         if unit.lower() in sizes and len(rows := values.is_null().arg_true()):
             values.scatter(rows, _summed(cells.gather(rows), quantity, plain) / sizes[unit.lower()])
@@ -64,6 +67,7 @@ def likely_prefix(cells: pl.Series) -> str | None:
     if len(found) < 0.8 * len(cells) or found.n_unique() != 1:
         return None
     has_fractions = cells.str.contains(r"^\D+[0-9][0-9\s]*(?:[.,][0-9]+)+\D*$").sum() >= 0.5 * len(cells)
+    has_fractions &= not cells.str.contains("^[A-Za-z][0-9]").any()  # E11.0 is a diagnosis.
     is_sign = found.head(1).str.contains(f"^(?:{numbers.CURRENCY}|[约約~≈'])$").all()
     return str(found[0]) if is_sign or (has_fractions and len(found[0]) <= 4 and found[0] not in "vV.,") else None
 
@@ -77,10 +81,24 @@ def likely_unit(cells: pl.Series) -> str | None:
     if len(found) >= 0.8 * len(cells) and found.n_unique() == 1:
         return None if found.str.contains("^(?i)x+$").all() else str(found[0])  # 860xx is a masked code.
     for quantity, sizes in _SIZES.items():
+        if (
+            quantity == "multiple"
+            and cells.str.contains("^[0-9]{3} ?B$").any()
+            and not cells.str.contains(r"\.[0-9]+ ?B$").any()
+        ):
+            continue  # They are bytes, and no billions.
         fitting = _summed(cells, quantity, numbers.parse).is_not_null()
         if quantity == "multiple" and (fitting | numbers.parse(cells).is_not_null()).sum() >= 0.8 * len(cells):
             return "" if fitting.any() else None
         if fitting.sum() >= 0.8 * len(cells):
+            if (
+                quantity == "time"
+                and cells.str.contains(r"(?i)[0-9] ?y\b").any()
+                and not cells.str.contains("(?i)[hs:]|min").any()
+            ):
+                return "y"
+            if quantity == "bytes":
+                return "byte"
             last = cells.filter(fitting).str.to_lowercase().str.extract(r"[0-9]\s*(\D+)$").drop_nulls()
             return next((unit for unit in last.mode().sort() if unit in sizes), "s" if quantity == "time" else "元")
     return None

@@ -38,7 +38,10 @@ def _needs(classifier: Classifier, column: Kind, blank_is_evidence: bool) -> Ite
         values = series((f"'{shortened(value)}'" for value in sorted(cells.values)), MAX_VALUES)
         yield tr("a category: {values}. Any other value is no evidence.", values=values)
     else:
-        kinds = {"date": tr("a date or a timestamp."), "time": tr("a time of day.")}
+        kinds = {
+            "date": tr("a date or a timestamp."),
+            "time": tr("a time of day, as HH:MM or HH:MM:SS on the 24-hour clock."),
+        }
         yield kinds.get(column.written_as or column.input_type) or _content(
             classifier.spec.schema.format_of(column.name)
         )
