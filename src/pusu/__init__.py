@@ -7,10 +7,10 @@ from pusu.base.errors import PusuError, PusuWarning
 
 if TYPE_CHECKING:
     from pusu.api import Model, load, merge, train, update
+    from pusu.api.tags.evaluation import TagEvaluation
     from pusu.classifier.summary import Summary
     from pusu.evaluation.drift import Drift
     from pusu.evaluation.evaluation import Evaluation
-    from pusu.evaluation.tags import TagEvaluation
     from pusu.explain.explanation import Explanation
     from pusu.inspection.inspection import Inspection
     from pusu.reasoning.proportion import Rate, rate
@@ -51,7 +51,7 @@ _HOMES: dict[str, str] = {
     "Explanation": "pusu.explain.explanation",
     "Inspection": "pusu.inspection.inspection",
     "Summary": "pusu.classifier.summary",
-    "TagEvaluation": "pusu.evaluation.tags",
+    "TagEvaluation": "pusu.api.tags.evaluation",
     "Inference": "pusu.reasoning.rule",
     "bayes": "pusu.reasoning.rule",
     "Rate": "pusu.reasoning.proportion",

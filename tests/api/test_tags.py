@@ -176,3 +176,18 @@ def test_the_commands(command):
     command("report", "m.pusu", "t.csv", "--tag", "card", "-o", "page.html")
     command("drift", "m.pusu", "t.csv")
     assert "from 400 rows" in command("learn", "m.pusu", "t.csv").out
+
+
+@pytest.mark.parametrize("columns", [["text"], ["text", "amount"], ["text", "title", "amount"]])
+def test_all_tags_at_once_give_each_tags_own_probabilities(columns):
+    def rows(n, seed):
+        text = pl.when(pl.int_range(n) % 7 > 0 if "title" in columns else True).then("text")
+        frame = tickets(n, seed).with_columns(pl.col("tags").list.concat(pl.lit(["#all"])), text=text, title="text")
+        return frame.select(*columns, "tags", w=0.3 + pl.int_range(n) % 3)
+
+    kinds = {name: "text" for name in columns if name != "amount"}
+    later = rows(5, 2).with_columns(tags=pl.lit(["#all", "later"]))
+    model = pusu.train(rows(200, 0), label="tags", row_weight="w", kinds=kinds).learn(later)
+    for asked in rows(50, 1), {"text": "鹦鹉"}, {}:
+        own = [model.tag(tag).predict_proba(asked)[:, model.tag(tag).classes.index(tag)] for tag in model.classes]
+        assert model.predict_proba(asked) == pytest.approx(np.transpose(own), abs=1e-12)

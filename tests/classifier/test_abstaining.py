@@ -10,7 +10,7 @@ from pytest import approx
 import pusu
 from pusu.server.openapi import openapi
 from pusu.server.page import page
-from pusu.server.tags import service_of
+from pusu.server.service import service_of
 
 
 def readings(rows, seed):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pusu.api.model import Model, check_path, opened
-from pusu.api.tags import model_of
+from pusu.api.tags.model import model_of
 from pusu.base.errors import PusuError, listed, note, system_reason, warn
 from pusu.base.files import PathLike
 from pusu.base.translation import tr

@@ -9,7 +9,8 @@ from numbers import Real
 from typing import Any, Literal, Unpack
 
 from pusu.api.model import Model, opened, spec_for_more_rows
-from pusu.api.tags import model_of
+from pusu.api.tags.model import model_of
+from pusu.api.tags.training import train_tags
 from pusu.base.errors import PusuError, listed, note, option
 from pusu.base.files import PathLike
 from pusu.base.lang_option import takes_lang
@@ -29,7 +30,6 @@ from pusu.training.dependence import with_dependence
 from pusu.training.folds import Splitter
 from pusu.training.passes import Passes, count_labelled, passes_over
 from pusu.training.sample import TrainingSample
-from pusu.training.tags import train_tags
 
 MAX_MEAN_OF_SHARES = 0.5  # Row weights with a mean up to this are shares, and not counts.
 

@@ -7,15 +7,13 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from pusu.base.cached import cached
-from pusu.base.errors import PusuError, command_line, option
-from pusu.base.translation import tr
 from pusu.classifier.classes import Classes
 from pusu.classifier.counts import Counts
-from pusu.classifier.spec import ALL_ROWS, ModelSpec
+from pusu.classifier.spec import ModelSpec
 from pusu.classifier.weights import Weights
 from pusu.data.batch import Batch
 from pusu.kinds.features import FEATURES
-from pusu.kinds.kind import MAX_TABLE_SIZE, Context, Feature, FeatureSpec, Kind
+from pusu.kinds.kind import MAX_TABLE_SIZE, Context, Feature, Kind
 from pusu.stats.arrays import Floats, Ints, log, ratio
 from pusu.stats.score_table import ScoreTable
 from pusu.stats.targets import Targets
@@ -40,19 +38,6 @@ class Estimate(NamedTuple):
         return cls(float(stored["accuracy"]), stored["method"], (float(ends[0]), float(ends[1])) if ends else None)
 
 
-class TagFit(NamedTuple):
-    """What training chose for one tag against the rest."""
-
-    features: tuple[FeatureSpec, ...]
-    weights: Weights | None
-
-
-def one_tag_at_a_time(what: str) -> PusuError:
-    way = option("tag") if command_line.get() else "`model.tag(name)`"
-    message = tr("{what} works on one tag at a time, and this model has several. Choose one with {way}.")
-    return PusuError(message.format(what=what, way=way))
-
-
 @dataclass(frozen=True, eq=False)
 class Classifier:
     """With `loo`, rows are scored as if they had not been learned. A `prior` replaces the class shares."""
@@ -62,7 +47,6 @@ class Classifier:
     weights: Weights | None = None  # None in textbook mode.
     estimate: Estimate | None = None
     findings: Mapping[str, Any] = field(default_factory=dict)  # What training saw in its sample, as JSON.
-    tag_fits: Mapping[str, TagFit] = field(default_factory=dict)  # A model of tags is scored by `Tagger`, with these.
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -73,13 +57,10 @@ class Classifier:
 
     @property
     def rows(self) -> float:
-        sizes = self.counts.sizes
-        return float(sizes[self.classes.names.index(ALL_ROWS)] if self.spec.has_all_tags else sizes.sum())
+        return float(self.counts.sizes.sum())
 
     @cached
     def features(self) -> list[Feature]:
-        if self.spec.has_all_tags:
-            raise one_tag_at_a_time(tr("this"))
         columns: dict[str, Kind] = {}
         context = Context(self.classes.names, self.counts.sizes, self.spec.mode, columns)
         parts = zip(self.spec.features, self.counts.tables, strict=True)

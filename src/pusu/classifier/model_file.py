@@ -18,12 +18,12 @@ from pusu.base.files import PathLike, atomic_write
 from pusu.base.translation import tr, translatable
 from pusu.classifier.calibration import Calibration
 from pusu.classifier.classes import Classes
-from pusu.classifier.classifier import Classifier, Estimate, TagFit
+from pusu.classifier.classifier import Classifier, Estimate
 from pusu.classifier.counts import Counts
 from pusu.classifier.dependence import dependences
 from pusu.classifier.history import History
 from pusu.classifier.spec import ModelSpec
-from pusu.classifier.tags import Tagger
+from pusu.classifier.tags import TagFit, Tagger
 from pusu.classifier.weights import Weights
 from pusu.data.limits import MAX_CLASSES
 from pusu.data.source import open_source
@@ -143,8 +143,8 @@ def _described(classifier: Classifier) -> dict[str, Any]:
         "estimate": classifier.estimate and classifier.estimate.to_json(),
         "findings": classifier.findings,
         **(
-            {"tag_fits": {tag: fit_of(fit) for tag, fit in classifier.tag_fits.items()}}
-            if model_spec.has_all_tags
+            {"tag_fits": {tag: fit_of(fit) for tag, fit in classifier.fits.items()}}
+            if isinstance(classifier, Tagger)
             else {}
         ),
     }
@@ -184,8 +184,8 @@ def _read(archive: zipfile.ZipFile) -> Classifier:
     scored = classifier
     if model_spec.has_all_tags:
         fits = {tag: _tag_fit(fit, model_spec, counts) for tag, fit in stored["tag_fits"].items()}
-        classifier = replace(classifier, tag_fits=fits)
-        scored = Tagger(classifier).reader
+        classifier = Tagger(model_spec, counts, classifier.weights, estimate, classifier.findings, fits)
+        scored = classifier.reader
     # Scoring an empty row proves that the parts fit, and leaves the model ready to be shared by forked processes.
     for batch in model_spec.batches(open_source({}), "Loading", labelled=False):
         _require(np.isfinite(scored.scores(batch)).all())

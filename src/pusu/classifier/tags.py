@@ -3,31 +3,36 @@
 The counts have a class for each tag, and the class `ALL_ROWS`. The rest is all the rows less the tag's.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from pusu.base.cached import cached
-from pusu.base.errors import PusuError, option
+from pusu.base.errors import PusuError, command_line, option
 from pusu.base.translation import sentences, tr
 from pusu.classifier.classes import Classes
-from pusu.classifier.classifier import Classifier, TagFit
+from pusu.classifier.classifier import Classifier
 from pusu.classifier.counts import Counts
 from pusu.classifier.decisions import DecisionOptions, DecisionRule, lowest_flagged, probability
 from pusu.classifier.predictions import with_kept
 from pusu.classifier.scoring import ScoredBatch
 from pusu.classifier.spec import ALL_ROWS, rest_of
 from pusu.classifier.summary import Summary
+from pusu.classifier.weights import Weights
 from pusu.data.source import Source
-from pusu.stats.arrays import Floats, as_count
+from pusu.kinds.kind import Feature, FeatureSpec
+from pusu.kinds.text.by_tag import TextByTag
+from pusu.kinds.text.text import TokenisedBatch
+from pusu.stats.arrays import Floats, as_count, log
 from pusu.stats.count_table import KEY_MASK, CountTable
+from pusu.stats.targets import subtract_counts
 
 DEFAULT_THRESHOLD = 0.5
 MAX_TAGS = 1_000
-MAX_KEPT_CELLS = 20_000_000  # Of all the tags' models. Past this, each is made again for every chunk of rows.
+MAX_KEPT_CELLS = 20_000_000  # In the two-class models that are kept. Others are made again when they are needed.
 
 
 def against_the_rest(counts: Counts, tag: str) -> Counts:
@@ -60,6 +65,12 @@ def threshold_of(options: DecisionOptions) -> float:
     return DEFAULT_THRESHOLD if (given := options.get("threshold")) is None else probability(given, "threshold")
 
 
+def one_tag_at_a_time(what: str) -> PusuError:
+    way = option("tag") if command_line.get() else "`model.tag(name)`"
+    message = tr("{what} works on one tag at a time, and this model has several. Choose one with {way}.")
+    return PusuError(message.format(what=what, way=way))
+
+
 def check_tags(counts: Counts, label: str) -> None:
     if not 0 < (number := len(tag_names(counts))) <= MAX_TAGS:
         message = tr(
@@ -69,39 +80,54 @@ def check_tags(counts: Counts, label: str) -> None:
         raise PusuError(message.format(count=number, label=label, limit=MAX_TAGS, option=option("tags")))
 
 
-@dataclass(frozen=True, eq=False)
-class Tagger:
-    """Wraps the counts of all the tags. Whatever works on classes works on `model_of(tag)`."""
+class TagFit(NamedTuple):
+    """What training chose for one tag against the rest."""
 
-    classifier: Classifier  # Its spec has tags. It is never scored itself.
+    features: tuple[FeatureSpec, ...]
+    weights: Weights | None
+
+
+@dataclass(frozen=True, eq=False)
+class Tagger(Classifier):
+    """It is stored and updated as any classifier is. Whatever else works on classes works on `model_of(tag)`."""
+
+    fits: Mapping[str, TagFit] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> float:
+        return self.sizes[ALL_ROWS]
+
+    @cached
+    def features(self) -> list[Feature]:
+        raise one_tag_at_a_time(tr("this"))
 
     @cached
     def tags(self) -> list[str]:
-        return tag_names(self.classifier.counts)
+        return tag_names(self.counts)
 
     @cached
     def sizes(self) -> dict[str, float]:
         """The rows of each tag, and of `ALL_ROWS`."""
-        return dict(zip(self.classifier.classes.names, self.classifier.counts.sizes.tolist(), strict=True))
+        return dict(zip(self.classes.names, self.counts.sizes.tolist(), strict=True))
 
     def find(self, tag: object, place: str) -> str:
         """The tag that a user named."""
         tags = Classes.of((name, name) for name in self.tags)
         return tags.names[tags.index(tag, place, "tag")]
 
+    def _fit(self, tag: str) -> TagFit:
+        """A tag that was learned after training has the model's shared weights, as a new class does."""
+        return self.fits.get(tag) or TagFit(self.spec.features, self.weights)
+
     @cached
     def _kept(self) -> dict[str, Classifier]:
         return {}
 
     def model_of(self, tag: str) -> Classifier:
-        """A tag that was learned after training has the model's shared weights, as a new class does."""
         if tag in self._kept:
             return self._kept[tag]
-        whole = self.classifier
-        fit = whole.tag_fits.get(tag) or TagFit(whole.spec.features, whole.weights)
-        model = Classifier(
-            replace(whole.spec, features=fit.features, tag=tag), against_the_rest(whole.counts, tag), fit.weights
-        )
+        features, weights = self._fit(tag)
+        model = Classifier(replace(self.spec, features=features, tag=tag), against_the_rest(self.counts, tag), weights)
         if not self._kept or (len(self._kept) + 1) * model.counts.cells <= MAX_KEPT_CELLS:
             self._kept[tag] = model
         return model
@@ -113,19 +139,75 @@ class Tagger:
 
     def scored_for(self, tag: str, scored: ScoredBatch) -> ScoredBatch:
         """The rows that `reader` has read, under one tag's model."""
-        if tag == scored.spec.tag:
+        if (model := self.model_of(tag)) is scored.classifier:
             return scored
         spec = replace(scored.spec, tag=tag)
         batch = spec.labelled(scored.batch) if scored.decision.leave_one_out else scored.batch
-        return ScoredBatch(self.model_of(tag), spec, batch, scored.decision)
+        return ScoredBatch(model, spec, batch, scored.decision)
 
     def probabilities(self, scored: ScoredBatch) -> Floats:
         """Rows × tags."""
-        table = np.empty((scored.batch.rows, len(self.tags)))
+        if scored.decision.leave_one_out or not self._texts:
+            log_odds = self._log_odds(scored)
+        else:
+            scored = replace(scored, batch=TokenisedBatch(scored.batch))
+            only_texts = len(self._texts) == len(self.spec.features)
+            log_odds = self._prior_log_odds if only_texts else self._without_tokens._log_odds(scored)
+            log_odds = sum((text.log_odds(scored.batch) for text in self._texts.values()), log_odds)
+        return np.exp(-np.logaddexp(0, -log_odds))
+
+    def _log_odds(self, scored: ScoredBatch) -> Floats:
+        """Rows × tags, from each tag's own model. A tag that every row has is certain."""
+        table = np.full((scored.batch.rows, len(self.tags)), np.inf)
         for index, tag in enumerate(self.tags):
             own = self.scored_for(tag, scored)
-            table[:, index] = own.posterior()[:, own.classifier.classes.names.index(tag)]
+            scores, names = own.scores(), own.classifier.classes.names
+            if not np.isfinite(scores).all():
+                own.posterior()  # This refuses a row for which both classes are impossible.
+            if len(names) == 2:
+                table[:, index] = scores[:, names.index(tag)] - scores[:, 1 - names.index(tag)]
         return table
+
+    @cached
+    def _prior_log_odds(self) -> Floats:
+        tagged, added = np.array([self.sizes[tag] for tag in self.tags]), self.prior_pseudocount
+        rest = subtract_counts(np.full(len(tagged), self.rows), tagged)
+        return log(tagged + added) - log(np.where(rest > 0, rest + added, 0))
+
+    @cached
+    def _texts(self) -> dict[int, TextByTag]:
+        """By their places among the features. They score all tags at once, so no tag needs a copy of their counts."""
+        places = [place for place, spec in enumerate(self.spec.features) if TextByTag.takes(spec)]
+        fits = [self._fit(tag) for tag in self.tags]
+        pairs = (Classes((tag, rest_of(tag)), (tag, rest_of(tag))) for tag in self.tags)
+        weights = [fit.weights.within(pair) for fit, pair in zip(fits, pairs, strict=True) if fit.weights]
+        if not weights:  # Textbook mode.
+            return {}
+        by_class, intercepts = map(np.array, zip(*weights, strict=True))
+        term_weights = self.by_feature(by_class.mean(axis=2).T)
+        intercept_shares = (intercepts[:, 0] - intercepts[:, 1]) / len(self.spec.kinds)
+        return {
+            place: TextByTag(
+                [fit.features[place] for fit in fits],
+                self.counts.tables[place],
+                self.classes.names.index(ALL_ROWS),
+                term_weights[place][0],
+                intercept_shares,
+            )
+            for place in places
+        }
+
+    @cached
+    def _without_tokens(self) -> "Tagger":
+        """The same model, in which `_texts` give no evidence."""
+        tables = (
+            self._texts[i].without_tokens if i in self._texts else own for i, own in enumerate(self.counts.tables)
+        )
+        return replace(self, counts=replace(self.counts, tables=tuple(tables)))
+
+    def likeliest(self, probabilities: Floats) -> str:
+        """The likeliest tag of one row."""
+        return self.tags[int(probabilities.argmax())]
 
     def chosen(self, probabilities: Floats, threshold: float) -> pl.Series:
         """A list of tags for each row."""
@@ -149,7 +231,7 @@ class Tagger:
         ranked_by = None if rank is None else f"p_{self.find(rank, option('rank'))}"
 
         def frame(kept: pl.DataFrame, probabilities: Floats) -> pl.DataFrame:
-            joined = self.chosen(probabilities, threshold).list.join(self.classifier.spec.tags or "")
+            joined = self.chosen(probabilities, threshold).list.join(self.spec.tags or "")
             by_tag = pl.DataFrame(probabilities, [f"p_{tag}" for tag in self.tags], orient="row")
             return with_kept(kept, [joined.replace("", None), *by_tag])
 
@@ -175,8 +257,8 @@ class TagSummary(Summary):
 
     @classmethod
     def of_tags(cls, tagger: Tagger) -> "TagSummary":
-        model, estimate = tagger.reader, tagger.classifier.estimate
-        shared = [fit.weights.shared for fit in tagger.classifier.tag_fits.values() if fit.weights]
+        model, estimate = tagger.reader, tagger.estimate
+        shared = [fit.weights.shared for fit in tagger.fits.values() if fit.weights]
         if model.weights and shared:
             mean = np.mean(shared, axis=0)
             model = replace(
@@ -185,7 +267,7 @@ class TagSummary(Summary):
         summary = Summary.of(model)
         return replace(
             cls(**{field.name: getattr(summary, field.name) for field in fields(summary)}),
-            rows=as_count(tagger.sizes[ALL_ROWS]),
+            rows=as_count(tagger.rows),
             classes=list(tagger.tags),
             class_rows=[as_count(tagger.sizes[tag]) for tag in tagger.tags],
             estimated_by=estimate.method if estimate else None,

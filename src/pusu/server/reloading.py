@@ -13,7 +13,7 @@ from pusu.base.translation import tr
 from pusu.classifier import model_file
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import ServeOptions
-from pusu.server.tags import service_of
+from pusu.server.service import service_of
 
 POLL_SECONDS = 0.5
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, cast
 from uuid import uuid4
 
-from pusu.base.errors import PusuError, PusuWarning, captured_warnings
+from pusu.base.errors import PusuError, PusuWarning, captured_warnings, option
 from pusu.base.formatting import shortened
 from pusu.base.translation import tr, translatable
 from pusu.classifier.classes import Label
@@ -14,6 +15,7 @@ from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule
 from pusu.classifier.predictions import Assurances
 from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.tags import DEFAULT_THRESHOLD, Tagger, threshold_of
 from pusu.data.batch import Batch
 from pusu.data.source import Source, open_source
 from pusu.data.table import folded
@@ -130,6 +132,38 @@ class Service:
                 list(answer(self.classifier, self._source(rows[: self.max_rows]), self.decision, ScoredBatch.scores))
             self.explain(self.example)
         self.predict([{}])
+
+
+class TagService(Service):
+    """`prediction` is a list of tags, and `posterior` has each tag's own probability."""
+
+    has_tags = True
+
+    def __init__(self, tagger: Tagger, options: DecisionOptions) -> None:
+        for name in (name for name, value in options.items() if value and name != "threshold"):
+            message = tr("a model of tags is served with {threshold} only, and not {option}.")
+            raise PusuError(message.format(threshold=option("threshold"), option=option(name)))
+        self._tagger, self._threshold = tagger, threshold_of(options)
+        super().__init__(tagger.reader, {}, tagger.tags)
+
+    def _answers(self, scored: ScoredBatch) -> list[Row]:
+        probabilities = self._tagger.probabilities(scored)
+        rows = zip(self._tagger.chosen(probabilities, self._threshold).to_list(), probabilities.tolist(), strict=True)
+        return [{"prediction": tags, "posterior": dict(zip(self.labels, line, strict=True))} for tags, line in rows]
+
+    def _explained(self, scored: ScoredBatch, tag: str | None) -> ScoredBatch:
+        """That tag against the rest or, without one, the row's likeliest. It is decided as `predict` decides it."""
+        tagger = self._tagger
+        name = tagger.find(tag, tr("the request")) if tag else tagger.likeliest(tagger.probabilities(scored))
+        own = tagger.scored_for(name, scored)
+        if self._threshold == DEFAULT_THRESHOLD:
+            return own
+        positive = own.classifier.classes.names.index(name)
+        return replace(own, decision=replace(own.decision, positive=positive, threshold=self._threshold))
+
+
+def service_of(classifier: Classifier, options: DecisionOptions) -> Service:
+    return TagService(classifier, options) if isinstance(classifier, Tagger) else Service(classifier, options)
 
 
 def _check_nested(value: Row | list[Any], input_type: str, row: int, column: str) -> None:

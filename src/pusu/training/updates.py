@@ -42,7 +42,7 @@ def learn(model: Classifier, counts: Counts, name: str) -> Classifier:
     """`name` is that of the data which was counted."""
     pairs = zip(counts.classes.names, counts.classes.labels, strict=True)
     if new := [f'"{label}"' for own, label in pairs if own not in model.classes.names]:
-        if model.spec.has_all_tags:
+        if isinstance(model, Tagger):
             note(
                 trn(
                     "new to the model: the tag {names}.",
@@ -95,11 +95,10 @@ def _has_nothing_new(model: Classifier, counts: Counts) -> bool:
 
 def forget(model: Classifier, counts: Counts, name: str) -> Classifier:
     """`name` is that of the data which was counted."""
-    if model.spec.has_all_tags:
-        tagger = Tagger(model)
-        for tag in dict.fromkeys(tag_names(counts) + tagger.tags):
-            _without(tagger.model_of(tag), against_the_rest(counts, tag), name)
-    left = model.counts - counts if model.spec.has_all_tags else _without(model, counts, name)
+    if isinstance(model, Tagger):
+        for tag in dict.fromkeys(tag_names(counts) + model.tags):
+            _without(model.model_of(tag), against_the_rest(counts, tag), name)
+    left = model.counts - counts if isinstance(model, Tagger) else _without(model, counts, name)
     if not left.classes:
         message = tr("forgetting {name} would leave no rows at all. Nothing was changed. Train a new model instead.")
         raise PusuError(message.format(name=name))
@@ -163,7 +162,7 @@ def _digest(model: Classifier) -> bytes:
 
 def _recounted(model: Classifier, counts: Counts) -> Classifier:
     result = _without_forgotten_values(replace(model, counts=counts, estimate=None))
-    if model.spec.has_all_tags:
+    if isinstance(model, Tagger):
         check_tags(counts, model.spec.label)
     diagnostics.about_counts(result, updated=True)
     if staleness := stale_weights(result):

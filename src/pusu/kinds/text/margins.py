@@ -52,7 +52,7 @@ def _of_words(words: BagOfWords, batch: Batch, sides: Ints) -> Margins:
 
 def _of_units_and_pairs(text: Text, batch: Batch, sides: Ints, weights: Floats) -> Margins:
     text_ids = np.arange(batch.rows)
-    postings, tokens = text.postings_by_row(batch)
+    postings, tokens = text.postings_by_row(text.spec, batch)
     assert tokens
     units, pairs, grams = by_table = [np.zeros(len(each.cells)) for each in postings]
     for own, presence, values, log_odds in zip(postings, text.presences, text.values, by_table, strict=True):

@@ -23,6 +23,16 @@ def normalised_presence(postings: CountTable, rows: int) -> tuple[Floats, Floats
     return distinct, np.round(65_536 / np.sqrt(distinct.clip(min=1)))  # Integers, so that forgetting undoes learning.
 
 
+def entropy_weights(total: Floats, c_log_c: Floats, classes: int) -> Floats:
+    """From each token's Σ c and Σ c · ln c: 1 if it is in one class only, and 0 if it is uniform."""
+    return 1 - (np.log(total) - c_log_c / total) / float(np.log(max(classes, 2)))
+
+
+def cell_values(balanced: Floats, entropy_weight: Floats, weights: Floats) -> Floats:
+    small = (weights[0] + weights[2] * entropy_weight) * np.log1p(balanced / SMALL_ALPHA)
+    return small + (weights[1] + weights[3] * entropy_weight) * np.log1p(balanced / LARGE_ALPHA)
+
+
 class Presence:
     def __init__(self, counts: CountTable, presences: float, classes: int) -> None:
         self.counts, self.classes = counts, classes
@@ -30,12 +40,10 @@ class Presence:
         self.balanced_total = presences / classes  # Each class's total once it is balanced.
 
     def values(self, weights: Floats) -> Floats:
-        """The four values of each cell, weighted and sum_by_text."""
+        """The four values of each cell, weighted and summed."""
         balanced = self.counts.counts * ratio(self.balanced_total, self.totals)[self.counts.classes]
-        entropy_weight = self.counts.by_cell(self._entropy_weights(balanced))
-        log_small, log_large = np.log1p(balanced / SMALL_ALPHA), np.log1p(balanced / LARGE_ALPHA)
-        small = (weights[0] + weights[2] * entropy_weight) * log_small
-        return small + (weights[1] + weights[3] * entropy_weight) * log_large
+        total, c_log_c = self.counts.by_key(balanced), self.counts.by_key(balanced * np.log(balanced))
+        return cell_values(balanced, self.counts.by_cell(entropy_weights(total, c_log_c, self.classes)), weights)
 
     def scores(self, postings: CountTable, values: Floats, rows: int) -> tuple[Floats, Floats]:
         """Texts × classes, and each text's number of known tokens."""
@@ -58,12 +66,6 @@ class Presence:
             indices = np.repeat(find(postings, self.counts), np.diff(postings.starts))
             table, known = self.counts.matrix(indices, self.classes, values), indices >= 0
         return table / np.sqrt(1 + postings.class_totals(0, known * 1.0))[postings.classes, None], known
-
-    def _entropy_weights(self, balanced: Floats) -> Floats:
-        """For each token, 1 − its normalised entropy: 1 if it is in one class only, and 0 if it is uniform."""
-        total = self.counts.by_key(balanced)
-        entropy = np.log(total) - self.counts.by_key(balanced * np.log(balanced)) / total
-        return 1 - entropy / float(np.log(max(self.classes, 2)))
 
     def _left_out(self, postings: CountTable, loo: Targets, slots: Ints, size: int) -> tuple[Floats, Floats]:
         distinct, share = normalised_presence(postings, len(loo.classes))

@@ -88,7 +88,7 @@ class Text(Multinomial):
     def terms(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
         if loo:
             return self._term(*self._sums(batch, loo), self.weights)
-        postings, _ = self.postings_by_row(batch)
+        postings, _ = self.postings_by_row(self.spec, batch)
         parts = [p.scores(postings[i], self.values[i], batch.rows) for i, p in enumerate(self.presences)]
         table, known = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
         return ScoreTable.by_row((table - table.mean(axis=1, keepdims=True))[None], known > 0)
@@ -164,11 +164,12 @@ class Text(Multinomial):
         others = [tokens.pairs(text_ids), tokens.grams(text_ids)] if tokens else [np.empty(0, np.int64)] * 2
         return [units, *map(postings_of, others)], tokens
 
-    def postings_by_row(self, batch: Batch) -> tuple[list[CountTable], Tokens | None]:
+    @classmethod
+    def postings_by_row(cls, spec: FeatureSpec, batch: Batch) -> tuple[list[CountTable], Tokens | None]:
         kept = batch.postings if isinstance(batch, TokenisedBatch) else {}
-        if self.spec.column not in kept:
-            kept[self.spec.column] = self.all_postings(self.spec, batch, np.arange(batch.rows))
-        return kept[self.spec.column]
+        if spec.column not in kept:
+            kept[spec.column] = cls.all_postings(spec, batch, np.arange(batch.rows))
+        return kept[spec.column]
 
     def _sums(self, batch: Batch, loo: Targets) -> tuple[Floats, Floats]:
         """The twelve sums × classes × texts, and each text's number of known tokens."""

@@ -10,22 +10,29 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pusu.api.model import Model, PredictOptions, kept_columns
+from pusu.api.tags.evaluation import TagEvaluation, evaluate_tags
 from pusu.base.errors import listed, note, option
 from pusu.base.lang_option import takes_lang
 from pusu.base.translation import tr
 from pusu.classifier.classes import Label
-from pusu.classifier.classifier import Classifier, one_tag_at_a_time
+from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.scoring import ScoredBatch
-from pusu.classifier.tags import Tagger, TagSummary, threshold_of
+from pusu.classifier.tags import Tagger, TagSummary, one_tag_at_a_time, threshold_of
 from pusu.data.options import ReadOptions
 from pusu.data.source import Data, Source
 from pusu.evaluation.drift import Drift
 from pusu.evaluation.monitoring import monitored
-from pusu.evaluation.tags import TagEvaluation, evaluate_tags
 
 if TYPE_CHECKING:
     from pusu.explain.explanation import Explanation
+
+
+def _needs_classes(method: str) -> Any:
+    def refuse(*arguments: Any, **options: Any) -> NoReturn:
+        raise one_tag_at_a_time(method)
+
+    return refuse
 
 
 class TagModel(Model):
@@ -35,24 +42,22 @@ class TagModel(Model):
     priors, costs, reasons, `inspect`, `report`, `review` and `export`.
     """
 
-    @cached_property
-    def _tagger(self) -> Tagger:
-        return Tagger(self._classifier)
+    _classifier: Tagger
 
     @property
     def classes(self) -> list[Label]:
-        return list(self._tagger.tags)
+        return list(self._classifier.tags)
 
     @cached_property
     def summary(self) -> TagSummary:
-        return replace(TagSummary.of_tags(self._tagger), _lang=self._lang)
+        return replace(TagSummary.of_tags(self._classifier), _lang=self._lang)
 
     def _repr_html_(self) -> str:
         return self.summary._repr_html_()
 
     def tag(self, name: object) -> Model:
         """A model of two classes: this tag, and "not" this tag. It reads labels as tags, as this model does."""
-        return Model(self._tagger.model_of(self._tagger.find(name, option("tag"))))
+        return Model(self._classifier.model_of(self._classifier.find(name, option("tag"))))
 
     @takes_lang
     def predict(self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]) -> NDArray[Any]:
@@ -60,7 +65,7 @@ class TagModel(Model):
         threshold = threshold_of(options)
 
         def lists(scored: ScoredBatch) -> NDArray[Any]:
-            chosen = self._tagger.chosen(self._tagger.probabilities(scored), threshold)
+            chosen = self._classifier.chosen(self._classifier.probabilities(scored), threshold)
             return np.fromiter(chosen.to_list(), object, len(chosen))
 
         return self._reader._gathered(data, _for_reader(options), lists, np.empty(0, object), monitored)
@@ -70,15 +75,15 @@ class TagModel(Model):
         self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]
     ) -> NDArray[np.float64]:
         """P(tag | row), with a column for each of `classes`. A row's probabilities need not add up to 1."""
-        empty = np.empty((0, len(self._tagger.tags)))
-        return self._reader._gathered(data, _for_reader(options), self._tagger.probabilities, empty, monitored)
+        empty = np.empty((0, len(self._classifier.tags)))
+        return self._reader._gathered(data, _for_reader(options), self._classifier.probabilities, empty, monitored)
 
     @takes_lang
     def evaluate(self, data: Data, *, lang: str | None = None, **options: Any) -> TagEvaluation:  # type: ignore[override]
         """Micro and macro F1, calibration, and each tag's precision and recall."""
         _refuse_given({name: options.pop(name, None) for name in ("recall", "precision", "by")})
         asked = cast(PredictOptions, options)
-        return evaluate_tags(self._tagger, *self._asked(data, asked), threshold_of(asked))
+        return evaluate_tags(self._classifier, *self._asked(data, asked), threshold_of(asked))
 
     @takes_lang
     def explain(
@@ -96,40 +101,24 @@ class TagModel(Model):
 
         if tag is not None:
             return super().explain(data, row=row, tag=tag, joint=joint, **options)
-        scored = one_row(self._tagger.reader, *self._asked(data, options), row)
-        probabilities, tags = self._tagger.probabilities(scored), self._tagger.tags
-        predicted = listed(self._tagger.chosen(probabilities, threshold_of(options))[0]) or tr("none")
+        scored = one_row(self._classifier.reader, *self._asked(data, options), row)
+        probabilities = self._classifier.probabilities(scored)
+        predicted = listed(self._classifier.chosen(probabilities, threshold_of(options))[0]) or tr("none")
         message = tr("the row's tags are: {tags}. This explains the likeliest, and {option} chooses another.")
         note(message.format(tags=predicted, option=option("tag")))
-        return explain(self._tagger.scored_for(tags[int(probabilities.argmax())], scored), joint)
+        return explain(self._classifier.scored_for(self._classifier.likeliest(probabilities), scored), joint)
 
     @takes_lang
     def drift(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> Drift:
         return self._reader.drift(data, **options)
 
-    # These need classes.
-
-    def log_joint(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise one_tag_at_a_time("log_joint")
-
-    def review(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise one_tag_at_a_time("review")
-
-    def inspect(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise one_tag_at_a_time("inspect")
-
-    def report(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise one_tag_at_a_time("report")
-
-    def export(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise one_tag_at_a_time("export")
-
-    def sample(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise one_tag_at_a_time("sample")
+    log_joint, review, inspect, report, export, sample = map(
+        _needs_classes, ("log_joint", "review", "inspect", "report", "export", "sample")
+    )
 
     @property
     def _reader(self) -> Model:
-        return Model(self._tagger.reader)
+        return Model(self._classifier.reader)
 
     def _asked(self, data: Data, options: PredictOptions, measuring: bool = False) -> tuple[Source, DecisionRule]:
         return self._reader._asked(data, _for_reader(options))
@@ -141,11 +130,13 @@ class TagModel(Model):
         _refuse_given(parts)
         source, decision = self._asked(data, options)
         keep = kept_columns(source, keep, keep_all)
-        return self._tagger.predictions(source, decision, threshold_of(options), keep=keep, rank=rank, score=monitored)
+        return self._classifier.predictions(
+            source, decision, threshold_of(options), keep=keep, rank=rank, score=monitored
+        )
 
 
 def model_of(classifier: Classifier) -> Model:
-    return (TagModel if classifier.spec.has_all_tags else Model)(classifier)
+    return (TagModel if isinstance(classifier, Tagger) else Model)(classifier)
 
 
 def _for_reader(options: PredictOptions) -> PredictOptions:

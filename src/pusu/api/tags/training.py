@@ -8,10 +8,10 @@ import numpy as np
 
 from pusu.base.progress import track
 from pusu.base.translation import tr
-from pusu.classifier.classifier import Classifier, Estimate, TagFit
+from pusu.classifier.classifier import Estimate
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner
 from pusu.classifier.spec import ModelSpec
-from pusu.classifier.tags import against_the_rest, check_tags, tag_names
+from pusu.classifier.tags import TagFit, Tagger, against_the_rest, check_tags, tag_names
 from pusu.data.batch import Batch
 from pusu.stats.arrays import Floats
 from pusu.stats.count_table import KEY_MASK
@@ -23,7 +23,7 @@ from pusu.training.sample import CountAll, TrainingSample
 
 def train_tags(
     model_spec: ModelSpec, batch: Batch, splitter: Splitter | None, count_all: CountAll, *, blanks: bool
-) -> Classifier:
+) -> Tagger:
     """There are no pairs or rules, since each tag would need its own."""
     sample = TrainingSample.of(model_spec, model_spec.labelled(batch), splitter)
     if blanks and not model_spec.mode.textbook:
@@ -51,7 +51,7 @@ def train_tags(
     hits, mistakes = outcomes.tolist()
     estimate = Estimate(2 * hits / (2 * hits + mistakes), method) if method and hits + mistakes else None
     counts = replace(counts, tables=counts.tables[: len(features)], folds=())
-    classifier = Classifier(model_spec.with_features(features), counts, weights, estimate, tag_fits=fits)
+    classifier = Tagger(model_spec.with_features(features), counts, weights, estimate, fits=fits)
     diagnostics.about_counts(classifier, updated=False)
     return classifier
 
