@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pusu.api.pandas import with_index
 from pusu.base.errors import PusuError, did_you_mean, listed, option
 from pusu.base.files import PathLike
 from pusu.base.lang_option import takes_lang
@@ -150,7 +149,7 @@ class Model:
         source = self._source(frame, options)
         kept = list(map(source.find, kept_columns(source, keep, keep_all)))
         result = pl.concat(self._frames(source, options, [*kept, POSITION], False, **parts), how="vertical_relaxed")
-        return with_index(result.drop(POSITION), frame, result[POSITION].cast(pl.Int64).to_numpy(), kept)
+        return _with_index(result.drop(POSITION), frame, result[POSITION].cast(pl.Int64).to_numpy(), kept)
 
     @takes_lang
     def explain(
@@ -232,7 +231,7 @@ class Model:
         result = review(self._classifier, source, decision, n, list(kept), unlabelled, skipped)
         if (frame := as_pandas(data)) is None:
             return result
-        return with_index(result, frame, result["row"].to_numpy() - 1, map(source.find, kept))
+        return _with_index(result, frame, result["row"].to_numpy() - 1, map(source.find, kept))
 
     @takes_lang
     def inspect(
@@ -373,6 +372,17 @@ def spec_for_more_rows(classifier: Classifier) -> ModelSpec:
 
 def kept_columns(source: Source, keep: Sequence[str], keep_all: bool) -> Sequence[str]:
     return [*source.always_kept, *(source.columns if keep_all else [keep] if isinstance(keep, str) else keep)]
+
+
+def _with_index(result: pl.DataFrame, frame: Any, positions: Any, kept: Iterable[str]) -> Any:
+    """The result as pandas, with the index of the frame's rows at `positions`. `kept` columns get their types back."""
+    rows = frame.iloc[positions]
+    table = result.to_pandas().set_axis(rows.index)
+    names = list(map(str, frame.columns))
+    for name in kept:
+        shown = f"{name} (input)" if f"{name} (input)" in table and f"{name} (input)" not in names else name
+        table[shown] = rows.iloc[:, names.index(name)].array
+    return table
 
 
 def _reading(options: PredictOptions) -> ReadOptions:

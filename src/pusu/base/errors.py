@@ -23,13 +23,22 @@ class Note(PusuWarning):
     """Reports an assumption or a delay. Nothing is wrong."""
 
 
-# A cluster worker collects its warnings here, for the client. `warnings.catch_warnings` is not thread-safe.
-captured_warnings: ContextVar[list[PusuWarning] | None] = ContextVar("captured_warnings", default=None)
+_captured: ContextVar[list[PusuWarning] | None] = ContextVar("captured", default=None)
+
+
+@contextmanager
+def captured_warnings() -> Iterator[list[PusuWarning]]:
+    """Collects warnings instead of giving them. Unlike `warnings.catch_warnings`, it is thread-safe."""
+    token = _captured.set(captured := list[PusuWarning]())
+    try:
+        yield captured
+    finally:
+        _captured.reset(token)
 
 
 def warn(message: str, category: type[PusuWarning] = PusuWarning) -> None:
     """Warns at the line of the user's program that called into pusu."""
-    if (captured := captured_warnings.get()) is not None:
+    if (captured := _captured.get()) is not None:
         captured.append(category(message))
         return
     frame, depth = sys._getframe(), 1

@@ -18,13 +18,12 @@ from pusu.base.files import PathLike, atomic_write
 from pusu.base.translation import tr, translatable
 from pusu.classifier.calibration import Calibration
 from pusu.classifier.classes import Classes
-from pusu.classifier.classifier import Classifier, Estimate
+from pusu.classifier.classifier import Classifier, Estimate, Weights
 from pusu.classifier.counts import Counts
 from pusu.classifier.dependence import dependences
 from pusu.classifier.history import History
 from pusu.classifier.spec import ModelSpec
 from pusu.classifier.tags import TagFit, Tagger
-from pusu.classifier.weights import Weights
 from pusu.data.limits import MAX_CLASSES
 from pusu.data.source import open_source
 from pusu.kinds.features import FEATURES

@@ -14,14 +14,13 @@ from pusu.base.cached import cached
 from pusu.base.errors import PusuError, command_line, option
 from pusu.base.translation import sentences, tr
 from pusu.classifier.classes import Classes
-from pusu.classifier.classifier import Classifier
+from pusu.classifier.classifier import Classifier, Weights
 from pusu.classifier.counts import Counts
 from pusu.classifier.decisions import DecisionOptions, DecisionRule, lowest_flagged, probability
 from pusu.classifier.predictions import with_kept
 from pusu.classifier.scoring import ScoredBatch
 from pusu.classifier.spec import ALL_ROWS, rest_of
 from pusu.classifier.summary import Summary
-from pusu.classifier.weights import Weights
 from pusu.data.source import Source
 from pusu.kinds.kind import Feature, FeatureSpec
 from pusu.kinds.text.by_tag import TextByTag

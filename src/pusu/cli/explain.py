@@ -8,9 +8,8 @@ import click
 from pusu.cli.decision_options import decision_options
 from pusu.cli.destination import check_destination
 from pusu.cli.output import json_option, print_json, raw_option, table_option
-from pusu.cli.read_options import read_options
+from pusu.cli.read_options import load, read_options, tag_option
 from pusu.cli.row_arguments import data_or_row
-from pusu.cli.tag_option import load, tag_option
 
 
 @click.command()

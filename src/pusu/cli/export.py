@@ -8,7 +8,7 @@ from pusu.base.files import atomic_write
 from pusu.cli.decision_options import deployed_decision_options
 from pusu.cli.destination import check_destination
 from pusu.cli.output import raw_option
-from pusu.cli.tag_option import load, tag_option
+from pusu.cli.read_options import load, tag_option
 
 
 @click.command()

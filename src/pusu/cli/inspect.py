@@ -7,8 +7,7 @@ import click
 from pusu.cli.decision_options import by_option, decision_options, precision_option, recall_option
 from pusu.cli.destination import check_destination
 from pusu.cli.output import json_option, print_json
-from pusu.cli.read_options import read_options
-from pusu.cli.tag_option import load, tag_option
+from pusu.cli.read_options import load, read_options, tag_option
 
 
 @click.command()

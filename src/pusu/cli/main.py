@@ -24,7 +24,7 @@ COMMANDS = {
     "train": "train",
     "predict": "predict",
     "evaluate": "predict",
-    "drift": "drift",
+    "drift": "predict",
     "review": "review",
     "explain": "explain",
     "inspect": "inspect",

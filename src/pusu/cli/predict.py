@@ -1,9 +1,10 @@
-"""`pusu predict` and `pusu evaluate`."""
+"""`pusu predict`, `pusu evaluate` and `pusu drift`."""
 
 from typing import Any
 
 import click
 
+import pusu
 from pusu.cli.decision_options import (
     by_option,
     coverage_option,
@@ -14,9 +15,8 @@ from pusu.cli.decision_options import (
 )
 from pusu.cli.destination import check_destination
 from pusu.cli.output import json_option, print_json, raw_option, table_option
-from pusu.cli.read_options import read_options
+from pusu.cli.read_options import load, read_options, tag_option
 from pusu.cli.row_arguments import data_or_row
-from pusu.cli.tag_option import load, tag_option
 
 
 @click.command()
@@ -92,3 +92,23 @@ def evaluate(
     """
     evaluation = load(model, tag).evaluate(list(data), **target, **deciding, **reading)
     print_json(evaluation) if as_json else click.echo(evaluation)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", nargs=-1, required=True)
+@read_options
+@json_option
+def drift(model: str, data: tuple[str, ...], reading: Any, as_json: bool) -> int:
+    """Compare new rows with those that a model learned.
+
+    DATA needs no label. The exit code is 1 if a column has drifted: if it differs by more than chance explains, and by
+    enough to matter.
+
+    \b
+    Example:
+      pusu drift loans.pusu this_month.csv
+    """
+    result = pusu.load(model).drift(list(data), **reading)
+    print_json(result) if as_json else click.echo(result)
+    return int(bool(result.drifted))

@@ -1,4 +1,4 @@
-"""The flags that say how to read DATA, shared by every command that takes some."""
+"""The flags that say how to read DATA, and which tag of MODEL to use. Every command that takes those shares them."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import pusu
 from pusu.data.options import ReadOptions
 
 _FLAGS = [
@@ -35,3 +36,11 @@ def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for flag in reversed(_FLAGS):
         gathered = flag(gathered)
     return gathered
+
+
+tag_option = click.option("--tag", metavar="TAG", help="For a model of tags: this tag against the rest.")
+
+
+def load(path: str, tag: str | None) -> "pusu.Model":
+    model = pusu.load(path)
+    return model if tag is None else model.tag(tag)

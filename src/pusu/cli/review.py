@@ -6,8 +6,7 @@ import click
 
 from pusu.cli.destination import check_destination
 from pusu.cli.output import raw_option, table_option
-from pusu.cli.read_options import read_options
-from pusu.cli.tag_option import load, tag_option
+from pusu.cli.read_options import load, read_options, tag_option
 
 
 @click.command()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,9 +22,8 @@ from pusu.display.blocks import Block, Bullets, Table, more, remark
 from pusu.kinds.cells import natural_key
 from pusu.kinds.descriptions import DAY, as_written, bin_names
 from pusu.stats.arrays import Floats, Ints, as_count
-from pusu.stats.contingency import g_statistic
+from pusu.stats.contingency import g_statistic, wilson_interval
 from pusu.stats.grid import quantile_edges
-from pusu.stats.intervals import wilson_interval
 
 MAX_SEGMENTS = 1_000
 MAX_NUMBERS, RANGES = 20, 5  # A column with more different numbers or dates than this is cut into ranges.
@@ -101,9 +99,8 @@ def by_segment(classifier: Classifier, source: Source, decision: DecisionRule, b
         classifier, source, decision, lambda scored: _outcomes(scored, positive), labelled=True, keep=[column]
     )
     rows = pl.concat(parts, how="vertical_relaxed")
-    quietly = copy_context()  # Notes on how these cells are read would name a frame that the user never gave.
-    quietly.run(captured_warnings.set, [])
-    names, indices = quietly.run(_segments_of, rows["value"], column, classifier.spec)
+    with captured_warnings():  # Notes on how these cells are read would name a frame that the user never gave.
+        names, indices = _segments_of(rows["value"], column, classifier.spec)
     sums = {name: np.bincount(indices, rows[name].to_numpy(), len(names)) for name in rows.columns[1:]}
     counts = {"accuracy": (sums["right"], sums["answered"]), "observed": (sums["true"], sums["rows"])}
     if positive is not None:

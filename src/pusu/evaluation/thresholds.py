@@ -11,8 +11,8 @@ from pusu.base.formatting import amount, percent
 from pusu.base.translation import tr
 from pusu.classifier.decisions import lowest_flagged
 from pusu.stats.arrays import Bools, Floats, Ints, as_count, ratio
+from pusu.stats.contingency import wilson_interval
 from pusu.stats.grid import quantile_cuts
-from pusu.stats.intervals import wilson_interval
 
 TABLE_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)  # The table has a line near each of these shares of the rows,
 TABLE_RECALLS = (0.25, 0.5, 0.8, 0.9, 0.99)  # and near each of these recalls.

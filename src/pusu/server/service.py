@@ -1,7 +1,6 @@
 """One model's answers to rows that came as JSON. Nothing here knows HTTP."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, cast
@@ -60,11 +59,11 @@ class Service:
 
     def predict(self, rows: list[Row]) -> list[Row]:
         """`prediction` and `posterior` for each row. `warnings` about the whole request go with the first."""
-        with _captured() as warnings:
+        with captured_warnings() as warnings:
             batches = list(answer(self.classifier, self._source(rows), self.decision, self._answers))
         answers = [each for batch in batches for each in batch]
         if warnings and answers:
-            answers[0]["warnings"] = [*warnings, *answers[0].get("warnings", ())]
+            answers[0]["warnings"] = [*_messages(warnings), *answers[0].get("warnings", ())]
         return answers
 
     def _answers(self, scored: ScoredBatch) -> list[Row]:
@@ -85,16 +84,16 @@ class Service:
 
     def read(self, row: Row) -> Batch:
         """A row as the model reads it. A cell that can't be scored is refused."""
-        with _captured():
+        with captured_warnings():
             scored = one_row(self.classifier, self._source([row]), self.decision, None)
             scored.scores()
         return scored.batch
 
     def explain(self, row: Row, tag: str | None = None) -> tuple[Explanation, list[str]]:
         """The explanation, and any warnings."""
-        with _captured() as warnings:
+        with captured_warnings() as warnings:
             scored = one_row(self.classifier, self._source([row]), self.decision, None)
-            return explain(self._explained(scored, tag)), warnings
+            return explain(self._explained(scored, tag)), _messages(warnings)
 
     def _explained(self, scored: ScoredBatch, tag: str | None) -> ScoredBatch:
         if tag:
@@ -127,7 +126,7 @@ class Service:
 
     def _warm_up(self) -> None:
         """Builds the tables and loads the compiled loops, so that no request waits for them."""
-        with _captured():
+        with captured_warnings():
             for rows in [self.example], [self.example] * 2:
                 list(answer(self.classifier, self._source(rows[: self.max_rows]), self.decision, ScoredBatch.scores))
             self.explain(self.example)
@@ -178,14 +177,6 @@ def _check_nested(value: Row | list[Any], input_type: str, row: int, column: str
     raise PusuError(message.format(row=row, column=column, found=found, wanted=wanted))
 
 
-@contextmanager
-def _captured() -> Iterator[list[str]]:
-    """Keeps a request's warnings for its answer, and out of the log. The list is filled when the block ends."""
-    warnings: list[PusuWarning] = []
-    messages: list[str] = []
-    token = captured_warnings.set(warnings)
-    try:
-        yield messages
-    finally:
-        captured_warnings.reset(token)
-        messages += dict.fromkeys(map(str, warnings))
+def _messages(warnings: list[PusuWarning]) -> list[str]:
+    """A request's warnings go into its answer, each once, and not into the log."""
+    return list(dict.fromkeys(map(str, warnings)))

@@ -25,12 +25,12 @@ from pusu.data.parse.numbers import canonical
 from pusu.data.source import open_source
 from pusu.data.table import folded
 from pusu.kinds.registry import input_types
-from pusu.sklearn.constraints import constraints_of
 from pusu.sklearn.inputs import (
     as_bags,
     checked_cells,
     checked_labels,
     checked_weights,
+    constraints_of,
     is_frame,
     is_numeric,
     is_texts,

@@ -1,5 +1,7 @@
-"""Checks X, y and sample_weight as scikit-learn does, and converts them for pusu's readers."""
+"""Checks X, y, sample_weight and the constraints as scikit-learn does, and converts them to what pusu takes."""
 
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,15 @@ from pusu.base.translation import tr
 from pusu.data.io.frames import from_values
 from pusu.data.source import open_source
 from pusu.stats.arrays import Floats
+from pusu.training.constraints import Constraints
 
 with needs_extra("sklearn", "pusu.sklearn"):
     from sklearn.utils import assert_all_finite, check_array, column_or_1d
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_non_negative
+
+
+_DIRECTIONS = {1: "increasing", -1: "decreasing"}
 
 
 def is_frame(X: Any) -> bool:
@@ -116,3 +122,26 @@ def checked_weights(sample_weight: Any, rows: int) -> Floats:
     if not weights.any():
         raise PusuError(tr("every sample_weight is zero, so there is nothing to learn from."))
     return weights
+
+
+def constraints_of(
+    signs: Any, bins: Any, columns: Sequence[str], classes: Sequence[Any], textbook: bool
+) -> Constraints:
+    """As in scikit-learn's trees, the signs are about the second of two classes."""
+
+    def named(key: Any) -> Any:
+        return columns[int(key)] if isinstance(key, Integral) and -len(columns) <= int(key) < len(columns) else key
+
+    if signs is not None and not isinstance(signs, Mapping) and np.shape(signs) == (len(columns),):
+        signs = dict(zip(columns, signs, strict=True))
+    if signs is not None and not (isinstance(signs, Mapping) and all(sign in (-1, 0, 1) for sign in signs.values())):
+        message = tr("monotonic_cst takes -1, 0 or 1 for each of the {count:,} columns, or a dict of those.")
+        raise PusuError(message.format(count=len(columns)))
+    monotone = {named(key): _DIRECTIONS[sign] for key, sign in (signs or {}).items() if sign}
+    if monotone and len(classes) != 2:
+        message = tr(
+            "monotonic_cst is for two classes, and y has {count:,}. `pusu.train` takes `monotone` for any number."
+        )
+        raise PusuError(message.format(count=len(classes)))
+    bins = {named(key): each for key, each in bins.items()} if isinstance(bins, Mapping) else bins
+    return Constraints.of(monotone, classes[1] if monotone else None, bins, textbook=textbook)

@@ -1,4 +1,4 @@
-"""The G statistic of contingency tables, and how far apart two histograms are. Bins are along the last axis."""
+"""Statistics of counts: the G test, the stability index and a proportion's interval. Bins are along the last axis."""
 
 import math
 
@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pusu.stats.arrays import Floats
+
+_Z = 1.959964
 
 
 def g_of_independence(tables: ArrayLike) -> Floats:
@@ -35,3 +37,10 @@ def g_statistic(one: Floats, two: Floats) -> Floats:
 def log_p_bound(g: float, degrees: int) -> float:
     """The log of the Chernoff bound on P(χ² ≥ g). The χ² tail itself is too small where cells have few rows."""
     return (degrees * math.log(g / degrees) + degrees - g) / 2 if g > degrees > 0 else 0.0
+
+
+def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
+    """The 95% score interval of a proportion."""
+    centre = successes + _Z**2 / 2
+    margin = _Z * (max(successes * (trials - successes), 0) / trials + _Z**2 / 4) ** 0.5
+    return max((centre - margin) / (trials + _Z**2), 0.0), min((centre + margin) / (trials + _Z**2), 1.0)

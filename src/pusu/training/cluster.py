@@ -133,8 +133,7 @@ def _as_task(work: Callable[[], Any], flags: bool = False, lang: str | None = No
     def run() -> Outcome:
         one_thread.set(True)
         command_line.set(flags)
-        captured_warnings.set(kept := list[PusuWarning]())
-        with language(lang):
+        with language(lang), captured_warnings() as kept:
             return Outcome(work(), kept)
 
     return Context().run(run)

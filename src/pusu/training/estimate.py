@@ -21,7 +21,7 @@ from pusu.classifier.novelty import Measures, Novelty
 from pusu.kinds.chunks import chunks
 from pusu.kinds.registry import KINDS
 from pusu.stats.arrays import Floats, Ints, log
-from pusu.stats.intervals import wilson_interval
+from pusu.stats.contingency import wilson_interval
 from pusu.stats.survival import Survival
 from pusu.stats.targets import Targets
 from pusu.training.clustering import kish_rows

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from pusu.classifier.classifier import Classifier
+from pusu.classifier.classifier import Classifier, Weights
 from pusu.classifier.spec import ModelSpec
-from pusu.classifier.weights import Weights
 from pusu.kinds.blank import Blank
 from pusu.kinds.chunks import chunks
 from pusu.kinds.features import FEATURES

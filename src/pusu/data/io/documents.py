@@ -130,18 +130,16 @@ def as_documents(tables: list[TableReader]) -> list[TableReader]:
         return tables
     trial = Delimited(copy(files[0]), first.options)
     trial.expect(expected)
-    token = captured_warnings.set([])  # Its assumptions are not the user's concern.
     try:
-        found, wide = all(map(trial.spelling, expected.types)), len(trial.columns) > 1
-        if found and (wide or trial.heading.has_header or len(files) == 1):
-            return tables
+        with captured_warnings():  # Its assumptions are not the user's concern.
+            found, wide = all(map(trial.spelling, expected.types)), len(trial.columns) > 1
+            if found and (wide or trial.heading.has_header or len(files) == 1):
+                return tables
         if wide and not text and suffix_of(files[0].path) != ".txt":
             return tables  # Their label is misspelled.
     except PusuError:
         if suffix_of(files[0].path) in OTHER_TABLES:
             return tables
-    finally:
-        captured_warnings.reset(token)
     if len(files) == 1:
         if expected.label:
             return tables
