@@ -184,6 +184,7 @@ def test_a_workers_refusal_names_the_place(client, files, table, command):
 
 def test_a_file_that_a_worker_cannot_see(client, files):
     passes = on_dask.Cluster.of_files(files, {}, client)
+    passes.first_pass(Request("label", input_types()))  # This process has now read the headings, and needs no file.
     files[2].unlink()
     with pytest.raises(pusu.PusuError, match=r"part2\.csv.* on a worker: each must see the files at the same path"):
         passes.first_pass(Request("label", input_types()))
