@@ -15,7 +15,7 @@ from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.data.column import INTEGER
 from pusu.data.parse.numbers import canonical
-from pusu.kinds.category import ValueIndex
+from pusu.kinds.cells import ValueIndex
 from pusu.stats.arrays import Floats, Ints
 
 Label = str | int | bool

@@ -15,8 +15,6 @@ from pusu.stats.count_table import CLASS_BITS, CountTable, Tables
 from pusu.stats.targets import Targets, subtract_counts
 from pusu.stats.vocabulary import Vocabulary, keys_of_strings
 
-__all__ = ["Category", "ValueIndex"]
-
 
 class Category(Kind):
     """Its counts stay sparse, since values × classes can be far more than the rows."""
