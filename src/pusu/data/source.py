@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Protocol, TypeAlias, Unpack
 
 import polars as pl
 
 from pusu.base.errors import PusuError, did_you_mean, warn
 from pusu.base.files import PathLike, stamp
+from pusu.base.parallel import parallel_map
 from pusu.base.progress import track
 from pusu.base.translation import sentences, tr
 from pusu.data.batch import Batch, parse_plain_numbers
@@ -19,7 +21,7 @@ from pusu.data.io.dicts import Dicts, OneCell
 from pusu.data.io.frames import Frame, LazyFrame, PandasFrame, as_pandas, from_arrow
 from pusu.data.options import ReadOptions, checked
 from pusu.data.parse.missing import check_named_columns
-from pusu.data.schema import NO_SCHEMA, ColumnFormat, Schema
+from pusu.data.schema import NO_SCHEMA, PARSED_TYPES, ColumnFormat, Schema
 from pusu.data.table import Block, Expected, Places, TableReader, folded
 from pusu.data.validity import InvalidCells
 
@@ -172,6 +174,12 @@ def convert(block: Block, spellings: Mapping[str, str], formats: Mapping[str, Co
         if (provided := block.provided.get(own or "")) is not None:
             columns[name].provided = frozen(provided)
     parse_plain_numbers(column for column in columns.values() if column.format.type == "number")
+    written = [each for each in columns.values() if each.format.type in PARSED_TYPES and each.cells.dtype == pl.String]
+    parallel_map(
+        attrgetter("parsed"),
+        [each for each in written if not each.is_plain_number],
+        worthwhile=block.cells.height > 5000,
+    )
     return columns
 
 

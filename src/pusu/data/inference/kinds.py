@@ -39,7 +39,8 @@ def infer(column: Column, population: Population) -> tuple[str, Column]:
         return "empty", column
     if kind := _KINDS_OF_TYPES.get(cells.dtype.base_type()):
         return kind, column
-    if column.is_typed_number or (column.is_plain_number and not has_leading_zeros(column)):
+    is_plain = column.is_plain_number and ((column.numbers.values % 1 > 0).any() or not has_leading_zeros(column))
+    if column.is_typed_number or is_plain:
         return _kind_of_numbers(column, population), column
     if vectors.are_vectors(cells):
         return "vector", column

@@ -36,7 +36,7 @@ class Layout(NamedTuple):
     usual_width: int
     header_bytes: int  # Up to the first row of data.
     header_lines: int
-    value_columns: list[int]  # The positions of the columns that hold numbers or dates.
+    value_columns: list[int]  # Among the first columns, those that hold numbers or dates.
 
 
 class Delimited(TextReader):
@@ -74,7 +74,7 @@ class Delimited(TextReader):
             raise PusuError(tr("{table}: the header is longer than 1 MB, which is the limit.", table=self.name))
         width = len(names) - len(set(heading.hidden) - {ROW_NAME})
         usual_width = Counter(map(len, rows[start:] or [names])).most_common(1)[0][0]
-        columns = as_columns([row for row in rows[start : start + 30] if 2 * len(row) > width], width)
+        columns = as_columns([row for row in rows[start : start + 30] if 2 * len(row) > width], min(width, 100))
         value_columns = [position for position, cells in enumerate(columns) if are_values(cells)]
         return Layout(dialect, heading, names, width, usual_width, size, last, value_columns)
 

@@ -55,10 +55,12 @@ class Parquet(TableReader):
 
 
 def _batches(file: Any, columns: list[str]) -> Iterator[Any]:
-    """A value that repeats is stored once, so the size of a row is measured on the first few."""
+    """A text that repeats is stored once, so the size of the texts is measured on the first rows."""
+    texts = [each.path for each in file.schema if each.physical_type == "BYTE_ARRAY" and each.path in columns]
+    probes = islice(file.iter_batches(_PROBE_ROWS, [0], texts), 1) if texts and file.num_row_groups else ()
+    text_bytes = max((probe.nbytes / probe.num_rows for probe in probes), default=1)
     for group in range(file.num_row_groups):  # Asked for all at once, Arrow would keep them all in memory.
         about = file.metadata.row_group(group)
-        for probe in islice(file.iter_batches(_PROBE_ROWS, [group], columns), 1):
-            row_bytes = max(1, probe.nbytes / probe.num_rows, about.total_byte_size / about.num_rows)
-            rows = max(1, min(limits.BATCH_ROWS, int(2 * limits.BATCH_BYTES / row_bytes)))
-            yield from file.iter_batches(rows, [group], columns)
+        row_bytes = max(text_bytes, about.total_byte_size / max(1, about.num_rows))
+        rows = max(1, min(limits.BATCH_ROWS, int(2 * limits.BATCH_BYTES / row_bytes)))
+        yield from file.iter_batches(rows, [group], columns)

@@ -34,9 +34,9 @@ PATTERN = rf"(?:^|\D){_TIME}"  # With the character before it, so that it can't 
 def tidied(cells: pl.Series) -> pl.Series:
     """In lower case, with ASCII digits, single spaces and a time of day written with colons."""
     cells = ascii_digits(cells).str.strip_chars().str.to_lowercase()
-    for pattern, replacement in [(r"\s{2,}|[^\S ]", " "), *_RESPELLINGS]:
-        if cells.str.contains(pattern).any():
-            cells = cells.str.replace_all(pattern, replacement)
+    if cells.str.contains(r"[^ -~]|  |[0-9] ?h|(?:^| )[0-9]{1,2}(?:\.[0-9]{2}){0,2}(?:$| ?[apu])|[0-9]{6}").any():
+        for pattern, replacement in [(r"\s{2,}|[^\S ]", " "), *_RESPELLINGS]:
+            cells = cells.str.replace_all(pattern, replacement) if cells.str.contains(pattern).any() else cells
     return cells
 
 
