@@ -126,7 +126,7 @@ def test_a_threshold_is_inclusive_and_overrules_the_minimum_probability(even):
     headlines = [str(even.explain({"x": "p"}, positive="b", threshold=at)).split("\n")[0] for at in (0.2, 0.3)]
     assert headlines == [
         "y = b: its probability, 25%, reaches the threshold of 20%.",
-        "y = a, with probability 75%: b has 25%, under the threshold of 30%.",
+        "y = a: the probability of y=b, 25%, is under the threshold of 30%.",
     ]
 
 

@@ -107,7 +107,7 @@ def test_the_command_writes_a_table_in_which_text_stays_text(command):
     )
     assert "moves a score by about" in done.err
     command("export", "m.pusu", "--to", "points", "-o", "card.xlsx")
-    assert pl.read_excel("card.xlsx")["points"].to_list() == card["points"].to_list()
+    assert pl.read_excel("card.xlsx", engine="openpyxl")["points"].to_list() == card["points"].to_list()
 
 
 def test_refusals(table, train):

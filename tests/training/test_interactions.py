@@ -94,9 +94,9 @@ def test_an_explanation_reads_as_a_rule_that_the_row_meets():
 
 def test_a_ratio_and_a_span_of_days_are_shown_with_their_values():
     ratio = pusu.train(loans(1_500, 0), label="y").explain({"loan": 95_000, "value": 100_000})
-    assert re.search(r"loan / value = 0\.95 +\+", str(ratio))
+    assert re.search(r"For y=yes\n +×\d+ +loan / value is 0\.95: ", str(ratio))
     span = pusu.train(stays(1_500, 0), label="y").explain({"came": "2016-03-01", "left": "2016-03-21"})
-    assert re.search(r"left - came = 20 days +\+", str(span))
+    assert re.search(r"×[\d.]+ +left - came is 20 days: ", str(span))
 
 
 @pytest.mark.parametrize("make", [parity, corner, loans])

@@ -128,7 +128,7 @@ class Source:
         keep: Iterable[str] = (),
         optional: Collection[str] = (),
         schema: Schema = NO_SCHEMA,
-        title: str = "Reading",
+        title: str = "",
     ) -> Iterator[Batch]:
         """Every row, in order. No batch is empty, and an `optional` column that is absent has only missing cells."""
         self.expecting(roles, schema)
@@ -140,7 +140,7 @@ class Source:
         # Every table's columns are checked before any table is read.
         plans = [(_in_use(table, roles, [*keep, *optional], optional), table.spellings(keep)) for table in tables]
         mixed = len(set(map(type, tables))) > 1  # Formats disagree about types, but not about strings.
-        with track(title, len(tables)) as advance:
+        with track(title or tr("Reading"), len(tables)) as advance:
             for table, (used, kept) in zip(tables, plans, strict=True):
                 formats, done = _formats(table, roles, optional, schema), 0.0
                 invalid = InvalidCells(table, 0) if _is_read_row_by_row(table, schema) else InvalidCells(table)

@@ -54,7 +54,7 @@ def _input(column: Kind, written: ColumnFormat) -> Input:
     if written.separator:
         items = column.tables["words"]
         values = tuple(items.spelled().gather((-items.key_totals).argsort(kind="stable")[:MAX_SUGGESTIONS]))
-        return Input(name, input_type, values[0] if values else None, values, separator=written.separator)
+        return Input(name, input_type, values[0] if values else None, values, separator=written.separator[0])
     if column.is_text:
         return Input(name, input_type, "some text")
     if (points := points_of(column)) is None or not points.rows.any():

@@ -19,8 +19,9 @@ _NUMBERED_NAME = r"^\p{L}[^\d<>=$€£]+(?:#\s?\d+|[\s*]\d{3,}|\d+号?店)(?:\s[
 
 def set_separator(column: Column, probe: pl.Series) -> str | None:
     """The separator, if cells are ticked boxes: a few items, in more combinations than there are items."""
+    some = probe.to_list()
     for separator in lists.SEPARATORS:
-        if 10 * probe.str.contains(separator, literal=True).sum() < len(probe):
+        if 10 * sum(separator in cell for cell in some) < len(some):
             continue
         if lists.split(probe, separator).explode().n_unique() > min(_MAX_ITEMS, len(probe)):
             continue

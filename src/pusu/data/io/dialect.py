@@ -16,6 +16,7 @@ from pusu.data import limits
 from pusu.data.io.stream import last_line_end, line_ends
 from pusu.data.table import by_position
 
+_FIRST_BYTES = 2**18  # Of a wide table, fewer rows are looked at.
 _QUOTED = b'"(?:[^"]++|"")*+"'
 
 
@@ -51,8 +52,9 @@ class Dialect(NamedTuple):
 
     def first_records(self, data: bytes, rows: int) -> Records:
         """At most this many, from data that may stop anywhere."""
-        first = re.match(b"[\r\n]*+(?:[^\r\n]++[\r\n]*+){0,%d}" % (5 * rows), data)
-        data = self.standardised(first[0] if first else data)
+        many, few = (re.match(b"[\r\n]*+(?:[^\r\n]++[\r\n]*+){0,%d}" % each, data) for each in (5 * rows, 40))
+        assert many and few
+        data = self.standardised(data[: max(few.end(), last_line_end(data, min(many.end(), _FIRST_BYTES)))])
         data += b'"' * (self.open_quote(data, len(data)) is not None)
         return self.parse(data, 1, 2 * limits.MAX_COLUMNS, rows=rows)
 
