@@ -205,7 +205,8 @@ def test_what_python_writes_is_read_back_wherever_chunks_end(rows, size, ending,
 
 @settings(max_examples=150)
 @given(
-    pieces=st.lists(st.sampled_from(["a,b\n", '"a",', '"b\n"\n', *'a,"\r\n ']), max_size=12), size=st.integers(1, 30)
+    pieces=st.lists(st.sampled_from(["a,b\n", '"a",', '"b\n"\n', *'a,"\r\n \ufeff']), max_size=12),
+    size=st.integers(1, 30),
 )
 def test_anything_reads_the_same_wherever_chunks_end(pieces, size, saved, monkeypatch):
     name = saved("x,y\n" + "".join(pieces) + "\na,b\n")  # A footer would have to be in the last chunk.

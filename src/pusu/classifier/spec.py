@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pusu.data.batch import Batch
-from pusu.data.inference.first_pass import FirstPass
 from pusu.data.schema import Schema
 from pusu.data.source import Source
 from pusu.kinds.chunks import TEXT_BYTES, chunks
 from pusu.kinds.kind import FeatureSpec, Mode
 from pusu.kinds.registry import KINDS
 from pusu.stats.targets import MAX_ROWS
+
+if TYPE_CHECKING:
+    from pusu.data.inference.first_pass import FirstPass
 
 ALL_ROWS = "(all rows)"  # The class that a model of tags counts every row in, beside each of the row's tags.
 
@@ -37,7 +39,7 @@ class ModelSpec:
     tag: str | None = None  # The one that is set against the rest, in a two-class model taken from a model of tags.
 
     @classmethod
-    def of(cls, found: FirstPass, mode: Mode, weight_scale: float) -> "ModelSpec":
+    def of(cls, found: "FirstPass", mode: Mode, weight_scale: float) -> "ModelSpec":
         features = tuple(
             spec for column, kind in found.kinds.items() for spec in KINDS[kind].specs(kind, column, found.sample)
         )

@@ -1,17 +1,19 @@
 """The two passes that training makes over labelled rows, on this machine or on a cluster."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pusu.base.errors import PusuError, note
 from pusu.base.translation import tr, trn
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
-from pusu.data.inference.first_pass import FirstPass, first_pass
-from pusu.data.inference.scan import Request
 from pusu.data.options import ReadOptions
 from pusu.data.source import Data, Source, open_source
+
+if TYPE_CHECKING:
+    from pusu.data.inference.first_pass import FirstPass
+    from pusu.data.inference.scan import Request
 
 
 class Passes(Protocol):
@@ -19,7 +21,7 @@ class Passes(Protocol):
     def name(self) -> str:
         """Of the data, for messages."""
 
-    def first_pass(self, request: Request) -> FirstPass:
+    def first_pass(self, request: "Request") -> "FirstPass":
         """The first pass: the columns' kinds, and a sample of the rows."""
 
     def count(
@@ -33,7 +35,9 @@ class LocalPasses:
         self.source, self.name = source, source.name
         self._whole: Batch | None = None  # A table that fits in the sample needn't be read and parsed again.
 
-    def first_pass(self, request: Request) -> FirstPass:
+    def first_pass(self, request: "Request") -> "FirstPass":
+        from pusu.data.inference.first_pass import first_pass  # Predicting needs none of it.
+
         found = first_pass(self.source, request)
         self._whole = found.sample if found.is_whole and not found.tags else None
         return found

@@ -4,6 +4,8 @@ Of the engines tried, only Arrow's reads 24" as it stands, takes any line ending
 """
 
 import re
+from codecs import BOM_UTF8
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,9 +56,11 @@ class Dialect(NamedTuple):
         """At most this many, from data that may stop anywhere."""
         many, few = (re.match(b"[\r\n]*+(?:[^\r\n]++[\r\n]*+){0,%d}" % each, data) for each in (5 * rows, 40))
         assert many and few
-        data = self.standardised(data[: max(few.end(), last_line_end(data, min(many.end(), _FIRST_BYTES)))])
-        data += b'"' * (self.open_quote(data, len(data)) is not None)
-        return self.parse(data, 1, 2 * limits.MAX_COLUMNS, rows=rows)
+        data = data[: max(few.end(), last_line_end(data, min(many.end(), _FIRST_BYTES)))]
+        data = self.standardised(data + b' "' * (self.open_quote(self._unescaped(data), len(data)) is not None))
+        counts = Counter(line.count(self.separator.encode()) for line in data.splitlines()[-20:])
+        usual = min(max(counts, key=counts.__getitem__, default=0) + 1, limits.MAX_COLUMNS)  # A guess, for speed only.
+        return self.parse(data, usual, 2 * limits.MAX_COLUMNS, rows=rows)
 
     def parse(
         self, data: bytes, width: int, most: int, *, rows: int | None = None, empty_lines: bool = False
@@ -93,6 +97,7 @@ class Dialect(NamedTuple):
         names = list(map(str, range(width)))
         if not data:
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        data = BOM_UTF8 + data if data.startswith(BOM_UTF8) else data  # Arrow drops one, and this one is in a cell.
         table = csv.read_csv(
             pa.BufferReader(data),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
