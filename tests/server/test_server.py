@@ -238,11 +238,13 @@ def test_another_sites_name_in_host_is_refused(start):
 
 def test_silent_connections_time_out_and_a_slow_body_does_not(server):
     with ExitStack() as stack:
-        slow, unfinished, *silent = (
-            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), timeout=30))
-            for _ in range(MAX_CONNECTIONS)
-        )
+        address = "127.0.0.1", server.port
+        slow = stack.enter_context(socket.create_connection(address, timeout=30))
         slow.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{")
+        assert server.ask("/health")["status"] == "ok"  # By now the slow request has been let in.
+        unfinished, *silent = (
+            stack.enter_context(socket.create_connection(address, timeout=30)) for _ in range(MAX_CONNECTIONS - 1)
+        )
         unfinished.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n")
         assert {connection.recv(1) for connection in [unfinished, *silent]} == {b""}
         assert server.ask("/health")["status"] == "ok"
