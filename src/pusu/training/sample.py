@@ -57,7 +57,12 @@ class TrainingSample:
         if splitter and splitter.column not in model_spec.kinds:
             columns.append(splitter.keys(batch).view(np.int64))
         labels, row_hashes = Category.row_hashes(model_spec.label, batch), combined(columns)
-        _, rows, inverse = np.unique(combined([row_hashes, labels]), return_index=True, return_inverse=True)
+        texts = set(model_spec.texts)
+        for index, column in enumerate(model_spec.kinds):
+            if column in texts and batch.bags(column) is None:
+                # The rows' order decides the folds, and a text's hash changes with the version of Polars.
+                columns[index] = batch.strings(column).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        _, rows, inverse = np.unique(combined([combined(columns), labels]), return_index=True, return_inverse=True)
         distinct, hashes, each_weight = batch.take(rows), row_hashes[rows], row_weights(model_spec, batch)
         weights = np.bincount(inverse, each_weight)
 
