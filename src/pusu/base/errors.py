@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from pusu.base.translation import sentences, series, tr, translatable
+from pusu.base.translation import sentences, tr, translatable
 
 
 class PusuError(ValueError):
@@ -72,9 +72,11 @@ def option(name: str, value: object = None) -> str:
     return " ".join(f"{flag} {shlex.quote(word)}" for word in words)
 
 
-def listed(names: Iterable[object], most: int = 12) -> str:
-    """Names joined by commas, truncated after `most`."""
-    return series(names, most)
+def listed(items: Iterable[object], most: int = 12) -> str:
+    """Items joined by commas, truncated after `most`."""
+    shown = [str(item) for item in items]
+    joined, rest = tr(", ").join(shown[:most]), len(shown) - most
+    return tr("{items} and {count:,} more", items=joined, count=rest) if rest > 0 else joined
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ A message is a whole sentence or label, with named placeholders for `str.format`
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, reduce
@@ -54,13 +54,6 @@ def trn(singular: str, plural: str, count: float, /, **values: object) -> str:
 def translatable(message: str) -> str:
     """Marks a message for the catalogue, where `tr` gets it later, from a variable."""
     return message
-
-
-def series(items: Iterable[object], most: int = 12) -> str:
-    """Items joined by commas, truncated after `most`."""
-    shown = [str(item) for item in items]
-    joined, rest = tr(", ").join(shown[:most]), len(shown) - most
-    return tr("{items} and {count:,} more", items=joined, count=rest) if rest > 0 else joined
 
 
 def sentences(*each: str) -> str:

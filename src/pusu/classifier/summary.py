@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pusu.base.errors import listed
 from pusu.base.formatting import amount, percent, printable
-from pusu.base.translation import language, sentences, series, tr, translatable, trn
+from pusu.base.translation import language, sentences, tr, translatable, trn
 from pusu.classifier.calibration import WITH_REVIEWED, WITHOUT_REVIEWED, Calibration, RareClass
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
@@ -110,7 +111,7 @@ class Summary(Result):
     def heading(self) -> str:
         with language(self._lang):
             sizes = zip(self.classes, map(amount, self.class_rows), strict=True)
-            classes = series((tr("{label} ({rows})", label=label, rows=rows) for label, rows in sizes), 6)
+            classes = listed((tr("{label} ({rows})", label=label, rows=rows) for label, rows in sizes), 6)
             return printable(
                 trn(
                     "{label}, from {rows} row: {classes}",
@@ -142,7 +143,7 @@ class Summary(Result):
             more(len(names) - MAX_LINES, translatable("and {count:,} lighter columns")),
             more(len(pairs) - MAX_PAIRS, translatable("and {count:,} more pairs")),
         ]
-        return Table((tr("column"), tr("kind"), tr("weight"), ""), lines, "<<><", series(filter(None, hidden)))
+        return Table((tr("column"), tr("kind"), tr("weight"), ""), lines, "<<><", listed(filter(None, hidden)))
 
     def _expectation(self) -> list[str]:
         """The lines on how well the model should do."""
@@ -201,4 +202,4 @@ def _described(column: Column, blank: float) -> tuple[str, str, str]:
     # The weight leaves the slope out, so a column that acts mostly through its slope would seem to be unused.
     slope = [tr("slope {slope:.2f}", slope=column.slope)] * (column.slope >= max(MIN_SLOPE, 5 * column.weight))
     blanks = [tr("blanks {weight:.2f}", weight=blank)] * (blank >= NEGLIGIBLE)
-    return tr(column.kind), f"{column.weight:.2f}", series(slope + blanks)
+    return tr(column.kind), f"{column.weight:.2f}", listed(slope + blanks)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pusu.base.errors import option
+from pusu.base.errors import listed, option
 from pusu.base.formatting import percent, shortened
 from pusu.base.quantities import fraction
-from pusu.base.translation import sentences, series, tr
+from pusu.base.translation import sentences, tr
 from pusu.classifier.decisions import normalised
 from pusu.classifier.reasons import runner_up
 from pusu.classifier.scoring import ScoredBatch
@@ -182,11 +182,11 @@ def _more(count: int) -> str:
 
 def remarked(remarks: Remarks, texts: list[str]) -> Iterator[Block]:
     if missing := [name for name in remarks.missing if name not in remarks.counted_blanks]:
-        yield tr("Missing, so no evidence: {columns}", columns=series(map(shortened, missing)))
+        yield tr("Missing, so no evidence: {columns}", columns=listed(map(shortened, missing)))
     if values := [f"{shortened(name)} = {shortened(v[0])}" for name, v in remarks.unseen.items() if name not in texts]:
-        yield tr("Never seen, so no evidence: {values}", values=series(values))
+        yield tr("Never seen, so no evidence: {values}", values=listed(values))
     for name in [name for name in texts if name in remarks.unseen][:MAX_REMARKS]:
-        words = series(map(shortened, remarks.unseen[name]))
+        words = listed(map(shortened, remarks.unseen[name]))
         yield tr("Never seen in {column}: {words}", column=name, words=words)
     if remarks.unusual:
         more = len(remarks.unusual) - MAX_REMARKS

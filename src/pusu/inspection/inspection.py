@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pusu.base.errors import listed
 from pusu.base.formatting import amount, multiplier, percent, shortened
-from pusu.base.translation import sentences, series, tr, translatable, trn
+from pusu.base.translation import sentences, tr, translatable, trn
 from pusu.classifier.classes import Label
 from pusu.classifier.summary import why_left_out
 from pusu.display.blocks import BLUE, PALETTE, Bar, Block, Keyed, Paragraph, Section, Table, more, present, remark
@@ -249,9 +250,9 @@ class Inspection(Result):
         header = tr("column"), tr("range"), tr("decision"), tr("of all rows")
         blocks: list[Block] = [Table(header, lines, "<<<", hidden, grouped=True)] if lines else []
         if incomplete := [shortened(name) for name in flipping[: self._top] if has_gaps(self.thresholds[name])]:
-            blocks.append(tr("More flips, between the ranges shown: {columns}", columns=series(incomplete, 40)))
+            blocks.append(tr("More flips, between the ranges shown: {columns}", columns=listed(incomplete, 40)))
         if constant := [shortened(name) for name in self.thresholds if name not in flipping]:
-            blocks.append(tr("No flip: {columns}", columns=series(constant, 40)))
+            blocks.append(tr("No flip: {columns}", columns=listed(constant, 40)))
         title = tr("Thresholds: the decision from one number, with the other columns missing")
         return Section(title, blocks, "flips")
 
@@ -317,7 +318,7 @@ def _described(column: ColumnImportance) -> tuple[str, str, str, str]:
         return tr(column.kind), "", "", why_left_out(column.left_out)
     blanks = tr("blanks {weight:.2f}", weight=column.blank_weight) if round(column.blank_weight or 0, 2) else ""
     meaning = "" if column.meaning_weight is None else tr("meaning {weight:.2f}", weight=column.meaning_weight)
-    others = series(filter(None, [meaning, blanks]))
+    others = listed(filter(None, [meaning, blanks]))
     influence = "" if column.influence is None else f"{column.influence:.2f}"
     return tr(column.kind), f"{column.weight:.2f}", influence, others if column.has_weight else tr("adds nothing")
 

@@ -19,7 +19,8 @@ import numpy as np
 import polars as pl
 
 from pusu.base.cached import cached
-from pusu.base.translation import cached_per_language, series, tr
+from pusu.base.errors import listed
+from pusu.base.translation import cached_per_language, tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Cells, Ranges, Values, Variable
 from pusu.kinds.descriptions import Factor, Phrases, Step, event, smoothed_share
@@ -368,7 +369,7 @@ class Kind(Feature):
     def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
         """The result would have the constraints of only one of the models."""
         given = [f"{name}={spec.settings[name]}" for name in ("monotone", "positive", "bins") if name in spec.settings]
-        return series(given) or tr("no constraint")
+        return listed(given) or tr("no constraint")
 
     @cached_per_language
     def reference(self) -> Reference:

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from pusu.base.cached import cached
+from pusu.base.errors import listed
 from pusu.base.jit import kernel, twin_of
-from pusu.base.translation import cached_per_language, series, tr
+from pusu.base.translation import cached_per_language, tr
 from pusu.data.batch import Batch
 from pusu.kinds.axis import Axis
 from pusu.kinds.cells import ALL_ROWS, Cells
@@ -212,5 +213,5 @@ def _described(axis: Axis, allowed: Bools, in_full: bool) -> str:
         text = message.format(column=name, value=names[0])
     else:
         message = tr("{column} is not one of {values}") if negated else tr("{column} is one of {values}")
-        text = message.format(column=name, values=f"{{{series(names, len(names) if in_full else 6)}}}")
+        text = message.format(column=name, values=f"{{{listed(names, len(names) if in_full else 6)}}}")
     return tr("{condition} (or is blank)", condition=text) if blank and negated else text

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from pusu.base.errors import listed
 from pusu.base.formatting import multiplier, percent, shortened
-from pusu.base.translation import sentences, series, tr
+from pusu.base.translation import sentences, tr
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
@@ -79,7 +80,7 @@ def _decisions(inspection: Inspection, column: str) -> str:
         tr(
             "{label} {ranges}",
             label=shortened(label),
-            ranges=tr("{range} and {other}", range=each[0], other=each[1]) if len(each) == 2 else series(each),
+            ranges=tr("{range} and {other}", range=each[0], other=each[1]) if len(each) == 2 else listed(each),
         )
         for label, each in ranges.items()
     )

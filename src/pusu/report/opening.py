@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from pusu.base.errors import option
+from pusu.base.errors import listed, option
 from pusu.base.formatting import amount, percent, rounded_percent, shortened
-from pusu.base.translation import sentences, series, tr, trn
+from pusu.base.translation import sentences, tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.summary import Summary
@@ -90,12 +90,12 @@ class Opening:
             known = set(self.inspection.classes)
             if unknown := [shortened(label) for label in self.evaluation.classes if label not in known]:
                 message = tr("The model has never seen these classes, so their rows count as mistakes: {classes}.")
-                yield message.format(classes=series(unknown, 5))
+                yield message.format(classes=listed(unknown, 5))
             if self.evaluation.rows < MIN_ROWS:
                 yield tr("With so few rows to measure on, the figures may be far off.")
         if self.drift and (drifted := [shortened(n) for n in self.drift.drifted if self.drift.columns[n].has_weight]):
             message = tr("The new rows differ from the learned ones in {columns}, so predictions may be off.")
-            yield message.format(columns=series(drifted, 5))
+            yield message.format(columns=listed(drifted, 5))
 
     def _figures(self, evaluation: Evaluation) -> Figures:
         guessing = tr("{share} by always saying the largest class", share=percent(evaluation.baseline))
@@ -149,7 +149,7 @@ class Opening:
                 if self.positive in (None, k) and value.column == column and value.value != tr("(filled)")
             ]
             words = [
-                tr("{words} for {label}", words=series(own[:3]), label=self._name(k))
+                tr("{words} for {label}", words=listed(own[:3]), label=self._name(k))
                 for k, label in classes
                 if (own := [f"“{shortened(each.word)}”" for each in inspection.words[label] if each.column == column])
             ]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import quote
 
-from pusu.base.errors import PusuError, did_you_mean
+from pusu.base.errors import PusuError, did_you_mean, listed
 from pusu.base.formatting import shortened
-from pusu.base.translation import sentences, series, tr
+from pusu.base.translation import sentences, tr
 from pusu.data.batch import Batch
 from pusu.kinds.kind import Kind
 from pusu.server.inputs import Input
@@ -65,7 +65,7 @@ def _hint(column: Input, is_menu: bool) -> str:
         return "" if is_menu else tr("Choose a suggestion, or type a value.")
     if column.separator:
         return tr(
-            'Any of {items}, with "{separator}" between them.', items=series(column.values), separator=column.separator
+            'Any of {items}, with "{separator}" between them.', items=listed(column.values), separator=column.separator
         )
     if column.type == "vector":
         return tr("Numbers, with commas between them.")
@@ -115,7 +115,7 @@ def _checked(field: Field, column: Input, feature: Kind, batch: Batch | None) ->
         return replace(field, reading=reading)
     if column.separator and (unseen := feature.unseen(batch, None)):
         return replace(
-            field, caution=tr("The model has never seen these, so they are not used: {items}.", items=series(unseen))
+            field, caution=tr("The model has never seen these, so they are not used: {items}.", items=listed(unseen))
         )
     if column.type != "category":
         return field

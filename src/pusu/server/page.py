@@ -2,9 +2,9 @@
 
 from urllib.parse import parse_qsl
 
-from pusu.base.errors import PusuError
+from pusu.base.errors import PusuError, listed
 from pusu.base.formatting import shortened
-from pusu.base.translation import current_language, sentences, series, tr
+from pusu.base.translation import current_language, sentences, tr
 from pusu.classifier.predictions import Assurances
 from pusu.display.blocks import Block, Section, caution, headline, remark
 from pusu.display.html import render
@@ -65,7 +65,7 @@ def _introduction(service: Service) -> Block:
         blanks = tr("Fill in what you know. An empty field is not used, unless it says that being empty counts.")
     else:
         blanks = tr("Fill in what you know. An empty field is not used.")
-    return remark(sentences(answers.format(labels=series(map(shortened, service.labels))), blanks))
+    return remark(sentences(answers.format(labels=listed(map(shortened, service.labels))), blanks))
 
 
 def _assurances(service: Service, row: Row) -> list[Block]:
@@ -73,7 +73,7 @@ def _assurances(service: Service, row: Row) -> list[Block]:
     given = service.predict([row])[0] if service.assurances != Assurances() else {}
     blocks: list[Block] = []
     if "classes" in given:
-        blocks.append(remark(tr("The classes that can't be ruled out: {classes}.", classes=series(given["classes"]))))
+        blocks.append(remark(tr("The classes that can't be ruled out: {classes}.", classes=listed(given["classes"]))))
     if "novelty" in given:
         blocks.append(remark(tr("This row is stranger than {share:.0%} of ordinary rows.", share=given["novelty"])))
     return blocks
@@ -87,7 +87,7 @@ def _answer(service: Service, row: Row) -> list[Block]:
     likeliest = sorted(chosen["posterior"], key=lambda tag: -chosen["posterior"][tag])
     tags = [tag for tag in likeliest if tag in chosen["prediction"]]
     blocks: list[Block] = [*map(caution, chosen.get("warnings", ()))]
-    blocks.append(headline(tr("Tags: {tags}", tags=series(tags, 100)) if tags else tr("No tag is likely enough.")))
+    blocks.append(headline(tr("Tags: {tags}", tags=listed(tags, 100)) if tags else tr("No tag is likely enough.")))
     if len(tags) > MAX_EXPLAINED_TAGS:
         blocks.append(remark(tr("The {count} likeliest are explained below.", count=MAX_EXPLAINED_TAGS)))
     for tag in tags[:MAX_EXPLAINED_TAGS] or likeliest[:1]:

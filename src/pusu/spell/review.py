@@ -7,10 +7,10 @@ from itertools import compress, groupby
 
 import numpy as np
 
-from pusu.base.errors import note
+from pusu.base.errors import listed, note
 from pusu.base.formatting import printable
 from pusu.base.progress import track
-from pusu.base.translation import series, tr, translatable
+from pusu.base.translation import tr, translatable
 from pusu.spell.correction import Finding, find_errors
 from pusu.spell.documents.document import Document, NotRead
 from pusu.spell.documents.tokens import count_unspaced, tokenize
@@ -91,7 +91,7 @@ def describe(name: str, correction: Correction) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    return series((tr("the text given") if name in ("", "-") else printable(str(name)) for name in names), 3)
+    return listed((tr("the text given") if name in ("", "-") else printable(str(name)) for name in names), 3)
 
 
 def review_project(

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from pusu.base.errors import listed
 from pusu.base.formatting import printable, shortened
-from pusu.base.translation import sentences, series, tr
+from pusu.base.translation import sentences, tr
 from pusu.classifier.classifier import Classifier
 from pusu.data.schema import ColumnFormat
 from pusu.export.sql.builder import SqlBuilder
@@ -35,7 +36,7 @@ def heading(sql: SqlBuilder, classifier: Classifier) -> str:
 def _needs(classifier: Classifier, column: Kind, blank_is_evidence: bool) -> Iterator[str]:
     cells = column.cells
     if isinstance(cells, Values):
-        values = series((f"'{shortened(value)}'" for value in sorted(cells.values)), MAX_VALUES)
+        values = listed((f"'{shortened(value)}'" for value in sorted(cells.values)), MAX_VALUES)
         yield tr("a category: {values}. Any other value is no evidence.", values=values)
     else:
         kinds = {

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pusu.base.errors import PusuError, did_you_mean
-from pusu.base.translation import series, tr, translatable
+from pusu.base.errors import PusuError, did_you_mean, listed
+from pusu.base.translation import tr, translatable
 
 WORD_LIST = ".pusu-words"  # It is read without being named in the settings.
 _TABLES = {"pusu.toml": "spell", "pyproject.toml": "tool.pusu.spell"}
@@ -80,7 +80,7 @@ def _read_table(file: Path, heading: str) -> dict[str, Any] | None:
 def _check_setting(file: Path, name: str, value: object) -> None:
     if name not in _SETTINGS:
         unknown = tr('{file}: there is no spelling setting "{name}".', file=file, name=name)
-        advice = did_you_mean(name, _SETTINGS) or " " + tr("The settings are {names}.", names=series(_SETTINGS))
+        advice = did_you_mean(name, _SETTINGS) or " " + tr("The settings are {names}.", names=listed(_SETTINGS))
         raise PusuError(unknown + advice)
     kind, message = _SETTINGS[name]
     if (
