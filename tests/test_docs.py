@@ -7,10 +7,17 @@ Each page runs from top to bottom in an empty folder that holds a copy of exampl
   backslash, `|`, `<`, `>`, `;` and `$?` have their meaning, and the only programs are `pusu` and those in PROGRAMS.
 - A `pycon` block is a doctest. A `python` block only has to run, and is left out just after `<!-- not run -->`. All the
   Python blocks of a page share their names.
+
+After a change to what pusu prints, `make docs` rewrites the outputs on every page from a real run. For one page:
+
+    PUSU_UPDATE_DOCS=1 pytest tests/test_docs.py -k lending
+
+It keeps each `...`, and never writes an error where the page showed none. Read the diff, and mend the prose to match.
 """
 
 import doctest
 import io
+import os
 import re
 import shlex
 import shutil
@@ -19,8 +26,10 @@ import sys
 import tempfile
 import textwrap
 from contextlib import ExitStack
+from difflib import SequenceMatcher
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 from urllib.parse import unquote
 
@@ -37,6 +46,7 @@ BLOCK = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 STEP = re.compile(r"^\$ (?P<command>(?:.*\\\n)*.*)\n(?P<output>(?:(?!\$ ).*\n)*)", re.MULTILINE)
+ERROR = re.compile("^(error: |错误[：:])", re.MULTILINE)
 LINK = re.compile(r"""\]\(([^)\s]+)[^)]*\)|(?:src|href)="([^"]+)"|^\[[^]]+\]: +(\S+)""", re.MULTILINE)
 
 
@@ -102,8 +112,35 @@ def shows(written, printed):
     return re.fullmatch(pattern, "".join(line + "\n" for line in lines(printed))) is not None
 
 
+class Difference(NamedTuple):
+    """A command whose output is not what the page shows."""
+
+    line: int  # Where the output starts on the page, counting from 0.
+    indent: str
+    command: str
+    written: str
+    printed: str
+
+    def __str__(self):
+        return f"line {self.line}: {self.command}\n--- shown\n{self.written}--- got\n{self.printed}"
+
+
+class Doctests(doctest.DocTestRunner):
+    """Collects the examples that fail, each with what it printed."""
+
+    def __init__(self):
+        super().__init__(verbose=False)
+        self.failed = []
+
+    def report_failure(self, out, test, example, got):
+        self.failed.append((example, re.sub(r"(?m)^ *\n", "<BLANKLINE>\n", got)))
+
+    def report_unexpected_exception(self, out, test, example, exc_info):
+        self.failed.append((example, f"error: {exc_info[1]!r}\n"))
+
+
 def differences(text, title):
-    """Runs a page in the current folder, and describes each command whose output is not what the page shows."""
+    """Runs a page in the current folder, and finds each command whose output is not what the page shows."""
     terminal, names, found = Terminal(), {"__name__": "__main__"}, []
     for block in BLOCK.finditer(text):
         body, above = textwrap.dedent(block["body"]), text.count("\n", 0, block.start("body"))
@@ -111,17 +148,60 @@ def differences(text, title):
             exec(compile("\n" * above + body, title, "exec"), names)
         elif block["language"] == "pycon":
             assert body.startswith(">>> "), f"{title}:{above + 1}: a pycon block starts with >>>"
-            examples = doctest.DocTestParser().get_doctest(body, names, title, title, above)
-            doctest.DocTestRunner(verbose=False).run(examples, out=found.append, clear_globs=False)
+            examples, runner = doctest.DocTestParser().get_doctest(body, names, title, title, above), Doctests()
+            runner.run(examples, clear_globs=False)
             names = examples.globs
+            for example, printed in runner.failed:
+                line = above + example.lineno + example.source.count("\n")
+                found.append(Difference(line, block["indent"], example.source.strip(), example.want, printed))
         elif block["language"] == "console":
             assert body.startswith("$ "), f"{title}:{above + 1}: a console block starts with a command"
             for step in STEP.finditer(body):
                 printed = terminal.enter(step["command"])
                 if not shows(step["output"], printed):
-                    line = above + body.count("\n", 0, step.start()) + 1
-                    found.append(f"{title}:{line}: $ {step['command']}\n--- shown\n{step['output']}--- got\n{printed}")
+                    line = above + body.count("\n", 0, step.start("output"))
+                    found.append(Difference(line, block["indent"], step["command"], step["output"], printed))
     return found
+
+
+def likeness(these, those):
+    """How alike two runs of lines are, from 0 to 1. Their words count for more than their numbers."""
+    words = [re.findall(r"[a-zA-Z_]+|\d+|\S", "\n".join(each)) for each in (these, those)]
+    shapes = [["0" if word.isdigit() else word for word in each] for each in words]
+    return 0.8 * SequenceMatcher(None, *shapes, False).ratio() + 0.2 * SequenceMatcher(None, *words, False).ratio()
+
+
+def excerpt(written, printed):
+    """The printed lines, cut down with `...` to those most like the lines that the page showed."""
+    written, printed = [line if line.strip() != "..." else "..." for line in lines(written)], lines(printed)
+    passages, kept, done = split(written, "..."), [], 0
+    if "..." not in written or not passages:
+        return printed
+    for passage in passages:
+        starts = [0] if passage is passages[0] and written[0] != "..." else range(done, len(printed))
+        is_last = passage is passages[-1] and written[-1] != "..."
+        sizes = range(max(1, len(passage) - 3), len(passage) + 4)
+        spans = [(start, min(start + size, len(printed))) for start in starts for size in sizes]
+        spans = [(start, end) for start, end in spans if end == len(printed) or not is_last]
+        if spans:
+            start, end = max(spans, key=lambda span: likeness(passage, printed[slice(*span)]))
+            kept += ["..."] * (start > done) + printed[start:end]
+            done = end
+    return kept + ["..."] * (done < len(printed))
+
+
+def is_new_error(difference):
+    return ERROR.search(difference.printed) and not ERROR.search(difference.written)
+
+
+def updated(text, found):
+    """The page with what was printed in place of what it showed."""
+    page = text.splitlines(keepends=True)
+    for difference in reversed(found):
+        output = excerpt(difference.written, difference.printed)
+        old = slice(difference.line, difference.line + difference.written.count("\n"))
+        page[old] = [(difference.indent + line).rstrip() + "\n" for line in output]
+    return "".join(page)
 
 
 @pytest.fixture
@@ -138,8 +218,13 @@ def test_a_page_shows_what_its_commands_print(page, request):
     if re.search(r"^\$ pusu .*--meaning", page.read_text(encoding="utf-8"), re.MULTILINE):
         request.getfixturevalue("encoder")  # From the real home folder's cache, or else the page is skipped.
     request.getfixturevalue("reader")
-    if found := differences(page.read_text(encoding="utf-8"), str(page)):
-        pytest.fail("\n".join(found), pytrace=False)
+    text = page.read_text(encoding="utf-8")
+    found = differences(text, str(page))
+    if found and os.environ.get("PUSU_UPDATE_DOCS") and not any(map(is_new_error, found)):
+        page.write_text(updated(text, found), encoding="utf-8")
+    elif found:
+        advice = "If the new output is right, `make docs` writes it into the page."
+        pytest.fail("\n".join([name(page), *map(str, found), advice]), pytrace=False)
 
 
 def anchors(page):
@@ -218,6 +303,16 @@ def test_the_runner_passes_a_true_page(reader):
 )
 def test_the_runner_fails_a_false_page(reader, true, false):
     assert len(differences(re.sub(true, false, SAMPLE), "sample")) == 1
+
+
+def test_an_outdated_page_is_rewritten(reader):
+    outdated = SAMPLE.replace("朴素\n", "two\nlines\n").replace("   1/2\n", "   1/3\n").replace("'naive'", "'native'")
+    assert updated(outdated, differences(outdated, "sample")) == SAMPLE
+
+
+def test_a_new_error_is_not_written_into_a_page(reader):
+    (difference,) = differences(SAMPLE.replace("--prior", "--prier"), "sample")
+    assert is_new_error(difference)
 
 
 def test_broken_links_are_found(tmp_path):
