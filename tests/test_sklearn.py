@@ -28,7 +28,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 import pusu
 import pusu.sklearn
-from pusu.api.model import opened
+from pusu.api.model import load_classifier
 from pusu.data.column import BAG
 from pusu.sklearn import NaiveBayes
 
@@ -264,7 +264,7 @@ def test_partial_fit_says_once_that_the_weights_are_old():
         for start in range(6):
             fitted.partial_fit(X[start::6], y[start::6])
     assert sum("weights were fitted" in str(each.message) for each in said) == 1
-    assert fitted.score(X, y) > 0.9 and opened(fitted.model_).counts.sizes.sum() == 150
+    assert fitted.score(X, y) > 0.9 and load_classifier(fitted.model_).counts.sizes.sum() == 150
 
 
 def test_a_class_without_rows_has_no_probability():

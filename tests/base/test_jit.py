@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pusu.base.jit import Kernel, kernel, twin_of
+from pusu.base.jit import Kernel, kernel, numpy_fallback_for
 
 PENGUINS = Path(__file__).parents[2] / "examples/penguins/train.csv"
 KERNELS = """
@@ -80,14 +80,14 @@ print(*{{"numba", "pusu.training.fitting"}} & set(sys.modules))
     assert run(program, tmp_path).stdout == "\n"
 
 
-def test_a_twin_gives_way_to_its_kernel_on_large_input_or_after_enough_time(monkeypatch):
+def test_a_fallback_gives_way_to_its_kernel_on_large_input_or_after_enough_time(monkeypatch):
     def which(array):
         return 1
 
     by_size, by_time = kernel(which), kernel(which)
     for each in by_size, by_time:
-        twin_of(each)(lambda array: 0)
+        numpy_fallback_for(each)(lambda array: 0)
     assert [by_size(np.empty(size)) for size in (1, 10**6, 1)] == [0, 1, 1]
     monkeypatch.setattr("pusu.base.jit.thread_time", itertools.count().__next__)
-    monkeypatch.setattr(Kernel, "seconds_in_twins", 0.0)
+    monkeypatch.setattr(Kernel, "seconds_in_fallbacks", 0.0)
     assert [by_time(np.empty(1)) for _ in range(2)] == [0, 1]

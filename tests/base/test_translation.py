@@ -17,7 +17,7 @@ import pytest
 
 import pusu
 from pusu.base.formatting import width
-from pusu.base.json_values import plain
+from pusu.base.json_values import json_compatible
 from pusu.base.translation import LOCALE_FOLDER, current_language, language, sentences, trn
 from pusu.cli.language import command_language
 
@@ -199,7 +199,7 @@ def test_json_keeps_its_keys_kinds_and_numbers(model, drifted):
         return value if not isinstance(value, str) or key in ("kind", "remedy", "left_out", "prediction") else ""
 
     for call in model.inspect, lambda lang: model.explain(drifted, row=1, lang=lang):
-        assert without_prose(plain(call(lang="zh"))) == without_prose(plain(call(lang="en")))
+        assert without_prose(json_compatible(call(lang="zh"))) == without_prose(json_compatible(call(lang="en")))
 
 
 def test_users_text_is_neither_translated_nor_interpreted(tmp_path):

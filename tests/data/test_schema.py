@@ -8,7 +8,7 @@ import pytest
 from pusu.base.errors import PusuError
 from pusu.data import limits
 from pusu.data.column import BAG
-from pusu.data.inference.first_pass import concluded, first_pass
+from pusu.data.inference.first_pass import conclude_first_pass, first_pass
 from pusu.data.inference.scan import Request, scan
 from pusu.data.source import open_source
 from pusu.kinds.registry import input_types
@@ -135,7 +135,7 @@ def test_scans_travel_and_add_in_any_order(saved, read, monkeypatch, tmp_path):
     for path in tmp_path.iterdir():
         path.unlink()
     first, second, third = map(pickle.loads, scans)
-    for found in whole, concluded(third + (second + first), Request("y", input_types())):
+    for found in whole, conclude_first_pass(third + (second + first), Request("y", input_types())):
         assert (found.rows, found.schema.columns["d"].date_order) == (42, "dmy")
         assert found.kinds == {"x": "number", "c": "category", "d": "date"}
         columns = [read.column(found.sample, name, kind) for name, kind in (found.kinds | {"y": "label"}).items()]

@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pusu
-from pusu.api.model import opened
+from pusu.api.model import load_classifier
 from pusu.base import progress
 from pusu.data import limits
 from pusu.data.inference.scan import Request
@@ -71,7 +71,7 @@ def files(table, tmp_path):
 
 
 def assert_same_counts(model, wanted):
-    ours, theirs = opened(model).counts, opened(wanted).counts
+    ours, theirs = load_classifier(model).counts, load_classifier(wanted).counts
     assert ours.classes == theirs.classes
     for mine, other in zip([{"": ours.rows}, *ours.tables], [{"": theirs.rows}, *theirs.tables], strict=True):
         for name, cells in other.items():
@@ -157,7 +157,7 @@ def test_what_travels_does_not_grow_with_the_rows(client, tmp_path, monkeypatch,
 def test_counts_are_pickled_without_what_was_worked_out_from_them(table):
     model = pusu.train(table, label="label", textbook=True)
     model.predict(table)
-    copy = pickle.loads(pickle.dumps(opened(model).counts))
+    copy = pickle.loads(pickle.dumps(load_classifier(model).counts))
     for each in copy, copy.classes, copy.tables[-1]["values"]:
         assert set(vars(each)) == set(each.__dataclass_fields__)
 

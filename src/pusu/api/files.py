@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pusu.api.model import Model, check_path, opened
+from pusu.api.model import Model, check_path, load_classifier
 from pusu.api.tags.model import model_of
 from pusu.base.errors import PusuError, listed, note, system_reason, warn
 from pusu.base.files import PathLike
@@ -13,7 +13,7 @@ from pusu.base.translation import tr
 
 def load(path: PathLike) -> Model:
     check_path(path, tr("a model's file"))
-    return model_of(opened(path))
+    return model_of(load_classifier(path))
 
 
 def merge(models: Iterable[Model | PathLike]) -> Model:
@@ -26,7 +26,7 @@ def merge(models: Iterable[Model | PathLike]) -> Model:
         tr("model {number}", number=number) if isinstance(model, Model) else str(model)
         for number, model in enumerate(models, 1)
     ]
-    classifiers = [opened(model) for model in models]
+    classifiers = [load_classifier(model) for model in models]
     files = Counter(Path(model).resolve() for model in models if not isinstance(model, Model))
     if repeated := [path.name for path, times in files.items() if times > 1]:
         warn(tr("named more than once, and so counted more than once: {repeated}.", repeated=listed(repeated)))

@@ -20,7 +20,7 @@ from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule, Number, ServeOptions
 from pusu.classifier.predictions import predictions
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.classifier.spec import ModelSpec
 from pusu.classifier.summary import Summary
 from pusu.data.io.frames import POSITION, as_pandas
@@ -108,14 +108,14 @@ class Model:
         """Each row's class, or None where it is less likely than `min_probability`, or than `accuracy` needs."""
         abstains = options.get("min_probability") or options.get("accuracy")
         labels = np.array([*self.classes, None], object) if abstains else self._classifier.classes.array
-        return self._gathered(data, options, lambda scored: labels[scored.decided()[0]], labels[:0], monitored)
+        return self._collect_array(data, options, lambda scored: labels[scored.decided()[0]], labels[:0], monitored)
 
     @takes_lang
     def predict_proba(
         self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]
     ) -> NDArray[np.float64]:
         """The posterior, P(class | row), with a column for each of `classes`."""
-        return self._gathered(
+        return self._collect_array(
             data, options, ScoredBatch.posterior, np.empty((0, len(self._classifier.classes))), monitored
         )
 
@@ -124,7 +124,7 @@ class Model:
         self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]
     ) -> NDArray[np.float64]:
         """ln P(row, class) in the plain generative model, with a column for each of `classes`."""
-        return self._gathered(data, options, ScoredBatch.log_joint, np.empty((0, len(self._classifier.classes))))
+        return self._collect_array(data, options, ScoredBatch.log_joint, np.empty((0, len(self._classifier.classes))))
 
     @takes_lang
     def predict_frame(
@@ -170,13 +170,13 @@ class Model:
 
         if tag is not None:
             return self.tag(tag).explain(data, row=row, joint=joint, **options)
-        return explain(one_row(self._classifier, *self._asked(data, options), row), joint)
+        return explain(one_row(self._classifier, *self._source_and_decision(data, options), row), joint)
 
     def sample(self, n: int, *, seed: int | None = None) -> pl.DataFrame:
         """Rows drawn from the joint distribution, with their label. The same `n` and `seed` give the same rows."""
-        from pusu.classifier.sampling import samples
+        from pusu.classifier.sampling import sample_rows
 
-        return pl.concat(samples(self._classifier, n, seed))
+        return pl.concat(sample_rows(self._classifier, n, seed))
 
     @takes_lang
     def evaluate(
@@ -195,14 +195,14 @@ class Model:
         With `accuracy`, the result's `min_probability` is the lowest that reaches it on these rows.
         With `by`, its `segments` have the figures for each value of that column.
         """
-        source, decision = self._asked(data, options, measuring=True)
+        source, decision = self._source_and_decision(data, options, measuring=True)
         decision = with_threshold(self._classifier, source, decision, recall, precision)
         return evaluate(self._classifier, source, decision, by)
 
     @takes_lang
     def drift(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> Drift:
         """Compares each column of some new rows, which need no label, with the rows that were learned."""
-        return drift(self._classifier, self._asked(data, cast(PredictOptions, options))[0])
+        return drift(self._classifier, self._source_and_decision(data, cast(PredictOptions, options))[0])
 
     @takes_lang
     def review(
@@ -225,7 +225,9 @@ class Model:
         """
         from pusu.evaluation.review import review
 
-        source, decision = self._asked(data, cast(PredictOptions, options | {"leave_one_out": leave_one_out}))
+        source, decision = self._source_and_decision(
+            data, cast(PredictOptions, options | {"leave_one_out": leave_one_out})
+        )
         kept = dict.fromkeys([*source.tables[0].row_names, *kept_columns(source, keep, keep_all)])
         skipped = None if skip is None else self._source(skip, {})
         result = review(self._classifier, source, decision, n, list(kept), unlabelled, skipped)
@@ -330,7 +332,9 @@ class Model:
         check_path(path, tr("a model's file"))
         model_file.save(self._classifier, path)
 
-    def _asked(self, data: Data, options: PredictOptions, measuring: bool = False) -> tuple[Source, DecisionRule]:
+    def _source_and_decision(
+        self, data: Data, options: PredictOptions, measuring: bool = False
+    ) -> tuple[Source, DecisionRule]:
         if is_dask(data):
             raise PusuError(
                 tr("only predict, predict_proba and log_joint answer for a Dask frame. Pass frame.compute().")
@@ -342,24 +346,24 @@ class Model:
         spec = self._classifier.spec
         return open_source(data, **_reading(options)).expecting(spec.kinds, spec.schema)
 
-    def _gathered(
+    def _collect_array(
         self,
         data: Data,
         options: PredictOptions,
         work: Callable[[ScoredBatch], Any],
         empty: NDArray[Any],
-        score: Callable[..., Iterator[Any]] = answer,
+        score: Callable[..., Iterator[Any]] = score_batches,
     ) -> NDArray[Any]:
         if is_dask(data):
             from pusu.training.cluster import map_partitions
 
-            return map_partitions(data, _reading(options), lambda part: self._gathered(part, options, work, empty))
-        return np.concatenate([empty, *score(self._classifier, *self._asked(data, options), work)])
+            return map_partitions(data, _reading(options), lambda part: self._collect_array(part, options, work, empty))
+        return np.concatenate([empty, *score(self._classifier, *self._source_and_decision(data, options), work)])
 
     def _frames(
         self, data: Data, options: PredictOptions, keep: Sequence[str], keep_all: bool, **parts: Any
     ) -> Iterator[pl.DataFrame]:
-        source, decision = self._asked(data, options)
+        source, decision = self._source_and_decision(data, options)
         keep = kept_columns(source, keep, keep_all)
         return predictions(self._classifier, source, decision, keep=keep, score=monitored, **parts)
 
@@ -406,7 +410,7 @@ def check_path(path: object, what: str) -> None:
         raise PusuError(tr("this takes the path of {what}, not a {type}.", what=what, type=type(path).__name__))
 
 
-def opened(model: Model | PathLike) -> Classifier:
+def load_classifier(model: Model | PathLike) -> Classifier:
     if isinstance(model, Model):
         return model._classifier
     check_path(model, tr("a model's file"))

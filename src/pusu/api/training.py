@@ -8,7 +8,7 @@ from itertools import product
 from numbers import Real
 from typing import Any, Literal, Unpack
 
-from pusu.api.model import Model, opened, spec_for_more_rows
+from pusu.api.model import Model, load_classifier, spec_for_more_rows
 from pusu.api.tags.model import model_of
 from pusu.api.tags.training import train_tags
 from pusu.base.errors import PusuError, listed, note, option
@@ -127,7 +127,7 @@ def train(
                     clashing=listed(clashing),
                 )
             )
-        return model_of(_like(passes_over(data, options, scheduler), opened(like), label, row_weight))
+        return model_of(_like(passes_over(data, options, scheduler), load_classifier(like), label, row_weight))
     if label is None:
         raise PusuError(tr("say which column to predict, with {label}.", label=option("label")))
     if rescale_weights and row_weight is None:
@@ -140,7 +140,7 @@ def train(
         )
     mode = mode_of(textbook, smoothing, variance, smooth_prior, no_interactions)
     settings["constraints"] = Constraints.of(monotone, positive, bins, textbook=mode.textbook)
-    return model_of(trained(passes_over(data, options, scheduler), label, kinds, mode, row_weight, **settings))
+    return model_of(train_classifier(passes_over(data, options, scheduler), label, kinds, mode, row_weight, **settings))
 
 
 def _check_columns(**columns: str | None) -> None:
@@ -214,7 +214,7 @@ def mode_of(
     )
 
 
-def trained(
+def train_classifier(
     passes: Passes,
     label: str,
     kinds: Mapping[str, str] | None,
@@ -260,7 +260,7 @@ def trained(
     elif time is not None:
         splitter = Splitter.by_time(found.sampled[0], found.kinds.get(found.sampled[0]), found.sample)
     if splitter and advise:
-        diagnostics.about_splitter(splitter, found.sample)
+        diagnostics.warn_of_splitter(splitter, found.sample)
     if model_spec.tags:
         return train_tags(model_spec, found.sample, splitter, partial(count_labelled, passes), blanks=not ignore_blanks)
     sample = TrainingSample.of(model_spec, found.sample, splitter, found.reviewed)
@@ -268,7 +268,7 @@ def trained(
         model_spec, sample, partial(count_labelled, passes), blanks=not ignore_blanks, estimated=advise
     )
     if advise:
-        diagnostics.about_training(result, sample)
+        diagnostics.warn_about_training(result, sample)
     classifier = with_dependence(result.classifier, sample)
     return (
         classifier if time is None else replace(classifier, findings={**classifier.findings, "time": found.sampled[0]})

@@ -17,7 +17,7 @@ from pusu.base.translation import tr
 PathLike = str | os.PathLike[str]
 
 
-def stamp(path: PathLike) -> object:
+def file_signature(path: PathLike) -> object:
     """Something that differs once a file has been changed or replaced. An empty file is like none."""
     with suppress(OSError):
         about = Path(path).stat()

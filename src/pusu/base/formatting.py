@@ -40,12 +40,12 @@ def shortened(name: object, limit: int = 40) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def amount(rows: float) -> str:
+def format_count(rows: float) -> str:
     """A count of rows, which row weights may have made a fraction."""
     return f"{rows:,.1f}".removesuffix(".0")
 
 
-def multiplier(factor: float) -> str:
+def format_odds_factor(factor: float) -> str:
     """What some evidence multiplies the odds by."""
     if math.isinf(factor):
         return tr("certain")

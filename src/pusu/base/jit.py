@@ -1,8 +1,8 @@
 """Compiling hot loops with Numba, which is imported only for work that repays loading it.
 
 Loading Numba takes about half a second, and compiling a kernel for the first time as long again. So a kernel may have
-a NumPy twin: a function with the same arguments and, bit for bit, the same results. Twins run until they have taken
-about as long as loading would, and from then on the kernels do.
+a NumPy fallback: a function with the same arguments and, bit for bit, the same results. Fallbacks run until they
+have taken about as long as loading would, and from then on the kernels do.
 """
 
 import os
@@ -26,37 +26,37 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 SECONDS_TO_LOAD_NUMBA = 0.6
 SECONDS_TO_LOAD_KERNEL = 0.02  # Once Numba is loaded.
 NEGLIGIBLE_SECONDS = 1e-4  # Shorter calls aren't counted, so a service that scores single rows doesn't stop to compile.
-LARGE_BYTES = 1 << 20  # In a first argument. One call of a twin could then take long, and much memory.
+LARGE_BYTES = 1 << 20  # In a first argument. One call of a fallback could then take long, and much memory.
 
 _loading = threading.RLock()
 
 
 class Kernel:
-    seconds_in_twins = 0.0
+    seconds_in_fallbacks = 0.0
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self.twin: Callable[..., Any] | None = None
-        self._seconds_in_twin = 0.0
+        self.fallback: Callable[..., Any] | None = None
+        self._seconds_in_fallback = 0.0
         self._compiled: Any = None
         update_wrapper(self, function)
 
     def __call__(self, *arguments: Any) -> Any:
-        if self.twin is None or self._prefers_compiled(arguments):
+        if self.fallback is None or self._prefers_compiled(arguments):
             return self.compiled(*arguments)
         start = thread_time()
         with np.errstate(all="ignore"):
-            result = self.twin(*arguments)
+            result = self.fallback(*arguments)
         if (seconds := thread_time() - start) > NEGLIGIBLE_SECONDS:
-            self._seconds_in_twin += seconds
-            Kernel.seconds_in_twins += seconds
+            self._seconds_in_fallback += seconds
+            Kernel.seconds_in_fallbacks += seconds
         return result
 
     def _prefers_compiled(self, arguments: tuple[Any, ...]) -> bool:
         if self._compiled is not None:
             return True
-        if self._seconds_in_twin > SECONDS_TO_LOAD_KERNEL and (
-            "numba" in sys.modules or Kernel.seconds_in_twins > SECONDS_TO_LOAD_NUMBA
+        if self._seconds_in_fallback > SECONDS_TO_LOAD_KERNEL and (
+            "numba" in sys.modules or Kernel.seconds_in_fallbacks > SECONDS_TO_LOAD_NUMBA
         ):
             return True
         return getattr(arguments[0], "nbytes", 0) > LARGE_BYTES
@@ -77,12 +77,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, Kernel(function))
 
 
-def twin_of(compiled: Function) -> Callable[[Function], Function]:
-    """Registers a kernel's NumPy twin. It must add floats in the kernel's order, as `bincount` and `cumsum` do."""
+def numpy_fallback_for(compiled: Function) -> Callable[[Function], Function]:
+    """Registers a kernel's NumPy fallback. It must add floats in the kernel's order, as `bincount` and `cumsum` do."""
 
-    def register(twin: Function) -> Function:
-        cast(Kernel, compiled).twin = twin
-        return twin
+    def register(fallback: Function) -> Function:
+        cast(Kernel, compiled).fallback = fallback
+        return fallback
 
     return register
 

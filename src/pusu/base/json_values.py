@@ -10,17 +10,17 @@ from typing import Any
 
 def as_json(value: object) -> str:
     """A dataclass's fields are its keys, except those that start with `_`. JSON has no infinity: it is null."""
-    return json.dumps(plain(value), ensure_ascii=False, allow_nan=False)
+    return json.dumps(json_compatible(value), ensure_ascii=False, allow_nan=False)
 
 
-def plain(value: Any) -> Any:
+def json_compatible(value: Any) -> Any:
     if isinstance(value, str | int | None):
         return value
     if isinstance(value, float | Fraction):
         return float(value) if math.isfinite(value) else None
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value) if not field.name.startswith("_")]
-        return {name: plain(getattr(value, name)) for name in names}
+        return {name: json_compatible(getattr(value, name)) for name in names}
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    return [plain(item) for item in value]
+        return {key: json_compatible(item) for key, item in value.items()}
+    return [json_compatible(item) for item in value]

@@ -24,7 +24,7 @@ _NUMBER = re.compile(rf"(?P<numerator>[+-]?{_DECIMAL})\s*(?:/\s*(?P<denominator>
 _HUGE_EXPONENT = re.compile(r"[eE][+-]?0*[^\D0]\d{3}")
 
 
-def exactly(value: object, place: str) -> Fraction:
+def to_fraction(value: object, place: str) -> Fraction:
     """The fraction that `value` stands for. `place` names it in an error."""
     if isinstance(value, Rational):
         return bounded(Fraction(int(value.numerator), int(value.denominator)))
@@ -66,7 +66,7 @@ def _parse(typed: str, place: str) -> Fraction:
 
 
 def probability(value: object, place: str) -> Fraction:
-    number = exactly(value, place)
+    number = to_fraction(value, place)
     if not 0 <= number <= 1:
         hint = (
             tr(" For a percentage, write {value}%.", value=value)
@@ -80,7 +80,7 @@ def probability(value: object, place: str) -> Fraction:
 
 
 def parse_count(value: object, name: str, maximum: int, advice: str = "") -> int:
-    number = exactly(value, name)
+    number = to_fraction(value, name)
     if number < 0 or number.denominator != 1:
         raise PusuError(
             tr("{name} is {value}, but it is a count: give a whole number, 0 or more.", name=name, value=value)

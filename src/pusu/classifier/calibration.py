@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pusu.base.errors import PusuError, option, warn
-from pusu.base.formatting import amount, percent
+from pusu.base.formatting import format_count, percent
 from pusu.base.translation import tr
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
@@ -69,8 +69,8 @@ class Calibration(NamedTuple):
                     "{option} uses figures from when the model was trained on {then} rows, and {changed} have been "
                     "learned or forgotten since. Train again to bring them up to date.",
                     option=option(name),
-                    then=amount(calibration.model_rows),
-                    changed=amount(changed),
+                    then=format_count(calibration.model_rows),
+                    changed=format_count(changed),
                 )
             )
         return calibration
@@ -84,7 +84,7 @@ class Calibration(NamedTuple):
                     "no minimum probability gave an accuracy of {accuracy} on the {rows} rows that training held out. "
                     "They support {highest} at most. Ask for less, or train on more rows.",
                     accuracy=percent(accuracy, trim=True),
-                    rows=amount(round(self.rows)),
+                    rows=format_count(round(self.rows)),
                     highest=percent(np.floor(max(reached.max(), 0) * 1000) / 1000),
                 )
             )
@@ -102,7 +102,7 @@ class Calibration(NamedTuple):
             tr(
                 "the {rows} rows that training held out can't vouch for a coverage of {coverage}, so every class is "
                 "listed. Ask for less, or train on more rows.",
-                rows=amount(round(self.rows)),
+                rows=format_count(round(self.rows)),
                 coverage=percent(coverage, trim=True),
             )
         )

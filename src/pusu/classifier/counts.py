@@ -128,10 +128,10 @@ def count(
 
     if isinstance(data, Source):
         data = model_spec.batches(data, tr("Counting"), labelled=True, extra=[splitter.column] if splitter else [])
-    return total(parallel_imap(counted, model_spec.chunks(map(labelled, data))))
+    return sum_counts(parallel_imap(counted, model_spec.chunks(map(labelled, data))))
 
 
-def total(parts: Iterable[Counts]) -> Counts:
+def sum_counts(parts: Iterable[Counts]) -> Counts:
     """Adds parts of like size first, so that a large vocabulary isn't gone through again for every small part."""
     sums: list[Counts] = []
     for part in parts:
@@ -158,7 +158,7 @@ def count_chunk(
         own = splitter(batch)
         fold_weights = (weights * (own == fold) for fold in range(len(splitter)))
         folds = tuple(count_chunk(model_spec, batch, each, None, extra_counters) for each in fold_weights)
-        return replace(total(folds), unlabelled=unlabelled, folds=folds)
+        return replace(sum_counts(folds), unlabelled=unlabelled, folds=folds)
     if not weights.all():
         batch, codes, weights = batch.take(weights > 0), codes[weights > 0], weights[weights > 0]
     if model_spec.has_all_tags:
@@ -188,4 +188,4 @@ def _count_tags(model_spec: ModelSpec, batch: Batch, weights: Floats, extra_coun
             {name: table - table if table.pooled else table for name, table in each.items()} for each in part.tables
         )
         parts.append(replace(part, tables=tuple(unpooled)))
-    return total(parts)
+    return sum_counts(parts)

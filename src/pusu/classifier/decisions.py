@@ -9,8 +9,8 @@ from typing import Any, TypedDict
 import numpy as np
 
 from pusu.base.errors import PusuError, did_you_mean, listed, option
-from pusu.base.jit import kernel, twin_of
-from pusu.base.quantities import exactly
+from pusu.base.jit import kernel, numpy_fallback_for
+from pusu.base.quantities import to_fraction
 from pusu.base.translation import tr
 from pusu.classifier.calibration import Calibration
 from pusu.classifier.classes import Classes
@@ -69,11 +69,11 @@ class DecisionRule:
         return cls(
             _prior(counts, prior) if prior is not None and _given(prior) else None,
             _cost(counts.classes, cost) if cost is not None and _given(cost) else None,
-            probability(minimum, "min_probability") if minimum else 0.0,
+            probability_option(minimum, "min_probability") if minimum else 0.0,
             bool(options.get("leave_one_out")),
             None if positive is None else counts.classes.index(positive, option("positive")),
-            None if threshold is None else probability(threshold, "threshold"),
-            None if accuracy is None else target(accuracy, "accuracy"),
+            None if threshold is None else probability_option(threshold, "threshold"),
+            None if accuracy is None else target_rate_option(accuracy, "accuracy"),
         )
 
     @classmethod
@@ -152,14 +152,14 @@ def lowest_flagged(threshold: Any) -> Any:
     return threshold * (1 - 1e-12)
 
 
-def probability(value: Number, name: str) -> float:
+def probability_option(value: Number, name: str) -> float:
     """The value of the option `name`."""
     return float(_number(value, option(name), 1))
 
 
-def target(value: Number, name: str) -> float:
+def target_rate_option(value: Number, name: str) -> float:
     """The value of an option that says how often to be right, such as `recall`."""
-    if not (share := probability(value, name)):
+    if not (share := probability_option(value, name)):
         raise PusuError(tr("{option} takes a number above 0, such as 0.8 or 80%.", option=option(name)))
     return share
 
@@ -203,7 +203,7 @@ def _number(value: Number, name: str, maximum: float = np.inf) -> Fraction:
     """A decimal, a fraction or a percentage."""
     written = str(value).strip()
     try:
-        number = exactly(value, name)
+        number = to_fraction(value, name)
     except PusuError:
         message = tr('{option} takes a number, such as 0.25, 1/4 or 25%, not "{value}".')
         raise PusuError(message.format(option=name, value=written)) from None
@@ -275,7 +275,7 @@ def _subtract_max(scores: Floats, shifted: Floats, highest: Floats) -> None:
             shifted[row, k] = scores[row, k] - best if best > -np.inf else best
 
 
-@twin_of(_subtract_max)
+@numpy_fallback_for(_subtract_max)
 def _subtract_max_in_numpy(scores: Floats, shifted: Floats, highest: Floats) -> None:
     np.fmax.reduce(scores, axis=1, initial=-np.inf, out=highest)
     np.subtract(scores, highest[:, None], out=shifted)
@@ -292,7 +292,7 @@ def _argmax_first(utility: Floats, chosen: Ints) -> None:
         chosen[row] = best
 
 
-@twin_of(_argmax_first)
+@numpy_fallback_for(_argmax_first)
 def _argmax_first_in_numpy(utility: Floats, chosen: Ints) -> None:
     best, chosen[:] = utility[:, 0], 0
     for k in range(1, utility.shape[1]):

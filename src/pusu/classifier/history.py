@@ -5,7 +5,7 @@ from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
 
-from pusu.base.formatting import amount
+from pusu.base.formatting import format_count
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.counts import Counts
@@ -63,7 +63,7 @@ def digest(counts: Counts) -> str:
     return hashed.hexdigest()
 
 
-def stale_weights(classifier: Classifier) -> str | None:
+def stale_weights_warning(classifier: Classifier) -> str | None:
     """A sentence, if a default model's weights were fitted on no more than half of the rows that it has now."""
     if classifier.weights is None:
         return None
@@ -80,4 +80,4 @@ def stale_weights(classifier: Classifier) -> str | None:
             "the weights were fitted on {fitted} rows, and there are now {rows}. Run train on all the data to fit "
             "them again."
         )
-    return message.format(fitted=amount(fitted), left=amount(still_there), rows=amount(rows))
+    return message.format(fitted=format_count(fitted), left=format_count(still_there), rows=format_count(rows))

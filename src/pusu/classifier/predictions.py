@@ -13,10 +13,10 @@ from pusu.base.translation import tr
 from pusu.classifier.calibration import Calibration
 from pusu.classifier.classes import Classes
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule, Number, lowest_flagged, normalised, posterior_of, target
+from pusu.classifier.decisions import DecisionRule, Number, lowest_flagged, normalised, posterior_of, target_rate_option
 from pusu.classifier.novelty import Novelty
 from pusu.classifier.reasons import strongest_reasons
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
 from pusu.kinds.text.text import TokenisedBatch
 from pusu.stats.arrays import Floats, Ints
@@ -31,7 +31,7 @@ def labels_of(classes: Classes, name: str) -> pl.Series:
     return pl.Series(name, [*(classes.labels if typed else map(str, classes.labels)), None])
 
 
-def with_kept(kept: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
+def with_input_columns(kept: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
     """Input columns and then those of the result. An input column is renamed if the result has its name."""
     taken = {column.name for column in columns}
     for name in [name for name in kept.columns if name in taken]:
@@ -52,7 +52,7 @@ class Assurances(NamedTuple):
     def of(cls, classifier: Classifier, decision: DecisionRule, coverage: Number | None, novelty: bool) -> "Assurances":
         if coverage is None:
             return cls(None, Calibration.needed_for("novelty", classifier).novelty if novelty else None)
-        share = target(coverage, "coverage")
+        share = target_rate_option(coverage, "coverage")
         if decision.exact_prior:
             message = tr(
                 "training measured its probabilities without {prior}, so it can't vouch for {coverage} with it. Leave "
@@ -100,7 +100,7 @@ def predictions(
     top: int | None = None,
     coverage: Number | None = None,
     novelty: bool = False,
-    score: Callable[..., Iterator[Any]] = answer,
+    score: Callable[..., Iterator[Any]] = score_batches,
 ) -> Iterator[pl.DataFrame]:
     """A batch at a time, unless the rows are to be ranked. Data without rows gives one empty frame, for its header."""
     if not isinstance(reasons, Integral) or not 0 <= reasons <= MAX_REASONS:
@@ -130,7 +130,7 @@ def predictions(
         if log_joint is not None:
             columns += [*named("log_joint", log_joint), pl.Series("log_evidence", normalised(log_joint)[1])]
         columns += map(pl.Series.alias, why, reason_names)
-        return with_kept(kept, columns)
+        return with_input_columns(kept, columns)
 
     def chunk(scored: ScoredBatch) -> tuple[pl.DataFrame, Floats]:
         """The rows of the table, and the probabilities to rank them by."""

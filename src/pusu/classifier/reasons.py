@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.scoring import ScoredBatch
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Ranges
 from pusu.kinds.chunks import chunks
-from pusu.kinds.descriptions import Phrases, span, without_row
+from pusu.kinds.descriptions import Phrases, interval_name, without_row
 from pusu.kinds.kind import Feature, Kind
 from pusu.kinds.text.margins import Margins, has_margins, margins
 from pusu.stats.arrays import Floats, Ints
@@ -57,7 +57,7 @@ def _similar_numbers(feature: Feature, cells: Ranges, number: float) -> tuple[st
     edges = cells.round_edges(np.array(cuts, int), EDGE_SLACK)
     place = int(np.searchsorted(edges, number, "right"))
     low, high = [-np.inf, *edges, np.inf][place : place + 2]
-    name = span(*(cells.variable.written(end) if np.isfinite(end) else None for end in (low, high)))
+    name = interval_name(*(cells.variable.written(end) if np.isfinite(end) else None for end in (low, high)))
     if cells.learned is not None and not cells.given:
         inside = cells.learned[(cells.learned >= low) & (cells.learned < high)]
         if len(inside) == 1 and np.isclose(inside[0], number, rtol=1e-9, atol=0):
@@ -167,7 +167,7 @@ def _keep_strongest(rows: Ints, margins: Floats, first: int, step: int, log_odds
             log_odds[row, place], numbers[row, place] = margin, first + candidate * step
 
 
-@twin_of(_keep_strongest)
+@numpy_fallback_for(_keep_strongest)
 def _keep_strongest_in_numpy(
     rows: Ints, margins: Floats, first: int, step: int, log_odds: Floats, numbers: Ints
 ) -> None:

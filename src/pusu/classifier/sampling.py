@@ -15,7 +15,7 @@ from pusu.classifier.predictions import labels_of
 DRAWS_PER_CHUNK = 1 << 21
 
 
-def samples(classifier: Classifier, n: int, seed: int | None) -> Iterator[pl.DataFrame]:
+def sample_rows(classifier: Classifier, n: int, seed: int | None) -> Iterator[pl.DataFrame]:
     """The rows, in chunks. There is always at least one chunk, so that the output has a header."""
     for name, number in ("n", n), ("seed", 0 if seed is None else seed):
         if not isinstance(number, Integral) or number < 0:

@@ -76,7 +76,7 @@ class ScoredBatch:
         return self.decision.decide(posterior), posterior
 
 
-def answer(
+def score_batches(
     classifier: Classifier,
     source: Source,
     decision: DecisionRule,

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pusu.base.errors import listed
-from pusu.base.formatting import amount, percent, printable
+from pusu.base.formatting import format_count, percent, printable
 from pusu.base.translation import language, sentences, tr, translatable, trn
 from pusu.classifier.calibration import WITH_REVIEWED, WITHOUT_REVIEWED, Calibration, RareClass
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.history import stale_weights
+from pusu.classifier.history import stale_weights_warning
 from pusu.display.blocks import Block, Paragraph, Table, more
 from pusu.display.result import Result
 from pusu.stats.arrays import as_count
@@ -104,13 +104,13 @@ class Summary(Result):
             rules,
             meaning,
             calibration.rare_class if calibration and classifier.estimate else None,
-            stale_weights(classifier),
+            stale_weights_warning(classifier),
             calibration.largest_share if calibration and classifier.estimate else None,
         )
 
     def heading(self) -> str:
         with language(self._lang):
-            sizes = zip(self.classes, map(amount, self.class_rows), strict=True)
+            sizes = zip(self.classes, map(format_count, self.class_rows), strict=True)
             classes = listed((tr("{label} ({rows})", label=label, rows=rows) for label, rows in sizes), 6)
             return printable(
                 trn(
@@ -118,7 +118,7 @@ class Summary(Result):
                     "{label}, from {rows} rows: {classes}",
                     self.rows,
                     label=self.label,
-                    rows=amount(self.rows),
+                    rows=format_count(self.rows),
                     classes=classes,
                 )
             )

@@ -16,8 +16,8 @@ from pusu.base.translation import sentences, tr
 from pusu.classifier.classes import Classes
 from pusu.classifier.classifier import Classifier, Weights
 from pusu.classifier.counts import Counts
-from pusu.classifier.decisions import DecisionOptions, DecisionRule, lowest_flagged, probability
-from pusu.classifier.predictions import with_kept
+from pusu.classifier.decisions import DecisionOptions, DecisionRule, lowest_flagged, probability_option
+from pusu.classifier.predictions import with_input_columns
 from pusu.classifier.scoring import ScoredBatch
 from pusu.classifier.spec import ALL_ROWS, rest_of
 from pusu.classifier.summary import Summary
@@ -34,7 +34,7 @@ MAX_TAGS = 1_000
 MAX_KEPT_CELLS = 20_000_000  # In the two-class models that are kept. Others are made again when they are needed.
 
 
-def against_the_rest(counts: Counts, tag: str) -> Counts:
+def one_vs_rest_counts(counts: Counts, tag: str) -> Counts:
     """The two-class counts. Raises `NegativeCount` if the tag has counts that no row has."""
     classes, names = Classes.of((name, name) for name in (tag, rest_of(tag))), counts.classes.names
 
@@ -52,7 +52,7 @@ def against_the_rest(counts: Counts, tag: str) -> Counts:
     tables = tuple({name: split(table) for name, table in each.items()} for each in counts.tables)
     both = Counts(classes, split(counts.rows), tables)
     occurring = Classes.of((name, name) for name, size in zip(classes.names, both.sizes, strict=True) if size)
-    return replace(both.within(occurring), folds=tuple(against_the_rest(fold, tag) for fold in counts.folds))
+    return replace(both.within(occurring), folds=tuple(one_vs_rest_counts(fold, tag) for fold in counts.folds))
 
 
 def tag_names(counts: Counts) -> list[str]:
@@ -61,7 +61,7 @@ def tag_names(counts: Counts) -> list[str]:
 
 def threshold_of(options: DecisionOptions) -> float:
     """A tag is predicted from this probability up."""
-    return DEFAULT_THRESHOLD if (given := options.get("threshold")) is None else probability(given, "threshold")
+    return DEFAULT_THRESHOLD if (given := options.get("threshold")) is None else probability_option(given, "threshold")
 
 
 def one_tag_at_a_time(what: str) -> PusuError:
@@ -126,7 +126,9 @@ class Tagger(Classifier):
         if tag in self._kept:
             return self._kept[tag]
         features, weights = self._fit(tag)
-        model = Classifier(replace(self.spec, features=features, tag=tag), against_the_rest(self.counts, tag), weights)
+        model = Classifier(
+            replace(self.spec, features=features, tag=tag), one_vs_rest_counts(self.counts, tag), weights
+        )
         if not self._kept or (len(self._kept) + 1) * model.counts.cells <= MAX_KEPT_CELLS:
             self._kept[tag] = model
         return model
@@ -232,7 +234,7 @@ class Tagger(Classifier):
         def frame(kept: pl.DataFrame, probabilities: Floats) -> pl.DataFrame:
             joined = self.chosen(probabilities, threshold).list.join(self.spec.tags or "")
             by_tag = pl.DataFrame(probabilities, [f"p_{tag}" for tag in self.tags], orient="row")
-            return with_kept(kept, [joined.replace("", None), *by_tag])
+            return with_input_columns(kept, [joined.replace("", None), *by_tag])
 
         frames = score(
             self.reader, source, decision, lambda rows: frame(rows.batch.kept, self.probabilities(rows)), keep=keep

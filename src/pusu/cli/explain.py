@@ -70,9 +70,9 @@ def sample(model: str, tag: str | None, n: int, seed: int | None, output: str | 
     Example:
       pusu sample penguins.pusu -n 1000 --seed 1 -o imagined.csv
     """
-    from pusu.api.model import opened
-    from pusu.classifier.sampling import samples
+    from pusu.api.model import load_classifier
+    from pusu.classifier.sampling import sample_rows
     from pusu.data.io.output import write_table
 
     check_destination(output, [model])
-    write_table(samples(opened(load(model, tag)), n, seed), output, raw=raw)
+    write_table(sample_rows(load_classifier(load(model, tag)), n, seed), output, raw=raw)

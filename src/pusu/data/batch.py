@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pusu.base.parallel import parallel_map
-from pusu.data.column import Bags, Categories, Column, Floats, Labels, Parsed, Texts, frozen
+from pusu.data.column import Bags, Categories, Column, Floats, Labels, Parsed, Texts, read_only
 from pusu.data.parse import lists, vectors
 from pusu.data.parse.vectors import Vectors
 from pusu.data.schema import ColumnFormat
@@ -35,7 +35,7 @@ class Batch:
         places = Places.rows("", range(1, len(next(iter(cells.values()))) + 1))
         columns = {name: Column(name, each, ColumnFormat(), places) for name, each in cells.items()}
         for column in columns.values():
-            column.provided = frozen(column.cells.is_not_null().to_numpy())
+            column.provided = read_only(column.cells.is_not_null().to_numpy())
         return cls(columns, places)
 
     def numbers(self, column: str) -> Floats:
@@ -131,7 +131,7 @@ def parse_plain_numbers(columns: Iterable[Column]) -> None:
         if not plain.all():
             plain |= (cells == "").fill_null(True).to_numpy().reshape(values.shape)
         for index in np.flatnonzero(plain.all(axis=1)):
-            group[index].numbers, group[index].is_plain_number = Parsed(frozen(values[index])), True
+            group[index].numbers, group[index].is_plain_number = Parsed(read_only(values[index])), True
 
     found = [
         each

@@ -59,7 +59,7 @@ class Parsed(NamedTuple):
     invalid_rows: NDArray[np.int64] = NO_ROWS  # The rows that are neither missing nor readable. Their values are NaN.
 
 
-def frozen(array: Array) -> Array:
+def read_only(array: Array) -> Array:
     """Every array is handed out read-only, as some must be: a kernel would be compiled again for a writable one."""
     array.setflags(write=False)
     return array
@@ -77,11 +77,11 @@ class Column:
         """`indices` are the same rows for Polars, which takes longer to convert them than to gather a short column."""
         part = Column(self.name, self.cells[rows if indices is None else indices], self.format, self.places.at(rows))
         made, shared = vars(self).copy(), vars(part)
-        shared |= {name: frozen(made[name][rows]) for name in ("sizes", "provided") if name in made}
+        shared |= {name: read_only(made[name][rows]) for name in ("sizes", "provided") if name in made}
         for name in {"numbers", "dates", "times"} & made.keys():
-            shared[name] = Parsed(frozen(made[name].values[rows]))
+            shared[name] = Parsed(read_only(made[name].values[rows]))
         if "labels" in made and (isinstance(rows, slice) or "distinct" not in made):  # Those that were given stay.
-            shared["labels"] = self.labels._replace(codes=frozen(self.labels.codes[rows]))
+            shared["labels"] = self.labels._replace(codes=read_only(self.labels.codes[rows]))
         for name in {"texts", "bags"} & made.keys() if isinstance(rows, slice) else ():
             if made[name] is not None and isinstance(rows, slice):
                 shared[name] = made[name]._replace(offsets=made[name].offsets[rows.start : rows.stop + 1])
@@ -100,7 +100,7 @@ class Column:
     def relabelled(self, codes: NDArray[np.int32], names: list[str]) -> "Column":
         """The same cells, with the given labels. A dict that lacks the column has no label."""
         other = self.formatted()
-        other.labels = Labels(frozen(np.where(self.provided, codes, -1).astype(np.int32)), names, list(names))
+        other.labels = Labels(read_only(np.where(self.provided, codes, -1).astype(np.int32)), names, list(names))
         return other
 
     def cell(self, row: int) -> str | None:
@@ -113,7 +113,7 @@ class Column:
 
     @cached
     def provided(self) -> NDArray[np.bool_]:
-        return frozen(np.ones(len(self.cells), bool))
+        return read_only(np.ones(len(self.cells), bool))
 
     @property
     def is_typed_number(self) -> bool:
@@ -162,7 +162,9 @@ class Column:
         if self.cells.dtype in (pl.Date, pl.Datetime):
             values = dates.from_typed(self.cells)
             return Parsed(
-                frozen(np.where(values < -62e9, np.nan, values) if dates.YEAR_ONE in self.format.na_values else values)
+                read_only(
+                    np.where(values < -62e9, np.nan, values) if dates.YEAR_ONE in self.format.na_values else values
+                )
             )
         values = np.full(len(self.cells), np.nan)
         rows, written = self._filled(np.arange(len(values)))
@@ -186,7 +188,7 @@ class Column:
     def times(self) -> Parsed:
         """A spreadsheet holds a time of day as a fraction of the day, and some databases as a duration."""
         if self.cells.dtype in (pl.Time, pl.Duration):
-            return Parsed(frozen(self.cells.cast(pl.Duration("us")).to_physical().cast(pl.Float64).to_numpy() / 1e6))
+            return Parsed(read_only(self.cells.cast(pl.Duration("us")).to_physical().cast(pl.Float64).to_numpy() / 1e6))
         values = np.full(len(self.cells), np.nan)
         rows, written = self._filled(np.arange(len(values)))
         fractions = written.cast(pl.Float64, strict=False).to_numpy()
@@ -244,7 +246,7 @@ class Column:
             codes = np.fromiter(map(recoded.__getitem__, values), np.int32, len(values)).take(codes)
             first = dict(zip(values[::-1], classes[::-1], strict=True))
             classes = [first[value] for value in unique]
-        return Labels(frozen(codes), unique, classes)
+        return Labels(read_only(codes), unique, classes)
 
     def _not_canonical(self, cells: pl.Series) -> Iterable[int]:
         """The cells that may differ from their canonical value. Only those are converted in Python."""
@@ -304,7 +306,7 @@ class Column:
     @cached
     def sizes(self) -> NDArray[np.int64]:
         lengths = self.cells.list.len() if self.cells.dtype == BAG else as_strings(self.cells).str.len_bytes()
-        return frozen(lengths.fill_null(0).cast(pl.Int64).to_numpy())
+        return read_only(lengths.fill_null(0).cast(pl.Int64).to_numpy())
 
     @cached
     def bags(self) -> Bags | None:
@@ -313,7 +315,7 @@ class Column:
         offsets = np.concatenate([[0], np.cumsum(self.sizes)])
         filled = self.cells.filter(pl.Series(self.sizes > 0))
         entries = (filled.explode() if len(filled) else pl.Series(dtype=BAG.inner)).struct.unnest()
-        return Bags(frozen(offsets), frozen(entries["word"].to_numpy()), frozen(entries["count"].to_numpy()))
+        return Bags(read_only(offsets), read_only(entries["word"].to_numpy()), read_only(entries["count"].to_numpy()))
 
     @cached
     def number_lists(self) -> pl.Series:
@@ -328,18 +330,18 @@ def _with_invalid_rows(values: Floats, filled: NDArray[np.int64]) -> Parsed:
     if len(invalid_rows):
         values = values.copy()
         values[invalid_rows] = np.nan
-    return Parsed(frozen(values), invalid_rows)
+    return Parsed(read_only(values), invalid_rows)
 
 
 def texts_of(strings: pl.Series) -> Texts:
     strings = strings.fill_null("") if strings.has_nulls() else strings
     if len(strings) <= _FEW_ROWS:
         offsets = np.concatenate([[0], np.cumsum(strings.str.len_bytes().to_numpy(), dtype=np.int64)])
-        return Texts(frozen(offsets), np.frombuffer("".join(strings.to_list()).encode(), np.uint8))
+        return Texts(read_only(offsets), np.frombuffer("".join(strings.to_list()).encode(), np.uint8))
     array = strings.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     _, ends, data = array.buffers()
     offsets = np.frombuffer(ends, np.int64, len(array) + 1, 8 * array.offset)
-    return Texts(frozen(offsets), frozen(np.frombuffer(data or b"", np.uint8)))
+    return Texts(read_only(offsets), read_only(np.frombuffer(data or b"", np.uint8)))
 
 
 def as_strings(cells: pl.Series) -> pl.Series:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 
 _INLINE_BYTES = 12
 
@@ -62,7 +62,7 @@ def _number(
     return found
 
 
-@twin_of(_number)
+@numpy_fallback_for(_number)
 def _number_in_numpy(
     keys: NDArray[np.uint64], width: int, slots: NDArray[np.int32], codes: NDArray[np.int32], firsts: NDArray[np.int64]
 ) -> int:

@@ -28,7 +28,7 @@ def _bad_value(name: str, wanted: str, value: object) -> PusuError:
     return PusuError(tr("{option} takes {wanted}, not {value!r}.", option=option(name), wanted=wanted, value=value))
 
 
-def checked(options: ReadOptions) -> ReadOptions:
+def validate_read_options(options: ReadOptions) -> ReadOptions:
     """The options, validated and normalised. None is the same as leaving an option out."""
     known = ReadOptions.__annotations__
     for name in options:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
 
 from pusu.base.cached import cached
-from pusu.data.options import ReadOptions, checked
+from pusu.data.options import ReadOptions, validate_read_options
 from pusu.data.parse import numbers
 from pusu.data.parse.missing import DEFAULT_NA_VALUES, given_na_values
 
@@ -105,7 +105,7 @@ class Schema:
             if format.date_order not in (None, "dmy", "mdy") or format.decimal not in (None, ".", ","):
                 raise ValueError("unknown date order or decimal mark")
             columns |= dict.fromkeys(_strings(entry["columns"]), format)
-        options = checked(cast(ReadOptions, dict(stored["options"])))
+        options = validate_read_options(cast(ReadOptions, dict(stored["options"])))
         return cls(columns, options, _strings(stored["unlabelled_names"]), int(stored["version"]))
 
 

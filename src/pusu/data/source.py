@@ -8,18 +8,18 @@ from typing import Any, Protocol, TypeAlias, Unpack
 import polars as pl
 
 from pusu.base.errors import PusuError, did_you_mean, warn
-from pusu.base.files import PathLike, stamp
+from pusu.base.files import PathLike, file_signature
 from pusu.base.parallel import parallel_map
 from pusu.base.progress import track
 from pusu.base.translation import sentences, tr
 from pusu.data.batch import Batch, parse_plain_numbers
-from pusu.data.column import Column, as_strings, frozen
+from pusu.data.column import Column, as_strings, read_only
 from pusu.data.conventions import Conventions, with_markers
 from pusu.data.fork import check_not_forked
 from pusu.data.io.derived import as_review_sheet
 from pusu.data.io.dicts import Dicts, OneCell
 from pusu.data.io.frames import Frame, LazyFrame, PandasFrame, as_pandas, from_arrow
-from pusu.data.options import ReadOptions, checked
+from pusu.data.options import ReadOptions, validate_read_options
 from pusu.data.parse.missing import check_named_columns
 from pusu.data.schema import NO_SCHEMA, PARSED_TYPES, ColumnFormat, Schema
 from pusu.data.table import Block, Expected, Places, TableReader, folded
@@ -36,7 +36,7 @@ Data: TypeAlias = "PathLike | pl.DataFrame | pl.LazyFrame | ArrowStream | Mappin
 
 
 def open_source(data: Data, **options: Unpack[ReadOptions]) -> "Source":
-    options = checked(options) if options else options
+    options = validate_read_options(options) if options else options
     return data if isinstance(data, Source) else Source(_tables(data, options))
 
 
@@ -117,7 +117,7 @@ class Source:
     def check_unchanged(self) -> None:
         """Training reads its data twice, and would mix the weights of one file with the counts of another."""
         for table in self.tables:
-            if any(stamp(path) != before for path, before in table.stamps.items()):
+            if any(file_signature(path) != before for path, before in table.stamps.items()):
                 message = tr("{table} changed while it was being read. Run this again, or on a copy.")
                 raise PusuError(message.format(table=table.name))
 
@@ -172,7 +172,7 @@ def convert(block: Block, spellings: Mapping[str, str], formats: Mapping[str, Co
         cells = pl.Series(dtype=pl.String).clear(block.cells.height) if own is None else block.cells[own]
         columns[name] = Column(name if own is None else own, cells, format, block.places)
         if (provided := block.provided.get(own or "")) is not None:
-            columns[name].provided = frozen(provided)
+            columns[name].provided = read_only(provided)
     parse_plain_numbers(column for column in columns.values() if column.format.type == "number")
     written = [each for each in columns.values() if each.format.type in PARSED_TYPES and each.cells.dtype == pl.String]
     parallel_map(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from pusu.base.formatting import amount, percent, shortened
+from pusu.base.formatting import format_count, percent, shortened
 from pusu.base.translation import sentences, tr, translatable, trn
 from pusu.display.blocks import Block, Table, more
 from pusu.display.result import Result
@@ -37,7 +37,7 @@ class Drift(Result):
         yield self._table()
 
     def _heading(self) -> str:
-        rows = trn("{rows} row", "{rows} rows", self.rows, rows=amount(self.rows))
+        rows = trn("{rows} row", "{rows} rows", self.rows, rows=format_count(self.rows))
         if self.drifted:
             verdict = trn(
                 "In {rows}, {count:,} of {columns:,} columns has drifted.",

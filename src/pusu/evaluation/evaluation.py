@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from pusu.base.formatting import amount, percent, shortened
+from pusu.base.formatting import format_count, percent, shortened
 from pusu.base.translation import tr, trn
 from pusu.classifier.calibration import DOMINANT_SHARE
 from pusu.classifier.classes import Label
@@ -87,7 +87,7 @@ class Evaluation(Result):
             yield from self._segmentation.blocks()
 
     def _figures(self) -> Figures:
-        figures = [Figure(tr("Rows"), amount(self.rows))]
+        figures = [Figure(tr("Rows"), format_count(self.rows))]
         if self.answered < 1:
             figures.append(Figure(tr("Answered"), percent(self.answered), tr("accuracy is of these rows")))
         figures += self._rare_class_figures()
@@ -124,7 +124,7 @@ class Evaluation(Result):
         scores = list(self.classes.items()) if whole else self._hardest(limit)
         heading = tr("class") if whole else tr("the {count} hardest classes", count=len(scores))
         lines = [
-            (label, amount(score.rows), percent(score.precision), percent(score.recall), _decimal(score.f1))
+            (label, format_count(score.rows), percent(score.precision), percent(score.recall), _decimal(score.f1))
             for label, score in scores
         ]
         return Table((heading, tr("rows"), tr("precision"), tr("recall"), "F1"), lines)
@@ -133,7 +133,7 @@ class Evaluation(Result):
         def cells(true: Label, row: Mapping[Label, float]) -> Iterator[Shaded]:
             for predicted, rows in row.items():
                 strength = (rows / (sum(row.values()) or 1)) ** 0.5
-                yield Shaded(amount(rows), strength, BLUE if true == predicted else ORANGE)
+                yield Shaded(format_count(rows), strength, BLUE if true == predicted else ORANGE)
 
         columns = (shortened(str(label)) for label in next(iter(self.confusion.values())))
         lines = [(shortened(str(true)), *cells(true, row)) for true, row in self.confusion.items()]
@@ -142,7 +142,7 @@ class Evaluation(Result):
     def _commonest_mistakes(self) -> Block:
         cells = [(t, p, rows) for t, row in self.confusion.items() for p, rows in row.items() if rows and t != p]
         commonest = sorted(cells, key=lambda cell: -cell[2])[:MAX_MISTAKES]
-        lines = [(true, predicted, amount(rows)) for true, predicted, rows in commonest]
+        lines = [(true, predicted, format_count(rows)) for true, predicted, rows in commonest]
         header = tr("commonest mistakes: true"), tr("predicted"), tr("rows")
         return Table(header, lines, "<<") if lines else tr("No mistakes.")
 
@@ -151,7 +151,7 @@ class Evaluation(Result):
         lines = [
             (
                 span.format(low=each.low, high=each.high),
-                amount(each.rows),
+                format_count(each.rows),
                 *map(percent, (each.probability, each.accuracy)),
             )
             for each in reversed(self.calibration)
@@ -182,9 +182,9 @@ class Evaluation(Result):
             "The threshold {threshold} flags {rows} rows, with {hits} of the {positives} that are {label}.",
             flagged,
             threshold=self.threshold,
-            rows=amount(flagged),
-            hits=amount(hits),
-            positives=amount(positives),
+            rows=format_count(flagged),
+            hits=format_count(hits),
+            positives=format_count(positives),
             label=self.positive,
         )
         recall = interval_text(hits, positives)

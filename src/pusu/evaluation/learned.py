@@ -13,7 +13,9 @@ from pusu.classifier.decisions import DecisionRule
 from pusu.data.source import Source
 
 
-def say_if_learned(classifier: Classifier, source: Source, sizes: Mapping[str, float], decision: DecisionRule) -> None:
+def warn_if_training_data(
+    classifier: Classifier, source: Source, sizes: Mapping[str, float], decision: DecisionRule
+) -> None:
     """`sizes` are the rows of each class in the source."""
     learned = was_learned(classifier, source, sizes)
     if learned and not decision.leave_one_out:

@@ -10,11 +10,11 @@ from pusu.base.errors import PusuError, listed, note, option, warn
 from pusu.base.translation import tr, trn
 from pusu.classifier.classes import Classes
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule, Number, needs_positive, target
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.decisions import DecisionRule, Number, needs_positive, target_rate_option
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
 from pusu.evaluation.evaluation import CalibrationBin, ClassScore, Evaluation
-from pusu.evaluation.learned import say_if_learned
+from pusu.evaluation.learned import warn_if_training_data
 from pusu.evaluation.segments import by_segment
 from pusu.evaluation.thresholds import ThresholdCurve
 from pusu.stats.arrays import Bools, Floats, Ints, as_count
@@ -58,11 +58,14 @@ def with_threshold(
             raise PusuError(
                 tr("{option} needs DATA: labelled rows to choose the threshold on.", option=option(measure))
             )
-        wanted, curve = target(value, measure), threshold_curve(classifier, source, decision, decision.positive)
+        wanted, curve = (
+            target_rate_option(value, measure),
+            threshold_curve(classifier, source, decision, decision.positive),
+        )
         decision = replace(decision, threshold=curve.chosen_for(measure, wanted))
     if decision.accuracy is None or source is None:
         return decision.calibrated(classifier)
-    parts = list(answer(classifier, source, decision, _confidence, labelled=True))
+    parts = list(score_batches(classifier, source, decision, _confidence, labelled=True))
     if not any(len(weights) for *_, weights in parts):
         raise _no_labels(classifier, source)
     curve = ThresholdCurve.of(*map(np.concatenate, zip(*parts, strict=True)))
@@ -86,7 +89,7 @@ def _no_labels(classifier: Classifier, source: Source) -> PusuError:
 def threshold_curve(classifier: Classifier, source: Source, decision: DecisionRule, k: int) -> ThresholdCurve:
     """Of the class k against the rest."""
     rule = replace(decision, positive=k)
-    parts = answer(classifier, source, rule, lambda scored: _measure(scored).positive, labelled=True)
+    parts = score_batches(classifier, source, rule, lambda scored: _measure(scored).positive, labelled=True)
     return _curve(classifier, source, k, list(parts))
 
 
@@ -94,7 +97,7 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule, by:
     classes, unknown, confusion = classifier.classes, Classes((), ()), Counter[tuple[str, int]]()
     bins, log_loss, unlabelled, ranked, stride = np.zeros((CALIBRATION_BINS, 3)), 0.0, 0, [], 1
     positive_parts = []
-    for part in answer(classifier, source, decision, _measure, labelled=True):
+    for part in score_batches(classifier, source, decision, _measure, labelled=True):
         confusion.update(part.confusion)
         positive_parts.append(part.positive)
         unknown, bins = unknown | part.unknown, bins + part.bins
@@ -126,7 +129,7 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule, by:
             predictions[classes.names[predicted]] += size
             correct[name] += size * hit
             cost += size * (decision.cost or {}).get((int(classes.find([name])[0]), predicted), not hit)
-    say_if_learned(classifier, source, true, decision)
+    warn_if_training_data(classifier, source, true, decision)
     answered, labels = predictions.total(), dict(zip(every.names, every.labels, strict=True))
     zeros = dict.fromkeys(range(len(classes)) if len(every) <= MAX_DENSE_CLASSES else (), 0)
     f1 = {name: _share(2 * correct[name], true[name] + predictions[name]) for name in labels}

@@ -13,7 +13,7 @@ from pusu.base.parallel import parallel_imap
 from pusu.base.translation import sentences, tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
-from pusu.classifier.scoring import Result, ScoredBatch, answer
+from pusu.classifier.scoring import Result, ScoredBatch, score_batches
 from pusu.data.batch import Batch
 from pusu.data.source import Source
 from pusu.evaluation.drift import ColumnDrift, Drift
@@ -82,7 +82,7 @@ def monitored(
     If a large first batch has no drift, the data is not sorted, so only some of the later batches are sampled.
     """
     counts, stride = _Counts(), 1
-    results = answer(classifier, source, decision, lambda scored: (work(scored), scored), keep=keep)
+    results = score_batches(classifier, source, decision, lambda scored: (work(scored), scored), keep=keep)
     for index, (result, scored) in enumerate(results):
         batch, columns = scored.batch, []
         if index == 1 and counts.rows >= LARGE_BATCH and not _drifted(classifier, counts):

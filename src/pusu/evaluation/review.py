@@ -14,9 +14,9 @@ from pusu.base.formatting import percent
 from pusu.base.translation import tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule, normalised
-from pusu.classifier.predictions import with_kept
+from pusu.classifier.predictions import with_input_columns
 from pusu.classifier.reasons import runner_up, strongest_reasons
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
 from pusu.evaluation.variety import descriptions, representatives
 from pusu.kinds.row_hashes import hashes_of_rows
@@ -52,7 +52,9 @@ def review(
         raise PusuError(tr("{option} takes a whole number from 1 up, not {value!r}.", option=option("n"), value=n))
     has_label = source.has(classifier.spec.label)
     if has_label and not unlabelled:
-        found = _best(answer(classifier, source, decision, partial(_suspect_labels, n=n), labelled=True, keep=keep), n)
+        found = _best(
+            score_batches(classifier, source, decision, partial(_suspect_labels, n=n), labelled=True, keep=keep), n
+        )
         # A file that is mostly blank is waiting for labels, unless the user says that it is the one that was learned.
         is_waiting = not found.labelled.any() or (found.unlabelled > found.rows / 2 and not decision.leave_one_out)
         if not is_waiting:
@@ -93,7 +95,7 @@ def _rows_to_label(
     done = model_spec.batches(skip, tr("Reading"), labelled=False) if skip else ()
     skipped = np.concatenate([np.empty(0, np.int64), *(hashes_of_rows(model_spec.kinds, batch) for batch in done)])
     work = partial(_uncertain_rows, size=size, has_label=has_label, skipped=skipped)
-    pool = _best(answer(classifier, source, DecisionRule(), work, labelled=has_label, keep=keep), size).best
+    pool = _best(score_batches(classifier, source, DecisionRule(), work, labelled=has_label, keep=keep), size).best
     if not pool.height:
         note(tr("{name} has no rows without a label.", name=source.name))
         return _output(pool, keep)
@@ -185,7 +187,7 @@ def _best(parts: Iterable[Candidates], most: int) -> Candidates:
 def _output(best: pl.DataFrame, kept_names: Sequence[str]) -> pl.DataFrame:
     """`kept_names` gives the header of the kept columns if there are no rows."""
     kept = best["kept"].struct.unnest() if "kept" in best else pl.DataFrame(schema=dict.fromkeys(kept_names, pl.String))
-    return with_kept(kept, best.select(*_COLUMNS).get_columns())
+    return with_input_columns(kept, best.select(*_COLUMNS).get_columns())
 
 
 def _warn_if_training_data(classifier: Classifier, labelled: Floats, decision: DecisionRule) -> None:

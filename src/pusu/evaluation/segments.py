@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from pusu.base.errors import PusuError, captured_warnings, option
-from pusu.base.formatting import amount, percent, shortened
+from pusu.base.formatting import format_count, percent, shortened
 from pusu.base.translation import tr, translatable
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.data.schema import NO_SCHEMA, PARSED_TYPES
@@ -67,7 +67,7 @@ class Segmentation(NamedTuple):
             return f"{percent(getattr(segment, name))} ({low}–{high})"
 
         lines = [
-            (name, amount(each.rows), share(each, "accuracy"), percent(each.expected), share(each, "observed"))
+            (name, format_count(each.rows), share(each, "accuracy"), percent(each.expected), share(each, "observed"))
             for name, each in shown.items()
         ]
         calibration = [tr("mean top probability"), tr("top class right")]
@@ -95,7 +95,7 @@ def by_segment(classifier: Classifier, source: Source, decision: DecisionRule, b
     column, sizes, positive = source.find(by), classifier.counts.sizes, decision.positive
     if positive is None and len(sizes) == 2:
         positive = int(sizes[1] <= sizes[0])
-    parts = answer(
+    parts = score_batches(
         classifier, source, decision, lambda scored: _outcomes(scored, positive), labelled=True, keep=[column]
     )
     rows = pl.concat(parts, how="vertical_relaxed")

@@ -7,7 +7,7 @@ from decimal import ROUND_FLOOR, Context
 import numpy as np
 
 from pusu.base.errors import PusuError, option, warn
-from pusu.base.formatting import amount, percent
+from pusu.base.formatting import format_count, percent
 from pusu.base.translation import tr
 from pusu.classifier.decisions import lowest_flagged
 from pusu.stats.arrays import Bools, Floats, Ints, as_count, ratio
@@ -179,4 +179,4 @@ def _warn_of_few_rows(point: OperatingPoint, measure: str, positives: float) -> 
                 "anywhere from {low:.0%} to {high:.0%}. Choose it on more rows."
             ),
         }[measure]
-        warn(message.format(rows=amount(trials), low=low, high=high))
+        warn(message.format(rows=format_count(trials), low=low, high=high))

@@ -12,7 +12,7 @@ from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.reasons import NEGLIGIBLE
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
 from pusu.display.blocks import Block, Passage, Section
 from pusu.explain.contributions import Contributions, highlighted, passage_heading
@@ -36,7 +36,7 @@ def one_row(classifier: Classifier, source: Source, decision: DecisionRule, row:
             tr("{option} takes a row's number, counted from 1, not {given!r}.", option=option("row"), given=row)
         )
     rows, found = 0, None
-    for scored in answer(classifier, source, decision, lambda scored: scored):
+    for scored in score_batches(classifier, source, decision, lambda scored: scored):
         index, rows = (row or 1) - 1 - rows, rows + scored.batch.rows
         if 0 <= index < scored.batch.rows:
             found = replace(scored, batch=scored.batch.slice(slice(index, index + 1)))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pusu.base.formatting import amount, multiplier, rounded_percent, shortened
+from pusu.base.formatting import format_count, format_odds_factor, rounded_percent, shortened
 from pusu.base.translation import tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
@@ -73,7 +73,7 @@ class Reasons:
         for k, sign, colour in zip(self.sides, (1, -1), (BLUE, ORANGE), strict=True):
             side = Keyed(tr("For {label}", label=self._name(k)), colour)
             rows += [
-                (side, multiplier(math.exp(abs(log_odds))), Bar.of(abs(log_odds) / longest, colour), sentence)
+                (side, format_odds_factor(math.exp(abs(log_odds))), Bar.of(abs(log_odds) / longest, colour), sentence)
                 for log_odds, sentence in lines
                 if log_odds * sign > 0
             ]
@@ -138,7 +138,7 @@ class Reasons:
         values = {
             "fact": fact,
             "cell": cell,
-            "rows": amount(rows),
+            "rows": format_count(rows),
             "share": share,
             "overall": of_all,
             "label": self._name(k),

@@ -17,7 +17,7 @@ from pusu.base.formatting import percent, printable
 from pusu.base.translation import sentences, tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
 from pusu.export.characteristic import Characteristic, Term
 from pusu.export.merging import MIN_LINE_ROWS
@@ -153,7 +153,7 @@ class Scorecard:
             exact = scaling.score(0) + scaling.factor * self._log_odds(scored.scores())
             return np.stack([card, exact, scored.targets.classes if labelled else np.full(len(card), -1)])
 
-        batches = list(answer(self.classifier, source, self.decision, compare, labelled=labelled))
+        batches = list(score_batches(self.classifier, source, self.decision, compare, labelled=labelled))
         if not batches:
             raise PusuError(tr("{file} has no rows on which to measure the scorecard.", file=source.name))
         card, exact, classes = np.concatenate(batches, axis=1)

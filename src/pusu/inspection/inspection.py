@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pusu.base.errors import listed
-from pusu.base.formatting import amount, multiplier, percent, shortened
+from pusu.base.formatting import format_count, format_odds_factor, percent, shortened
 from pusu.base.translation import sentences, tr, translatable, trn
 from pusu.classifier.classes import Label
 from pusu.classifier.summary import why_left_out
 from pusu.display.blocks import BLUE, PALETTE, Bar, Block, Keyed, Paragraph, Section, Table, more, present, remark
 from pusu.display.result import Result
-from pusu.kinds.descriptions import span
+from pusu.kinds.descriptions import interval_name
 
 MAX_CLASSES = 100  # The largest ones are shown.
 FEW_CLASSES = 8  # Past this, a class gets one line.
@@ -143,7 +143,7 @@ class Inspection(Result):
         else:
             model = tr("A tuned model of {label}: {classes}, {rows}.")
         classes = trn("{count:,} class", "{count:,} classes", len(self.classes))
-        rows = trn("{rows} row", "{rows} rows", self.rows, rows=amount(self.rows))
+        rows = trn("{rows} row", "{rows} rows", self.rows, rows=format_count(self.rows))
         expected = tr("Expect an accuracy of about {accuracy:.0%}.")
         return sentences(
             model.format(label=shortened(self.label), classes=classes, rows=rows),
@@ -166,7 +166,12 @@ class Inspection(Result):
         shown = self._largest(self._top if len(self.classes) > 3 * self._top else len(self.classes))
         sizes, largest = dict(zip(self.classes, self.class_rows, strict=True)), max(self.class_rows)
         lines = [
-            (self._keyed(label), Bar.of(rows / largest, self._colour(label)), amount(rows), percent(rows / self.rows))
+            (
+                self._keyed(label),
+                Bar.of(rows / largest, self._colour(label)),
+                format_count(rows),
+                percent(rows / self.rows),
+            )
             for label, rows in ((label, sizes[label]) for label in shown)
         ]
         hidden = more(len(self.classes) - len(shown), _SMALLER_CLASSES)
@@ -194,7 +199,13 @@ class Inspection(Result):
             names = {label: list(map(_column_and_value, own)) for label, own in self.values.items()}
             return Section(tr("Strongest values"), [self._by_class(names)], "values")
         lines = [
-            (self._keyed(label), _column_and_value(v), percent(v.share), percent(v.share_elsewhere), multiplier(v.odds))
+            (
+                self._keyed(label),
+                _column_and_value(v),
+                percent(v.share),
+                percent(v.share_elsewhere),
+                format_odds_factor(v.odds),
+            )
             for label, own in self.values.items()
             for v in own
         ]
@@ -227,7 +238,13 @@ class Inspection(Result):
         if not self.rules:
             return None
         lines = [
-            (self._keyed(each.label), amount(each.rows), percent(each.rate), multiplier(each.odds), each.rule)
+            (
+                self._keyed(each.label),
+                format_count(each.rows),
+                percent(each.rate),
+                format_odds_factor(each.odds),
+                each.rule,
+            )
             for each in sorted(self.rules, key=lambda each: self.classes.index(each.label))
         ]
         table = Table((tr("for"), tr("rows"), tr("rate"), tr("odds"), tr("rule")), lines, "<>>><", grouped=True)
@@ -242,7 +259,7 @@ class Inspection(Result):
             return None
         flipping = [name for name, ranges in self.thresholds.items() if len(ranges) > 1]
         lines = [
-            (shortened(name), span(*ends), shortened(each.prediction), percent(each.share))
+            (shortened(name), interval_name(*ends), shortened(each.prediction), percent(each.share))
             for name in flipping[: self._top]
             for each, ends in zip(self.thresholds[name], self._ranges[name], strict=True)
         ]

@@ -14,7 +14,7 @@ import polars as pl
 from pusu.classifier.classifier import Classifier
 from pusu.inspection.inspection import TopRule, TopValue, TopWord
 from pusu.inspection.profiles import MAX_LOG_ODDS, Profile
-from pusu.kinds.descriptions import span
+from pusu.kinds.descriptions import interval_name
 from pusu.kinds.kind import Kind
 from pusu.stats.arrays import Floats, Ints, as_count, ratio
 
@@ -78,7 +78,7 @@ def _range_name(profile: Profile, low: int, high: int) -> str:
     if high == low + 1 and 0 < low < len(starts) - 1 and starts[low] == profile.points.numbers[low]:
         return profile.written(float(starts[low]))  # One number, which is its own mean.
     ends = (profile.written(float(starts[index])) if 0 < index < len(starts) else None for index in (low, high))
-    return span(*ends)
+    return interval_name(*ends)
 
 
 def top_rules(classifier: Classifier, profiles: Iterable[Profile], top: int) -> list[TopRule]:

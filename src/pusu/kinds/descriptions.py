@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from pusu.base.formatting import shortened
-from pusu.base.quantities import exactly
+from pusu.base.quantities import to_fraction
 from pusu.base.translation import tr
 from pusu.data.batch import Batch
 from pusu.stats.arrays import Bools, Floats, Ints
@@ -69,7 +69,7 @@ def rounded_cuts(cuts: Floats) -> list[str]:
     return [as_written(round(cut, places)) for cut, places in zip(cuts.tolist(), decimals.tolist(), strict=False)]
 
 
-def span(low: str | None, high: str | None) -> str:
+def interval_name(low: str | None, high: str | None) -> str:
     """The numbers from `low` up to, but not including, `high`. None is an open end."""
     if low and high:
         return tr("{low} to <{high}", low=low, high=high)
@@ -77,7 +77,7 @@ def span(low: str | None, high: str | None) -> str:
 
 
 def bin_names(cuts: Sequence[str]) -> list[str]:
-    return [span(*ends) for ends in pairwise([None, *cuts, None])] if cuts else [tr("(any)")]
+    return [interval_name(*ends) for ends in pairwise([None, *cuts, None])] if cuts else [tr("(any)")]
 
 
 def all_of(conditions: Sequence[str]) -> str:
@@ -94,14 +94,14 @@ def first_cell(batch: Batch, column: str) -> str:
     return (batch.cell(column, 0) or "").strip()
 
 
-def event(batch: Batch, column: str) -> str:
+def event_notation(batch: Batch, column: str) -> str:
     """Such as "(X2=S", for the first row. A `Factor` adds the class and the closing bracket."""
     return f"({shortened(column)}={shortened(first_cell(batch, column))}"
 
 
 def smoothed_share(seen: float, total: float, smoothing: float = 0, values: int = 0, times: float = 1) -> Step:
     """(seen + α) / (total + α · values), to the power `times`."""
-    alpha = exactly(smoothing, "the smoothing")
+    alpha = to_fraction(smoothing, "the smoothing")
     above, below = _exact_count(seen) + alpha, _exact_count(total) + alpha * values
     working = f"{seen:.12g}/{total:.12g}"
     if smoothing:
@@ -117,4 +117,4 @@ def without_row(counts: Floats, loo: Targets | None, amount: float = 1.0) -> Flo
 
 def _exact_count(count: float) -> Fraction:
     """Sums of fractional row weights carry rounding error, which is no part of the count."""
-    return Fraction(int(count)) if count == int(count) else exactly(float(f"{count:.12g}"), "a count")
+    return Fraction(int(count)) if count == int(count) else to_fraction(float(f"{count:.12g}"), "a count")

@@ -23,7 +23,7 @@ from pusu.base.errors import listed
 from pusu.base.translation import cached_per_language, tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Cells, Ranges, Values, Variable
-from pusu.kinds.descriptions import Factor, Phrases, Step, event, smoothed_share
+from pusu.kinds.descriptions import Factor, Phrases, Step, event_notation, smoothed_share
 from pusu.kinds.reference import Histogram, Reference
 from pusu.stats.arrays import Bools, Floats, Ints, draw_indices, log, ratio
 from pusu.stats.count_table import CLASS_BITS, Tables
@@ -387,7 +387,7 @@ class Kind(Feature):
                 return smoothed_share(counts[k], totals[k], self.mode.smoothing, self.cells.size)
             return Step(tr("no values in this class, so all alike"), [(Fraction(1, self.cells.size), 1)])
 
-        return [Factor("P" + event(batch, self.name), log_likelihood, step)]
+        return [Factor("P" + event_notation(batch, self.name), log_likelihood, step)]
 
     def unseen(self, batch: Batch, loo: Targets | None) -> list[str]:
         """The value, or the words, that the model never saw."""

@@ -11,7 +11,7 @@ from pusu.base.cached import cached
 from pusu.base.translation import tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Ranges
-from pusu.kinds.descriptions import Factor, Step, event, first_cell
+from pusu.kinds.descriptions import Factor, Step, event_notation, first_cell
 from pusu.kinds.kind import Context, FeatureSpec, HeldOutRows, Kind, Settings, WeightPrior
 from pusu.kinds.reference import usual_range
 from pusu.stats.arrays import Floats, Ints, ratio
@@ -174,7 +174,9 @@ class Number(Kind):
     def factors(self, batch: Batch, loo: Targets | None, log_likelihood: Floats, *, alone: bool) -> Iterable[Factor]:
         if self.distribution is None:
             return super().factors(batch, loo, log_likelihood, alone=alone)
-        return [Factor("p" + event(batch, self.name), log_likelihood, lambda k: Step(tr("the smoothed histogram")))]
+        return [
+            Factor("p" + event_notation(batch, self.name), log_likelihood, lambda k: Step(tr("the smoothed histogram")))
+        ]
 
     def unusual(self, batch: Batch, loo: Targets | None) -> str | None:
         low, high = usual_range(self.bins.learned)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from pusu.base.cached import cached
-from pusu.base.jit import inline, kernel, twin_of
+from pusu.base.jit import inline, kernel, numpy_fallback_for
 from pusu.kinds.axis import Axis
 from pusu.kinds.cells import Cells, Crossed, Ranges
 from pusu.kinds.kind import Feature, FeatureSpec, WeightPrior
@@ -61,7 +61,7 @@ def _loo_lifts(
             lifts[row] = (_subtract(observed[cell, k], amount) + 1) / ((margins / total if total else 0.0) + 1)
 
 
-@twin_of(_loo_lifts)
+@numpy_fallback_for(_loo_lifts)
 def _loo_lifts_in_numpy(
     cells: Ints,
     classes: Ints,

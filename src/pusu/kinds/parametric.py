@@ -12,7 +12,7 @@ from pusu.base.errors import PusuError, option
 from pusu.base.translation import tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Cells, Ranges
-from pusu.kinds.descriptions import Factor, Step, event, first_cell
+from pusu.kinds.descriptions import Factor, Step, event_notation, first_cell
 from pusu.kinds.kind import FeatureSpec, Kind
 from pusu.kinds.reference import MeanAndDeviation, Reference
 from pusu.stats.arrays import Floats, Ints, ratio
@@ -161,7 +161,7 @@ class Gaussian(Parametric):
             mean, variance = f"{means[k]:.{digits}g}", f"{deviations[k] ** 2:.5g}"
             return Step(tr("Normal(mean {mean}, variance {variance})", mean=mean, variance=variance))
 
-        return [Factor("p" + event(batch, self.name), log_likelihood, step)]
+        return [Factor("p" + event_notation(batch, self.name), log_likelihood, step)]
 
 
 class Poisson(Parametric):
@@ -210,7 +210,11 @@ class Poisson(Parametric):
     def factors(self, batch: Batch, loo: Targets | None, log_likelihood: Floats, *, alone: bool) -> list[Factor]:
         rates = self.rates(self.moments_for(batch, loo)).ravel()
         working = tr("Poisson(rate {rate:.4g})")
-        return [Factor("P" + event(batch, self.name), log_likelihood, lambda k: Step(working.format(rate=rates[k])))]
+        return [
+            Factor(
+                "P" + event_notation(batch, self.name), log_likelihood, lambda k: Step(working.format(rate=rates[k]))
+            )
+        ]
 
 
 def _refusal(message: str, column: str, batch: Batch, row: int) -> PusuError:

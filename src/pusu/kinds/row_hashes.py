@@ -11,10 +11,10 @@ from pusu.stats.arrays import Ints
 
 
 def hashes_of_rows(kinds: Mapping[str, str], batch: Batch) -> Ints:
-    return combined([KINDS[kind].row_hashes(column, batch) for column, kind in kinds.items()])
+    return combine_hashes([KINDS[kind].row_hashes(column, batch) for column, kind in kinds.items()])
 
 
-def combined(columns: Sequence[Ints]) -> Ints:
+def combine_hashes(columns: Sequence[Ints]) -> Ints:
     """A hash for each row, from those of its cells."""
     rows = np.zeros(len(columns[0]), np.int64)
     for column in columns:

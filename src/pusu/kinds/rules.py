@@ -5,7 +5,7 @@ import polars as pl
 
 from pusu.base.cached import cached
 from pusu.base.errors import listed
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.base.translation import cached_per_language, tr
 from pusu.data.batch import Batch
 from pusu.kinds.axis import Axis
@@ -97,7 +97,7 @@ def _descend(bins: Ints, split_axes: Ints, children: Ints, nodes: Ints) -> None:
             child = children[node, bins[split_axes[node], row]]
 
 
-@twin_of(_descend)
+@numpy_fallback_for(_descend)
 def _descend_in_numpy(bins: Ints, split_axes: Ints, children: Ints, nodes: Ints) -> None:
     rows, nodes[:] = np.arange(len(nodes)), 0
     while len(rows):

@@ -15,7 +15,7 @@ from typing import Any
 from pusu.base.errors import PusuError, option
 from pusu.base.formatting import percent
 from pusu.base.lang_option import takes_lang
-from pusu.base.quantities import Quantity, bounded, exactly, fraction, parse_count, too_long
+from pusu.base.quantities import Quantity, bounded, fraction, parse_count, to_fraction, too_long
 from pusu.base.translation import tr, trn
 from pusu.display.blocks import Block, Paragraph, Table
 from pusu.display.result import Result
@@ -118,7 +118,7 @@ def _prior(given: Any) -> tuple[Fraction, Fraction]:
                 prior=option("prior"),
             )
         )
-    a, b = (exactly(number, tr("the prior's {name}", name=name)) for name, number in zip("ab", given, strict=True))
+    a, b = (to_fraction(number, tr("the prior's {name}", name=name)) for name, number in zip("ab", given, strict=True))
     if not (MIN_PRIOR <= a <= MAX_TRIALS and MIN_PRIOR <= b <= MAX_TRIALS):
         raise PusuError(
             tr(

@@ -12,7 +12,7 @@ from pusu.base.formatting import shortened
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule, posterior_of
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
 from pusu.display.blocks import Cards, Section, caution, remark
 from pusu.explain.explain import explain
@@ -27,7 +27,7 @@ class Mistake(NamedTuple):
 
 
 def examples_section(classifier: Classifier, source: Source, decision: DecisionRule, count: int) -> Section:
-    by_batch = answer(classifier, source, decision, lambda scored: _mistakes(scored, count), labelled=True)
+    by_batch = score_batches(classifier, source, decision, lambda scored: _mistakes(scored, count), labelled=True)
     mistakes = heapq.nlargest(count, chain.from_iterable(by_batch), key=lambda mistake: mistake.margin)
     if not mistakes:
         return Section(tr("Mistakes"), [tr("No mistakes.")], "mistakes")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pusu.base.errors import listed
-from pusu.base.formatting import multiplier, percent, shortened
+from pusu.base.formatting import format_odds_factor, percent, shortened
 from pusu.base.translation import sentences, tr
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
@@ -104,7 +104,7 @@ def words_section(inspection: Inspection) -> Section | None:
     def card(label: Label) -> Section:
         words = sorted(inspection.words[label], key=lambda each: -each.lift)
         lines = [
-            (name, Bar.of(math.log(each.lift) / longest, inspection._colour(label)), multiplier(each.lift))
+            (name, Bar.of(math.log(each.lift) / longest, inspection._colour(label)), format_odds_factor(each.lift))
             for name, each in zip(inspection._word_labels(words), words, strict=True)
         ]
         return Section(shortened(label), [Table((), lines)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from pusu.base.errors import listed, option
-from pusu.base.formatting import amount, percent, rounded_percent, shortened
+from pusu.base.formatting import format_count, percent, rounded_percent, shortened
 from pusu.base.translation import sentences, tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
@@ -61,7 +61,7 @@ class Opening:
             "This model predicts {label} from {count:,} columns, and has learned from {rows} rows.",
             len(self.classifier.columns),
             label=shortened(self.inspection.label),
-            rows=amount(self.inspection.rows),
+            rows=format_count(self.inspection.rows),
         )
         if (k := self.positive) is not None:
             yield tr("Of those, {share} were {label}.", share=percent(sizes[k] / sizes.sum()), label=self._name(k))
@@ -112,14 +112,18 @@ class Opening:
 
     def _measured(self, evaluation: Evaluation) -> Iterator[str]:
         if self.decision.leave_one_out:
-            yield tr("Measured on {rows} rows, each scored as if it were not learned.", rows=amount(evaluation.rows))
+            yield tr(
+                "Measured on {rows} rows, each scored as if it were not learned.", rows=format_count(evaluation.rows)
+            )
         else:
-            yield tr("Measured on {rows} rows whose class is known.", rows=amount(evaluation.rows))
+            yield tr("Measured on {rows} rows whose class is known.", rows=format_count(evaluation.rows))
         if (k := self.positive) is None:
             hardest, score = evaluation._hardest(1)[0]
             if (score.recall or 0) < 1:
                 message = tr("The hardest class is {label}: the model finds {share} of its {rows} rows.")
-                yield message.format(label=shortened(hardest), share=percent(score.recall), rows=amount(score.rows))
+                yield message.format(
+                    label=shortened(hardest), share=percent(score.recall), rows=format_count(score.rows)
+                )
             return
         label = self.inspection.classes[k]
         rows, found = evaluation.classes[label].rows, evaluation.confusion[label].get(label, 0)
@@ -127,12 +131,12 @@ class Opening:
         yield tr(
             "Of the {rows} that are {label}, the model finds {found} and misses {missed}. It wrongly flags "
             "{false_alarms} of the other {others}.",
-            rows=amount(rows),
+            rows=format_count(rows),
             label=self._name(k),
-            found=amount(found),
-            missed=amount(rows - found),
-            false_alarms=amount(false_alarms),
-            others=amount(evaluation.rows - rows),
+            found=format_count(found),
+            missed=format_count(rows - found),
+            false_alarms=format_count(false_alarms),
+            others=format_count(evaluation.rows - rows),
         )
         if self.decision.threshold is None and not self.decision.cost and found < rows / 2:
             yield tr("A lower threshold would find more of them, with more false alarms: see Thresholds.")
@@ -175,7 +179,7 @@ class Opening:
             column=shortened(value.column),
             value=shortened(value.value),
             share=rounded_percent(round(value.share * size / rows, 12)),
-            rows=amount(rows),
+            rows=format_count(rows),
             label=self._name(k),
             overall=rounded_percent(size / total),
         )

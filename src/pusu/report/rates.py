@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pusu.base.formatting import amount, percent, shortened
+from pusu.base.formatting import format_count, percent, shortened
 from pusu.base.translation import sentences, tr
 from pusu.display.blocks import GREY, PALETTE, Bar, Cards, Keyed, Legend, Section, Table, present, remark
 from pusu.inspection.bins import Bin, bins_of, is_fitted
@@ -27,7 +27,7 @@ def rates_section(
     highest = max(ratio(each.rows[positive or 0], each.rows.sum()) for _, bins in shown for each in bins) or 1.0
 
     def line(name: str, rows: Floats, overall: bool = False) -> tuple[object, ...]:
-        shares, size = ratio(rows, rows.sum()), amount(round(rows.sum(), 1 if rows.sum() < 10 else 0))
+        shares, size = ratio(rows, rows.sum()), format_count(round(rows.sum(), 1 if rows.sum() < 10 else 0))
         if positive is not None:
             colour = GREY if overall else inspection._colour(classes[positive])
             return name, Bar.of(shares[positive] / highest, colour), percent(shares[positive]), size

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pusu.base.errors import option
-from pusu.base.formatting import amount, percent, shortened
+from pusu.base.formatting import format_count, percent, shortened
 from pusu.base.translation import sentences, tr
 from pusu.display.blocks import Cards, Section, Shaded, Table, present, remark
 from pusu.evaluation.evaluation import Evaluation
@@ -58,7 +58,7 @@ def _reliability(evaluation: Evaluation) -> Section:
         lead = remark(tr("For each row's likeliest class."))
     solid = [probability for probability, _, rows in bins if rows >= FEW_ROWS]
     if not solid or min(solid) > 0.95 * max(solid) - 1e-9:
-        lines = [(percent(probability), percent(rate), amount(rows)) for probability, rate, rows in bins[::-1]]
+        lines = [(percent(probability), percent(rate), format_count(rows)) for probability, rate, rows in bins[::-1]]
         return Section(tr("Reliability"), [lead, Table((tr("mean probability"), outcome, tr("rows")), lines)])
     hollow = tr("A hollow dot has fewer than {count} rows.", count=FEW_ROWS) * (len(solid) < len(bins))
     legend = remark(sentences(tr("The dashed line is perfect calibration."), hollow))

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from pusu.base.errors import PusuError
-from pusu.base.json_values import plain
+from pusu.base.json_values import json_compatible
 from pusu.base.translation import LANGUAGES, language, sentences, tr
 from pusu.display.html import POLICY
 from pusu.server.openapi import openapi
@@ -77,7 +77,7 @@ def _explain(service: Service, body: bytes, tag: str | None) -> Response:
     if isinstance(row := _parsed(body), list):
         raise PusuError(tr("/explain takes one row, as an object, and not a list."))
     explanation, warnings = service.explain(row, tag)
-    return _json(plain(explanation) | ({"warnings": warnings} if warnings else {}))
+    return _json(json_compatible(explanation) | ({"warnings": warnings} if warnings else {}))
 
 
 def _page(service: Service, form: bytes | None, lang: str | None) -> Response:

@@ -13,7 +13,7 @@ from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule
 from pusu.classifier.predictions import Assurances
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.classifier.tags import DEFAULT_THRESHOLD, Tagger, threshold_of
 from pusu.data.batch import Batch
 from pusu.data.source import Source, open_source
@@ -60,7 +60,7 @@ class Service:
     def predict(self, rows: list[Row]) -> list[Row]:
         """`prediction` and `posterior` for each row. `warnings` about the whole request go with the first."""
         with captured_warnings() as warnings:
-            batches = list(answer(self.classifier, self._source(rows), self.decision, self._answers))
+            batches = list(score_batches(self.classifier, self._source(rows), self.decision, self._answers))
         answers = [each for batch in batches for each in batch]
         if warnings and answers:
             answers[0]["warnings"] = [*_messages(warnings), *answers[0].get("warnings", ())]
@@ -128,7 +128,11 @@ class Service:
         """Builds the tables and loads the compiled loops, so that no request waits for them."""
         with captured_warnings():
             for rows in [self.example], [self.example] * 2:
-                list(answer(self.classifier, self._source(rows[: self.max_rows]), self.decision, ScoredBatch.scores))
+                list(
+                    score_batches(
+                        self.classifier, self._source(rows[: self.max_rows]), self.decision, ScoredBatch.scores
+                    )
+                )
             self.explain(self.example)
         self.predict([{}])
 

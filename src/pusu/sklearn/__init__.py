@@ -11,12 +11,12 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from pusu.api.model import Model, opened
-from pusu.api.training import mode_of, trained
+from pusu.api.model import Model, load_classifier
+from pusu.api.training import mode_of, train_classifier
 from pusu.base.errors import PusuError, PusuWarning, listed, needs_extra, note
 from pusu.base.translation import tr
 from pusu.classifier.decisions import DecisionRule, normalised, posterior_of
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.inference.first_pass import FirstPass
 from pusu.data.inference.scan import Request
 from pusu.data.io.frames import from_values
@@ -156,7 +156,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             (every.astype(str) if every.dtype.kind in "mM" else every).tolist(), {} if first else self._spellings
         )
 
-        label = _unused(getattr(y, "name", None), frame.columns) if first else opened(self.model_).spec.label
+        label = _unused(getattr(y, "name", None), frame.columns) if first else load_classifier(self.model_).spec.label
         weight = None if sample_weight is None else _unused("sample_weight", [*frame.columns, label])
         rows = frame.with_columns((labels.replace(spellings) if labels.dtype == pl.String else labels).alias(label))
         if weight:
@@ -192,10 +192,12 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _by_class(self, X: Any, work: Callable[[ScoredBatch], Floats], without_rows: float) -> Floats:
         check_is_fitted(self)
-        frame, classifier = self._frame(X, reset=False), opened(self.model_)
+        frame, classifier = self._frame(X, reset=False), load_classifier(self.model_)
         decision = DecisionRule.of(classifier.counts, {"prior": self._prior})
         table = np.full((frame.height, len(self.classes_)), without_rows)
-        table[:, self._places] = np.concatenate([*answer(classifier, open_source(frame, **_READING), decision, work)])
+        table[:, self._places] = np.concatenate(
+            [*score_batches(classifier, open_source(frame, **_READING), decision, work)]
+        )
         return table
 
     def _trained(
@@ -203,7 +205,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Model:
         mode = mode_of(self.textbook, self.smoothing, self.variance, self.smooth_prior, self.no_interactions)
         passes = _UnsampledBags(rows) if self._counts_words and mode.textbook else passes_over(rows, _READING)
-        classifier = trained(
+        classifier = train_classifier(
             passes, label, kinds | {label: "category"}, mode, weight, constraints=constraints, advise=False
         )
         warn_of_contradictions(classifier)
@@ -222,7 +224,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Model(replace(classifier, spec=model_spec))
 
     def _learned(self, rows: pl.DataFrame, weight: str | None) -> Model:
-        classifier = opened(self.model_)
+        classifier = load_classifier(self.model_)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "new to the model", PusuWarning)  # Classes need no declaring.
             if classifier.weights and classifier.counts.sizes.sum() >= 2 * classifier.weights.rows:
@@ -333,7 +335,7 @@ def _unused(wanted: object, names: Sequence[str]) -> str:
 
 
 def _weighted_by(model: Model, column: str | None) -> Model:
-    classifier = opened(model)
+    classifier = load_classifier(model)
     return Model(replace(classifier, spec=replace(classifier.spec, row_weight=column)))
 
 
@@ -357,7 +359,7 @@ def _prior(asked: Any, spellings: Mapping[Any, Any], model: Model) -> Any:
         left = 1 - sum(p for label, p in asked.items() if spellings[label] not in counted)
         shares = {spellings[label]: p for label, p in asked.items() if spellings[label] in counted and left > 1e-9}
         asked = shares if left == 1 else {label: round(p / left, 12) for label, p in shares.items()}
-    DecisionRule.of(opened(model).counts, {"prior": asked})  # So that fit refuses a bad one, and not predict.
+    DecisionRule.of(load_classifier(model).counts, {"prior": asked})  # So that fit refuses a bad one, and not predict.
     return asked
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pusu.base.cached import cached
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.stats.arrays import Bools, Floats, Ints, concatenated_ranges, run_starts
 from pusu.stats.vocabulary import Vocabulary
 
@@ -215,7 +215,7 @@ def _count_keys(cells: Ints) -> int:
     return keys
 
 
-@twin_of(_count_keys)
+@numpy_fallback_for(_count_keys)
 def _count_keys_in_numpy(cells: Ints) -> int:
     return int(np.count_nonzero(run_starts(cells >> CLASS_BITS)))
 
@@ -229,7 +229,7 @@ def _fill(indices: Ints, starts: Ints, classes: Ints, values: Floats, rows: Floa
                 rows[row, classes[cell]] = values[cell]
 
 
-@twin_of(_fill)
+@numpy_fallback_for(_fill)
 def _fill_in_numpy(indices: Ints, starts: Ints, classes: Ints, values: Floats, rows: Floats) -> None:
     found = np.flatnonzero(indices >= 0)
     lengths = starts[1:][indices[found]] - starts[indices[found]]
@@ -260,7 +260,7 @@ def _merge(
     return size
 
 
-@twin_of(_merge)
+@numpy_fallback_for(_merge)
 def _merge_in_numpy(
     left: Ints, left_counts: Floats, right: Ints, right_counts: Floats, sign: float, cells: Ints, counts: Floats
 ) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.base.parallel import even_slices
 from pusu.stats.arrays import Floats, Ints, draw_indices, log
 from pusu.stats.grid import Bins, mid_ranks
@@ -37,7 +37,7 @@ def _normal_log_pdfs(numbers: Floats, centres: Floats, deviations: Floats, log_s
             table[row, k] = -0.5 * min(abs(z), 1e100) ** 2 - log_scale
 
 
-@twin_of(_normal_log_pdfs)
+@numpy_fallback_for(_normal_log_pdfs)
 def _normal_log_pdfs_in_numpy(
     numbers: Floats, centres: Floats, deviations: Floats, log_scales: Floats, table: Floats
 ) -> None:

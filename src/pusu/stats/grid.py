@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.stats.arrays import Floats, Ints, ratio
 from pusu.stats.count_table import CLASS_BITS, KEY_MASK, CountTable
 
@@ -119,7 +119,7 @@ def _locate(numbers: Floats, edges: Floats, bins: Ints) -> None:
         bins[row] -= numbers[row] != numbers[row]
 
 
-@twin_of(_locate)
+@numpy_fallback_for(_locate)
 def _locate_in_numpy(numbers: Floats, edges: Floats, bins: Ints) -> None:
     bins[:] = edges.searchsorted(numbers, "right")
     bins[np.isnan(numbers)] = -1

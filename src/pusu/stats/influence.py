@@ -8,7 +8,7 @@ import numpy as np
 
 from pusu.base.parallel import parallel_map
 from pusu.stats.arrays import Floats
-from pusu.stats.softmax import BLOCK, INTERCEPT_L2, Fit, LogLoss, regularised
+from pusu.stats.softmax import BLOCK, INTERCEPT_L2, Fit, LogLoss, with_ridge
 
 NEGLIGIBLE = 1e-3  # A row whose gradient in a class is smaller hardly moves that class's weights.
 
@@ -19,7 +19,7 @@ def shared_influence(terms: Floats, loss: LogLoss, fit: Fit, share: Floats) -> F
     gradient, intercepts = loss.gradient(posterior), len(fit.hessian) - count
     share = share.astype(np.float32)
     slopes = np.vstack([np.einsum("tkn,kn->tn", terms, gradient), gradient[:intercepts] * share])
-    steps = np.linalg.inv(regularised(fit.hessian)).astype(np.float32) @ slopes
+    steps = np.linalg.inv(with_ridge(fit.hessian)).astype(np.float32) @ slopes
     change = np.einsum("tkn,tn->kn", terms, steps[:count])
     return change + steps[count:] * share if intercepts else change
 
@@ -35,7 +35,7 @@ def by_class_influence(terms: Floats, loss: LogLoss, fit: Fit, share: Floats, l2
         free = np.append(np.flatnonzero(fit.weights[:, k]), -1)  # A weight at its bound of 0 stays there.
         own = np.vstack([terms[:, k].take(rows, axis=1), share[rows]])[free]
         scaled = own * np.sqrt(variance[k, rows])
-        inverse = np.linalg.inv(regularised(scaled @ scaled.T + penalty[np.ix_(free, free)]))
+        inverse = np.linalg.inv(with_ridge(scaled @ scaled.T + penalty[np.ix_(free, free)]))
         leverage = np.einsum("tn,tn->n", inverse.astype(np.float32) @ own, own)
         change = np.zeros(len(weights), np.float32)
         change[rows] = leverage * gradient[k, rows] / (1 - leverage * variance[k, rows]).clip(min=0.1)

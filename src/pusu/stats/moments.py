@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pusu.base.jit import inline, kernel, twin_of
+from pusu.base.jit import inline, kernel, numpy_fallback_for
 from pusu.stats.arrays import Floats, Ints, ratio
 from pusu.stats.count_table import CLASS_BITS, CountTable, Tables
 from pusu.stats.targets import Targets
@@ -135,7 +135,7 @@ def _sum_powers(numbers: Floats, classes: Ints, weights: Floats, digits: Ints) -
         digits[0, _PLACE_OF_ONE, each] += unweighted[each]
 
 
-@twin_of(_sum_powers)
+@numpy_fallback_for(_sum_powers)
 def _sum_powers_in_numpy(numbers: Floats, classes: Ints, weights: Floats, digits: Ints) -> None:
     present = ~np.isnan(numbers)
     x, classes, weights = numbers[present], classes[present], weights[present]

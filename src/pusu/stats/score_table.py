@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.stats.arrays import Bools, Floats, Ints
 
 
@@ -36,7 +36,7 @@ def _add(cells: Ints, table: Floats, scores: Floats) -> None:
                 scores[row, k] += table[cells[row], k]
 
 
-@twin_of(_add)
+@numpy_fallback_for(_add)
 def _add_in_numpy(cells: Ints, table: Floats, scores: Floats) -> None:
     if len(table):
         np.add(scores, table.take(cells, axis=0), out=scores, where=(cells >= 0)[:, None])

@@ -186,14 +186,14 @@ def _hessian(terms: Floats, posterior: Floats, weights: Floats, share: Floats, i
     return np.block([[among, across], [across.T, np.diag(squared.sum(axis=1)) - squared @ posterior[:intercepts].T]])
 
 
-def regularised(hessian: Floats) -> Floats:
+def with_ridge(hessian: Floats) -> Floats:
     """Safe to invert. Single precision can leave a Hessian not quite positive definite."""
     return hessian + np.diag(1e-5 * np.diag(hessian))
 
 
 def _bounded_step(hessian: Floats, slope: Floats, lowest: Floats) -> Floats:
     """Newton's step, with no part below `lowest`: an active-set method."""
-    hessian = regularised(hessian)
+    hessian = with_ridge(hessian)
     active = (lowest >= 0) & (slope > 0)
     for _ in range(12):
         step, free = np.where(active, lowest, 0.0), ~active

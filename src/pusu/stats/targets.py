@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pusu.base.cached import cached
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.stats.arrays import Bools, Floats, Ints, run_starts
 from pusu.stats.count_table import CLASS_MASK, KEY_MASK, ROUNDING, CountTable
 
@@ -121,7 +121,7 @@ def _sum_weights(codes: Ints, classes: Ints, weights: Floats, table: Floats) -> 
         table[np.uint32(codes[row] + 1), np.uint32(classes[row])] += weights[row]
 
 
-@twin_of(_sum_weights)
+@numpy_fallback_for(_sum_weights)
 def _sum_weights_in_numpy(codes: Ints, classes: Ints, weights: Floats, table: Floats) -> None:
     table += np.bincount((codes + np.int64(1)) * table.shape[1] + classes, weights, table.size).reshape(table.shape)
 
@@ -139,7 +139,7 @@ def _sum_cells(entries: Ints, amounts: Floats, classes: Ints, weights: Floats, c
     return int(size)
 
 
-@twin_of(_sum_cells)
+@numpy_fallback_for(_sum_cells)
 def _sum_cells_in_numpy(
     entries: Ints, amounts: Floats, classes: Ints, weights: Floats, cells: Ints, counts: Floats
 ) -> int:
@@ -162,7 +162,7 @@ def _count_runs(entries: Ints, counts: Floats) -> int:
     return int(size) + 1 if len(entries) else 0
 
 
-@twin_of(_count_runs)
+@numpy_fallback_for(_count_runs)
 def _count_runs_in_numpy(entries: Ints, counts: Floats) -> int:
     starts = np.flatnonzero(run_starts(entries))
     entries[: len(starts)], counts[: len(starts)] = entries[starts], np.diff(starts, append=len(entries))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.base.parallel import even_slices
 from pusu.stats.arrays import Bools, Ints, concatenated_ranges, run_starts
 
@@ -81,7 +81,7 @@ def _cache_misses(keys: Ints, recent: Ints, indices: Ints) -> int:
     return size
 
 
-@twin_of(_cache_misses)
+@numpy_fallback_for(_cache_misses)
 def _cache_misses_in_numpy(keys: Ints, recent: Ints, indices: Ints) -> int:
     by_slot = np.argsort(keys >> 32 & len(recent) - 1, kind="stable")
     misses = np.sort(by_slot[run_starts(keys[by_slot])])
@@ -105,7 +105,7 @@ def _mark_firsts(keys: Ints, seen: Ints, first: Bools) -> bool:
     return True
 
 
-@twin_of(_mark_firsts)
+@numpy_fallback_for(_mark_firsts)
 def _mark_firsts_in_numpy(keys: Ints, seen: Ints, first: Bools) -> bool:
     order = np.argsort(keys, kind="stable")
     first[order] = run_starts(keys[order])

@@ -18,12 +18,12 @@ from pusu.base.errors import PusuError, PusuWarning, captured_warnings, command_
 from pusu.base.parallel import one_thread
 from pusu.base.progress import track
 from pusu.base.translation import current_language, language, tr
-from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count, total
+from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count, sum_counts
 from pusu.classifier.spec import ModelSpec
-from pusu.data.inference.first_pass import FirstPass, check_request, concluded
+from pusu.data.inference.first_pass import FirstPass, check_request, conclude_first_pass
 from pusu.data.inference.scan import Request, Scan, scan
 from pusu.data.io.frames import PandasFrame
-from pusu.data.options import ReadOptions, checked
+from pusu.data.options import ReadOptions, validate_read_options
 from pusu.data.source import Source, open_source
 from pusu.data.table import Block
 
@@ -66,16 +66,16 @@ class Cluster:
 
     @classmethod
     def of_frame(cls, frame: Any, options: ReadOptions, scheduler: Any) -> "Cluster":
-        return cls(_heading(frame, options), frame.to_delayed(), checked(options), scheduler)
+        return cls(_heading(frame, options), frame.to_delayed(), validate_read_options(options), scheduler)
 
     def first_pass(self, request: Request) -> FirstPass:
         check_request(self.heading, request)
-        return concluded(self._summed(tr("Scanning"), partial(scan, request), _pooled), request)
+        return conclude_first_pass(self._summed(tr("Scanning"), partial(scan, request), _pooled), request)
 
     def count(
         self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
     ) -> Counts:
-        counts: Counts = self._summed(tr("Counting"), partial(_count, model_spec, splitter, extra_counters), total)
+        counts: Counts = self._summed(tr("Counting"), partial(_count, model_spec, splitter, extra_counters), sum_counts)
         self.heading.check_unchanged()
         return counts
 
@@ -104,7 +104,8 @@ def map_partitions(frame: Any, options: ReadOptions, work: Callable[[Source], An
 
     empty = work(_heading(frame, options))  # An absent column is refused now.
     once = dask.delayed(
-        partial(_on_part, lambda source, _: work(source), checked(options), False, current_language()), traverse=False
+        partial(_on_part, lambda source, _: work(source), validate_read_options(options), False, current_language()),
+        traverse=False,
     )
     scored = (dask.delayed(_answer)(once, part, index) for index, part in enumerate(frame.to_delayed()))
     blocks = [dask.array.from_delayed(each, (math.nan, *empty.shape[1:]), meta=empty) for each in scored]

@@ -19,7 +19,7 @@ from pusu.data.table import folded
 from pusu.kinds.axis import MAX_BINS
 from pusu.kinds.category import ranks_of
 from pusu.kinds.cells import Ranges, ValueGroups, ValueIndex, natural_key, without_unused
-from pusu.kinds.descriptions import bin_names, span
+from pusu.kinds.descriptions import bin_names, interval_name
 from pusu.kinds.kind import Feature, FeatureSpec
 from pusu.kinds.registry import KINDS
 from pusu.stats.contingency import g_statistic
@@ -206,7 +206,7 @@ def _warn_of_reversal(classifier: Classifier, feature: Feature, *bounds: int) ->
     if isinstance(cells, Ranges):
         inner = [bound - 1 for bound in bounds if 0 < bound < cells.size]
         ends = dict(zip(inner, map(cells.variable.written, cells.round_edges(np.array(inner))), strict=True))
-        names = [span(ends.get(start - 1), ends.get(stop - 1)) for start, stop in pairwise(bounds)]
+        names = [interval_name(ends.get(start - 1), ends.get(stop - 1)) for start, stop in pairwise(bounds)]
     else:
         names = [" | ".join(cells.names[start:stop]) for start, stop in pairwise(bounds)]
     message = tr(

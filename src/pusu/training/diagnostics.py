@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pusu.base.errors import listed, note, option, warn
-from pusu.base.formatting import amount, percent
+from pusu.base.formatting import format_count, percent
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.spec import ModelSpec
@@ -32,20 +32,20 @@ LEAK = 0.02  # A column's mistakes by itself, as a share of those of always sayi
 _UNCUT = r"[\p{Han}\p{Hiragana}\p{Katakana}]{5}"
 
 
-def about_training(trained: Trained, sample: TrainingSample) -> None:
+def warn_about_training(trained: Trained, sample: TrainingSample) -> None:
     classifier, held_out, accuracies = trained
-    about_sample(classifier.spec, sample)
-    about_classes(classifier)
-    about_rare_classes(classifier, sample, held_out)
-    about_weighting(classifier, held_out)
-    about_classes_in_folds(classifier, sample)
-    about_leaks(classifier, accuracies or {})
-    about_counts(classifier, updated=False)
+    warn_about_sample(classifier.spec, sample)
+    warn_about_classes(classifier)
+    warn_of_rare_classes(classifier, sample, held_out)
+    warn_of_weighting(classifier, held_out)
+    warn_of_classes_missing_from_folds(classifier, sample)
+    warn_of_leaks(classifier, accuracies or {})
+    warn_about_counts(classifier, updated=False)
     if held_out and not sample.splitter:
-        leakage.about_identifiers(classifier, sample)
+        leakage.warn_of_identifier_leaks(classifier, sample)
 
 
-def about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
+def warn_about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
     if identifiers := [f'"{column}"' for column, why in model_spec.ignored_columns.items() if why == "identifier"]:
         note(
             tr(
@@ -89,7 +89,7 @@ def about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
         )
 
 
-def about_weighting(classifier: Classifier, held_out: HeldOut | None) -> None:
+def warn_of_weighting(classifier: Classifier, held_out: HeldOut | None) -> None:
     """Survey weights describe the rows to come, but weights that balance the classes don't. Only the user can tell."""
     if not (held_out and classifier.spec.row_weight and classifier.estimate and classifier.estimate.interval):
         return
@@ -102,7 +102,7 @@ def about_weighting(classifier: Classifier, held_out: HeldOut | None) -> None:
         note(message.format(accuracy=held_out.accuracy, column=classifier.spec.row_weight, unweighted=unweighted))
 
 
-def about_splitter(splitter: Splitter, batch: Batch) -> None:
+def warn_of_splitter(splitter: Splitter, batch: Batch) -> None:
     keys, by_group = splitter.keys(batch), splitter.by == "group"
     blank = Category.missing(splitter.column, batch) if by_group else np.isinf(keys)
     if blank.mean() >= MIN_SHARE:
@@ -122,7 +122,7 @@ def about_splitter(splitter: Splitter, batch: Batch) -> None:
         )
 
 
-def about_classes_in_folds(classifier: Classifier, sample: TrainingSample) -> None:
+def warn_of_classes_missing_from_folds(classifier: Classifier, sample: TrainingSample) -> None:
     """A class that was tested by a model which had none of its rows."""
     if not (splitter := sample.splitter):
         return
@@ -147,7 +147,7 @@ def about_classes_in_folds(classifier: Classifier, sample: TrainingSample) -> No
     warn(message.format(classes=named, column=splitter.column, group=option("group")))
 
 
-def about_classes(classifier: Classifier) -> None:
+def warn_about_classes(classifier: Classifier) -> None:
     classes, sizes = classifier.classes, classifier.counts.sizes
     if len(classes) == 1:
         warn(
@@ -163,12 +163,12 @@ def about_classes(classifier: Classifier) -> None:
                 "column to predict.",
                 label=classifier.spec.label,
                 count=len(classes),
-                value=amount(sizes.sum()),
+                value=format_count(sizes.sum()),
             )
         )
 
 
-def about_rare_classes(classifier: Classifier, sample: TrainingSample, held_out: HeldOut | None) -> None:
+def warn_of_rare_classes(classifier: Classifier, sample: TrainingSample, held_out: HeldOut | None) -> None:
     """A class that is small, or whose held-out rows were nearly all given to other classes."""
     classes, sizes = classifier.classes, classifier.counts.sizes
     rare, recall = (sizes < FEW_ROWS) & (sizes < sizes.max() / 4), np.zeros(len(sizes))
@@ -188,7 +188,7 @@ def about_rare_classes(classifier: Classifier, sample: TrainingSample, held_out:
         else:
             message = tr("{label} ({rows} of {total} rows)")
         return message.format(
-            label=classes.labels[k], rows=amount(sizes[k]), total=amount(sizes.sum()), recall=recall[k]
+            label=classes.labels[k], rows=format_count(sizes[k]), total=format_count(sizes.sum()), recall=recall[k]
         )
 
     warn(
@@ -203,7 +203,7 @@ def about_rare_classes(classifier: Classifier, sample: TrainingSample, held_out:
     )
 
 
-def about_leaks(classifier: Classifier, accuracies: Mapping[str, float]) -> None:
+def warn_of_leaks(classifier: Classifier, accuracies: Mapping[str, float]) -> None:
     sizes, model_spec = classifier.counts.sizes, classifier.spec
     mistakes = 1 - sizes.max() / sizes.sum()
     leaks = {
@@ -223,16 +223,16 @@ def about_leaks(classifier: Classifier, accuracies: Mapping[str, float]) -> None
         )
 
 
-def about_counts(classifier: Classifier, *, updated: bool) -> None:
+def warn_about_counts(classifier: Classifier, *, updated: bool) -> None:
     model_spec, counts = classifier.spec, classifier.counts
-    _about_letter_case(model_spec.label, counts.classes.names)
+    _warn_of_letter_case(model_spec.label, counts.classes.names)
     warn_of_contradictions(classifier)
     pruned, coarse = dict[str, None](), dict[str, None]()
     for spec, tables in zip(model_spec.features, counts.tables, strict=True):
         if (kind := KINDS.get(spec.kind)) and kind.input_type == "category" and not kind.is_part:
             values = tables[kind.filled_table].spelled()
             values = values.filter(values.str.len_chars() > 1)
-            _about_letter_case(spec.column, values.filter(values.str.to_lowercase().is_duplicated()).sort())
+            _warn_of_letter_case(spec.column, values.filter(values.str.to_lowercase().is_duplicated()).sort())
         if kind and any(table.partial for table in tables.values()):
             pruned[f'"{spec.column}"'] = None
         if any(table.dropped for table in tables.values()):
@@ -254,7 +254,7 @@ def about_counts(classifier: Classifier, *, updated: bool) -> None:
         )
 
 
-def _about_letter_case(column: str, values: Iterable[str] | pl.Series) -> None:
+def _warn_of_letter_case(column: str, values: Iterable[str] | pl.Series) -> None:
     """Aa and AA are two genotypes, but Yes and yes are one answer. Only the user can tell."""
     vocabulary = defaultdict(list)
     for value in values:

@@ -16,7 +16,7 @@ from pusu.classifier.calibration import (
     RareClass,
 )
 from pusu.classifier.classifier import Classifier, Estimate
-from pusu.classifier.counts import total
+from pusu.classifier.counts import sum_counts
 from pusu.classifier.novelty import Measures, Novelty
 from pusu.kinds.chunks import chunks
 from pusu.kinds.registry import KINDS
@@ -86,7 +86,7 @@ def _without_near_copies(held_out: HeldOut, column: str) -> HeldOut:
     return others
 
 
-def with_promises(classifier: Classifier, held_out: HeldOut) -> Classifier:
+def with_estimate_and_calibration(classifier: Classifier, held_out: HeldOut) -> Classifier:
     """The same model, with its estimate and its calibration."""
     if len(classifier.classes) < 2:
         return replace(classifier, estimate=estimate(classifier, held_out))
@@ -145,7 +145,7 @@ def _novelty(classifier: Classifier, held_out: HeldOut) -> Novelty:
         plain = model_spec.with_features(filter(model_spec.in_joint, model_spec.features))
         folds, own_fold = sample.count(plain).folds, splitter(sample.batch)[held_out.rows]
         parts = [
-            (Classifier(plain, total(folds[i] for i in counted).within(classifier.classes)), own_fold == fold)
+            (Classifier(plain, sum_counts(folds[i] for i in counted).within(classifier.classes)), own_fold == fold)
             for fold, counted in splitter.splits.items()
             if (own_fold == fold).any() and any(folds[i].classes for i in counted)
         ]

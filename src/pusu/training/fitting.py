@@ -16,7 +16,7 @@ from pusu.kinds.kind import FeatureSpec
 from pusu.kinds.registry import KINDS
 from pusu.stats.arrays import Floats
 from pusu.stats.targets import Targets
-from pusu.training.estimate import estimate, like_new_rows, with_promises
+from pusu.training.estimate import estimate, like_new_rows, with_estimate_and_calibration
 from pusu.training.held_out import HeldOut
 from pusu.training.interactions.combinations import add_combinations
 from pusu.training.interactions.pairs import add_pairs
@@ -59,7 +59,7 @@ def train(
         if is_small:
             held_out = _cross_validated(classifier, model_spec, sample, blanks)
         held_out = like_new_rows(classifier, held_out)
-        return Trained(with_promises(classifier, held_out), held_out, accuracies)
+        return Trained(with_estimate_and_calibration(classifier, held_out), held_out, accuracies)
 
 
 def fit(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll) -> Trained:

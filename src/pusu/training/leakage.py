@@ -20,7 +20,7 @@ MIN_AGREEMENT = 0.2  # Cohen's kappa.
 MIN_DROP = 0.05  # In accuracy, on new groups.
 
 
-def about_identifiers(classifier: Classifier, sample: TrainingSample) -> None:
+def warn_of_identifier_leaks(classifier: Classifier, sample: TrainingSample) -> None:
     """Finds the column whose repeats most often share a label, and measures the model on values that it hasn't seen."""
     strongest = set(sample.strongest_columns(classifier.spec, MAX_COLUMNS))
     columns = [column for column in classifier.columns if column.name in strongest and column.input_type != "date"]

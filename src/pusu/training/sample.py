@@ -8,13 +8,13 @@ import numpy as np
 
 from pusu.base.cached import cached
 from pusu.classifier.classes import row_weights
-from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count_chunk, total
+from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner, count_chunk, sum_counts
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.kinds.category import Category
 from pusu.kinds.chunks import chunks
 from pusu.kinds.registry import KINDS
-from pusu.kinds.row_hashes import combined
+from pusu.kinds.row_hashes import combine_hashes
 from pusu.stats.arrays import Bools, Floats, Ints, ratio
 from pusu.stats.count_table import KEY_MASK
 from pusu.training.duplicates import Copies, DuplicateCounter, find_copies
@@ -56,13 +56,15 @@ class TrainingSample:
         columns = [KINDS[kind].row_hashes(column, batch) for column, kind in model_spec.kinds.items()]
         if splitter and splitter.column not in model_spec.kinds:
             columns.append(splitter.keys(batch).view(np.int64))
-        labels, row_hashes = Category.row_hashes(model_spec.label, batch), combined(columns)
+        labels, row_hashes = Category.row_hashes(model_spec.label, batch), combine_hashes(columns)
         texts = set(model_spec.texts)
         for index, column in enumerate(model_spec.kinds):
             if column in texts and batch.bags(column) is None:
                 # The rows' order decides the folds, and a text's hash changes with the version of Polars.
                 columns[index] = batch.strings(column).rank("dense").fill_null(0).to_numpy().astype(np.int64)
-        _, rows, inverse = np.unique(combined([combined(columns), labels]), return_index=True, return_inverse=True)
+        _, rows, inverse = np.unique(
+            combine_hashes([combine_hashes(columns), labels]), return_index=True, return_inverse=True
+        )
         distinct, hashes, each_weight = batch.take(rows), row_hashes[rows], row_weights(model_spec, batch)
         weights = np.bincount(inverse, each_weight)
 
@@ -137,7 +139,7 @@ class TrainingSample:
         self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
     ) -> Counts:
         """The counts of the sample alone, by fold too if it has a splitter."""
-        return total(
+        return sum_counts(
             count_chunk(
                 model_spec, self.batch.slice(span), self.weights[span], splitter or self.splitter, extra_counters
             )

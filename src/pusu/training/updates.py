@@ -7,13 +7,13 @@ from hashlib import blake2b
 import numpy as np
 
 from pusu.base.errors import PusuError, listed, note, option, warn
-from pusu.base.formatting import amount
+from pusu.base.formatting import format_count
 from pusu.base.translation import tr, trn
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.counts import Counts, total
-from pusu.classifier.history import History, digest, stale_weights
+from pusu.classifier.counts import Counts, sum_counts
+from pusu.classifier.history import History, digest, stale_weights_warning
 from pusu.classifier.spec import ModelSpec
-from pusu.classifier.tags import Tagger, against_the_rest, check_tags, tag_names
+from pusu.classifier.tags import Tagger, check_tags, one_vs_rest_counts, tag_names
 from pusu.data.table import folded
 from pusu.kinds.axis import Axis, by_hash
 from pusu.kinds.features import FEATURES
@@ -97,7 +97,7 @@ def forget(model: Classifier, counts: Counts, name: str) -> Classifier:
     """`name` is that of the data which was counted."""
     if isinstance(model, Tagger):
         for tag in dict.fromkeys(tag_names(counts) + model.tags):
-            _without(model.model_of(tag), against_the_rest(counts, tag), name)
+            _without(model.model_of(tag), one_vs_rest_counts(counts, tag), name)
     left = model.counts - counts if isinstance(model, Tagger) else _without(model, counts, name)
     if not left.classes:
         message = tr("forgetting {name} would leave no rows at all. Nothing was changed. Train a new model instead.")
@@ -153,7 +153,7 @@ def merge(models: Sequence[Classifier], names: Sequence[str]) -> Classifier:
     history = _history(base)
     for counts in others:
         history = history.with_batch(digest(counts), replace(base, counts=counts).rows)
-    return _recounted(history.kept_in(base), total([base.counts, *others]))
+    return _recounted(history.kept_in(base), sum_counts([base.counts, *others]))
 
 
 def _digest(model: Classifier) -> bytes:
@@ -164,8 +164,8 @@ def _recounted(model: Classifier, counts: Counts) -> Classifier:
     result = _without_forgotten_values(replace(model, counts=counts, estimate=None))
     if isinstance(model, Tagger):
         check_tags(counts, model.spec.label)
-    diagnostics.about_counts(result, updated=True)
-    if staleness := stale_weights(result):
+    diagnostics.warn_about_counts(result, updated=True)
+    if staleness := stale_weights_warning(result):
         warn(staleness)
     return result
 
@@ -176,7 +176,9 @@ def _shortfall(model: Classifier, counts: Counts) -> str:
     ours, theirs = model.counts.within(classes), counts.within(classes)
     for k in np.flatnonzero(theirs.sizes > ours.sizes * (1 + 1e-9))[:1]:
         message = tr('it has {theirs} of "{label}", and the model {ours}')
-        return message.format(theirs=amount(theirs.sizes[k]), label=classes.labels[k], ours=amount(ours.sizes[k]))
+        return message.format(
+            theirs=format_count(theirs.sizes[k]), label=classes.labels[k], ours=format_count(ours.sizes[k])
+        )
     for spec, old, new in zip(model.spec.features, ours.tables, theirs.tables, strict=True):
         for name, table in new.items():
             try:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.counts import Counts, total
+from pusu.classifier.counts import Counts, sum_counts
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.kinds.features import FEATURES
@@ -62,7 +62,7 @@ class ValidationSet:
                 splits, held_out = dict(tested), held_out * 0
             else:
                 own_fold *= 0
-        rows = _affordable(
+        rows = _limit_rows_to_memory(
             np.flatnonzero(eligible & np.isin(own_fold, list(splits))), sample, model_spec, counts, more_terms
         )
         rows = rows[np.argsort(own_fold[rows], kind="stable")]
@@ -91,13 +91,15 @@ class ValidationSet:
     def classifiers(self, model_spec: ModelSpec, counts: Counts) -> list[Classifier]:
         """For each fold, the model that scores it."""
         parts = (
-            counts if fold.counted is None else total(counts.folds[i] for i in fold.counted) for fold in self.folds
+            counts if fold.counted is None else sum_counts(counts.folds[i] for i in fold.counted) for fold in self.folds
         )
         return [Classifier(model_spec, part.within(counts.classes)) for part in parts]
 
 
-def _affordable(rows: Ints, sample: TrainingSample, model_spec: ModelSpec, counts: Counts, more_terms: int) -> Ints:
-    """The first of some rows. The sample's order is that of a hash, so these are a random part."""
+def _limit_rows_to_memory(
+    rows: Ints, sample: TrainingSample, model_spec: ModelSpec, counts: Counts, more_terms: int
+) -> Ints:
+    """As many of the rows as fit in the memory budget. The sample is in hash order, so these are a random subset."""
     terms = sum(len(FEATURES[spec.kind].weight_priors) for spec in model_spec.features)
     terms += more_terms + TEXT_TERMS * len(model_spec.texts)
     rows = rows[: max(50, MAX_NUMBERS // (len(counts.classes) * terms))]

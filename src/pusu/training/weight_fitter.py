@@ -6,7 +6,7 @@ from pusu.base.cached import cached
 from pusu.kinds.kind import WeightPrior
 from pusu.stats.arrays import Bools, Floats, Ints, ratio
 from pusu.stats.influence import by_class_influence, shared_influence
-from pusu.stats.softmax import MAX_INTERCEPTS, Fit, LogLoss, Penalty, fit_by_class, fit_shared, regularised
+from pusu.stats.softmax import MAX_INTERCEPTS, Fit, LogLoss, Penalty, fit_by_class, fit_shared, with_ridge
 from pusu.training.terms import Terms
 
 MAX_TERMS = 400  # Past this, the weakest terms share a weight, so that the cost follows the number of columns.
@@ -108,7 +108,7 @@ class WeightFitter:
         sums, rows = np.stack([_sum(values, group) for group in groups]), self.loss.weights.sum()
         penalty = Penalty(np.array([1 / len(group) for group in groups]), np.ones(len(groups)), np.zeros(len(groups)))
         fit = fit_shared(sums, self.loss, penalty, self.observed)
-        errors = np.sqrt(np.diag(np.linalg.inv(regularised(fit.hessian)))[: len(groups)])
+        errors = np.sqrt(np.diag(np.linalg.inv(with_ridge(fit.hessian)))[: len(groups)])
         centres = np.zeros(len(values))
         for group, weight, error in zip(groups, fit.weights, errors, strict=True):
             centres[group] = max(weight - SHRINKAGE_ERRORS * error, 0.0) if len(group) > 1 and rows >= 20 else weight
@@ -145,7 +145,7 @@ def gain(term: Floats, posterior: Floats, gradient: Floats, weights: Floats, l2:
 def _empirical_bayes_l2(fit: Fit, penalty: Penalty, slopes: Bools) -> float:
     """The L2 penalty on the slopes that has the highest marginal likelihood, by Laplace's approximation."""
     among = np.ix_(*[np.flatnonzero(slopes)] * 2)
-    hessian = np.linalg.inv(np.linalg.inv(regularised(fit.hessian))[among])  # With the other weights marginalised.
+    hessian = np.linalg.inv(np.linalg.inv(with_ridge(fit.hessian))[among])  # With the other weights marginalised.
     gradient, old = hessian @ fit.weights[slopes], penalty.l2[slopes][0]
     eigenvalues, eigenvectors = np.linalg.eigh(hessian)
     eigenvalues, new = (eigenvalues - old).clip(min=0), SLOPE_L2_GRID[:, None]

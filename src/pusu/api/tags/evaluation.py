@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.base.errors import PusuError, listed, option, warn
-from pusu.base.formatting import amount, percent
+from pusu.base.formatting import format_count, percent
 from pusu.base.translation import sentences, tr
 from pusu.classifier.decisions import DecisionRule, lowest_flagged
-from pusu.classifier.scoring import ScoredBatch, answer
+from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.classifier.spec import rest_of
 from pusu.classifier.tags import Tagger
 from pusu.data.source import Source
 from pusu.display.blocks import Block, Figure, Figures, Table
 from pusu.display.result import Result
-from pusu.evaluation.learned import say_if_learned
+from pusu.evaluation.learned import warn_if_training_data
 from pusu.stats.arrays import Floats, as_count, ratio
 
 MAX_LINES = 30
@@ -50,7 +50,7 @@ class TagEvaluation(Result):
             "precision {precision}, recall {recall}", precision=percent(self.precision), recall=percent(self.recall)
         )
         overall = [
-            (tr("Rows"), amount(self.rows), ""),
+            (tr("Rows"), format_count(self.rows), ""),
             (tr("Micro F1"), f"{self.micro_f1:.3f}", both),
             (tr("Macro F1"), f"{self.macro_f1:.3f}", ""),
             (tr("Accuracy"), percent(self.accuracy), tr("of rows, with every tag right")),
@@ -61,7 +61,9 @@ class TagEvaluation(Result):
         heading = tr("tag") if len(scored) <= MAX_LINES else tr("the {count} hardest tags", count=MAX_LINES)
         if len(scored) > MAX_LINES:
             scored = sorted(scored, key=lambda item: item[1].f1 or 0)[:MAX_LINES]
-        lines = [(tag, amount(s.rows), percent(s.precision), percent(s.recall), f"{s.f1:.2f}") for tag, s in scored]
+        lines = [
+            (tag, format_count(s.rows), percent(s.precision), percent(s.recall), f"{s.f1:.2f}") for tag, s in scored
+        ]
         header = heading, tr("rows"), tr("precision"), tr("recall"), "F1"
         return [Figures([Figure(*each) for each in overall]), Table(header, lines)]
 
@@ -78,7 +80,9 @@ class _Sums(NamedTuple):
 def evaluate_tags(tagger: Tagger, source: Source, decision: DecisionRule, threshold: float) -> TagEvaluation:
     overall, by_tag, bins = np.zeros(3), np.zeros((3, len(tagger.tags))), np.zeros((2, BINS))
     unknown: dict[str, float] = defaultdict(float)
-    for part in answer(tagger.reader, source, decision, lambda scored: _sums(tagger, scored, threshold), labelled=True):
+    for part in score_batches(
+        tagger.reader, source, decision, lambda scored: _sums(tagger, scored, threshold), labelled=True
+    ):
         overall, by_tag, bins = overall + part.overall, by_tag + part.by_tag, bins + part.bins
         for tag, rows in part.unknown.items():
             unknown[tag] += rows
@@ -92,7 +96,7 @@ def evaluate_tags(tagger: Tagger, source: Source, decision: DecisionRule, thresh
             )
         )
     first, tagged = tagger.tags[0], by_tag[0, 0]  # The reader is the first tag's model.
-    say_if_learned(tagger.reader, source, {first: tagged, rest_of(first): overall[0] - tagged}, decision)
+    warn_if_training_data(tagger.reader, source, {first: tagged, rest_of(first): overall[0] - tagged}, decision)
     counts = dict(zip(tagger.tags, by_tag.T, strict=True)) | {tag: np.array([n, 0, 0]) for tag, n in unknown.items()}
     tags, micro = {tag: _score(*own) for tag, own in counts.items()}, _score(*np.sum(list(counts.values()), axis=0))
     return TagEvaluation(

@@ -68,7 +68,7 @@ class TagModel(Model):
             chosen = self._classifier.chosen(self._classifier.probabilities(scored), threshold)
             return np.fromiter(chosen.to_list(), object, len(chosen))
 
-        return self._reader._gathered(data, _for_reader(options), lists, np.empty(0, object), monitored)
+        return self._reader._collect_array(data, _for_reader(options), lists, np.empty(0, object), monitored)
 
     @takes_lang
     def predict_proba(
@@ -76,14 +76,14 @@ class TagModel(Model):
     ) -> NDArray[np.float64]:
         """P(tag | row), with a column for each of `classes`. A row's probabilities need not add up to 1."""
         empty = np.empty((0, len(self._classifier.tags)))
-        return self._reader._gathered(data, _for_reader(options), self._classifier.probabilities, empty, monitored)
+        return self._reader._collect_array(data, _for_reader(options), self._classifier.probabilities, empty, monitored)
 
     @takes_lang
     def evaluate(self, data: Data, *, lang: str | None = None, **options: Any) -> TagEvaluation:  # type: ignore[override]
         """Micro and macro F1, calibration, and each tag's precision and recall."""
         _refuse_given({name: options.pop(name, None) for name in ("recall", "precision", "by")})
         asked = cast(PredictOptions, options)
-        return evaluate_tags(self._classifier, *self._asked(data, asked), threshold_of(asked))
+        return evaluate_tags(self._classifier, *self._source_and_decision(data, asked), threshold_of(asked))
 
     @takes_lang
     def explain(
@@ -101,7 +101,7 @@ class TagModel(Model):
 
         if tag is not None:
             return super().explain(data, row=row, tag=tag, joint=joint, **options)
-        scored = one_row(self._classifier.reader, *self._asked(data, options), row)
+        scored = one_row(self._classifier.reader, *self._source_and_decision(data, options), row)
         probabilities = self._classifier.probabilities(scored)
         predicted = listed(self._classifier.chosen(probabilities, threshold_of(options))[0]) or tr("none")
         message = tr("the row's tags are: {tags}. This explains the likeliest, and {option} chooses another.")
@@ -120,15 +120,17 @@ class TagModel(Model):
     def _reader(self) -> Model:
         return Model(self._classifier.reader)
 
-    def _asked(self, data: Data, options: PredictOptions, measuring: bool = False) -> tuple[Source, DecisionRule]:
-        return self._reader._asked(data, _for_reader(options))
+    def _source_and_decision(
+        self, data: Data, options: PredictOptions, measuring: bool = False
+    ) -> tuple[Source, DecisionRule]:
+        return self._reader._source_and_decision(data, _for_reader(options))
 
     def _frames(
         self, data: Data, options: PredictOptions, keep: Sequence[str], keep_all: bool, **parts: Any
     ) -> Iterator[pl.DataFrame]:
         rank = parts.pop("rank", None)
         _refuse_given(parts)
-        source, decision = self._asked(data, options)
+        source, decision = self._source_and_decision(data, options)
         keep = kept_columns(source, keep, keep_all)
         return self._classifier.predictions(
             source, decision, threshold_of(options), keep=keep, rank=rank, score=monitored

@@ -11,7 +11,7 @@ from pusu.base.translation import tr
 from pusu.classifier.classifier import Estimate
 from pusu.classifier.counts import Counts, ExtraCounter, FoldAssigner
 from pusu.classifier.spec import ModelSpec
-from pusu.classifier.tags import TagFit, Tagger, against_the_rest, check_tags, tag_names
+from pusu.classifier.tags import TagFit, Tagger, check_tags, one_vs_rest_counts, tag_names
 from pusu.data.batch import Batch
 from pusu.stats.arrays import Floats
 from pusu.stats.count_table import KEY_MASK
@@ -52,7 +52,7 @@ def train_tags(
     estimate = Estimate(2 * hits / (2 * hits + mistakes), method) if method and hits + mistakes else None
     counts = replace(counts, tables=counts.tables[: len(features)], folds=())
     classifier = Tagger(model_spec.with_features(features), counts, weights, estimate, fits=fits)
-    diagnostics.about_counts(classifier, updated=False)
+    diagnostics.warn_about_counts(classifier, updated=False)
     return classifier
 
 
@@ -64,7 +64,7 @@ def _counted(
 ) -> Counts:
     """Stands in for a pass over the data with the spec of one tag."""
     wanted = len(model_spec.features) + len(extra_counters)
-    return against_the_rest(replace(counts, tables=counts.tables[:wanted]), model_spec.tag or "")
+    return one_vs_rest_counts(replace(counts, tables=counts.tables[:wanted]), model_spec.tag or "")
 
 
 def _outcomes(trained: fitting.Trained, sample: TrainingSample, tag: str) -> Floats:

@@ -53,7 +53,7 @@ def first_pass(source: Source, request: Request) -> FirstPass:
     check_request(source, request)
     with track(tr("Scanning"), len(source.tables)) as advance:
         total = reduce(add, (scan(request, part, index, advance) for index, part in enumerate(source.parts)))
-    return concluded(total, request)
+    return conclude_first_pass(total, request)
 
 
 def check_request(source: Source, request: Request) -> None:
@@ -64,7 +64,7 @@ def check_request(source: Source, request: Request) -> None:
         check_named_columns(first.options.get("missing") or (), first.columns)
 
 
-def concluded(total: Scan, request: Request) -> FirstPass:
+def conclude_first_pass(total: Scan, request: Request) -> FirstPass:
     """From the sum of the parts' scans. This reads no file."""
     tables = [table for _, table in sorted(total.tables.items()) if table.columns] or [*total.tables.values()]
     first, name = _reference(tables), several_tables([table.name for table in tables])

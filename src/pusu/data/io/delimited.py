@@ -16,7 +16,7 @@ from pusu.base.translation import sentences, tr, trn
 from pusu.data import limits
 from pusu.data.io import formulas
 from pusu.data.io.dialect import Dialect, Records
-from pusu.data.io.footer import footer_start, say_footer
+from pusu.data.io.footer import footer_start, warn_of_footer
 from pusu.data.io.header import HEAD_ROWS, ROW_NAME, VALUE, are_values, as_columns, filled, find_heading
 from pusu.data.io.sniffing import NO_SEPARATOR, SEPARATORS, likely_dialect, likely_separator
 from pusu.data.io.stream import Chunk, TextReader, count_lines, too_long
@@ -164,7 +164,7 @@ class Delimited(TextReader):
         start = footer_start(rows, self._layout.width, is_whole and len(tail.lines) < HEAD_ROWS)
         if start == len(rows):
             return records
-        say_footer(self, tr("line {number}", number=lines[start]))
+        warn_of_footer(self, tr("line {number}", number=lines[start]))
         return records.at(slice(int(np.searchsorted(records.lines, lines[start]))))
 
     def _repeated_headers(self, cells: pl.DataFrame) -> NDArray[np.bool_]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError
 from pusu.base.translation import tr
-from pusu.data.column import Bags, Column, Labels, Parsed, Texts, frozen
+from pusu.data.column import Bags, Column, Labels, Parsed, Texts, read_only
 from pusu.data.io.frames import from_values
 from pusu.data.options import ReadOptions
 from pusu.data.schema import PARSED_TYPES, ColumnFormat
@@ -33,8 +33,8 @@ from pusu.data.table import (
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
 _PLAIN_DATE = re.compile(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2})?Z?)?")
 
-_PRESENT, _MISSING = frozen(np.array([0], np.int32)), frozen(np.array([-1], np.int32))
-_PROVIDED, _ABSENT = frozen(np.array([True])), frozen(np.array([False]))
+_PRESENT, _MISSING = read_only(np.array([0], np.int32)), read_only(np.array([-1], np.int32))
+_PROVIDED, _ABSENT = read_only(np.array([True])), read_only(np.array([False]))
 
 
 class Dicts(TableReader):
@@ -122,7 +122,7 @@ class OneCell(Column):
         if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value) and not self.format.only_decimal:
             value = float(value)
         if isinstance(value, float | int) and not abs(value) > 1e308:
-            return Parsed(frozen(np.array([math.nan if value in self.format.na_numbers else value], np.float64)))
+            return Parsed(read_only(np.array([math.nan if value in self.format.na_numbers else value], np.float64)))
         return super().numbers
 
     @cached
@@ -134,8 +134,8 @@ class OneCell(Column):
         if type(value) is date:
             value = datetime.combine(value, time())
         if type(value) is datetime and value.year > 1:
-            return Parsed(frozen(np.array([value.replace(tzinfo=UTC).timestamp()])))
-        return Parsed(frozen(np.array([math.nan]))) if value is None else super().dates
+            return Parsed(read_only(np.array([value.replace(tzinfo=UTC).timestamp()])))
+        return Parsed(read_only(np.array([math.nan]))) if value is None else super().dates
 
     @property
     def labels(self) -> Labels:
@@ -150,12 +150,12 @@ class OneCell(Column):
         if text is None or text in self.format.na_values or self.format.separator:
             return super().texts
         data = text.encode(errors="replace")
-        return Texts(frozen(np.array([0, len(data)], np.int64)), np.frombuffer(data, np.uint8))
+        return Texts(read_only(np.array([0, len(data)], np.int64)), np.frombuffer(data, np.uint8))
 
     @property
     def sizes(self) -> NDArray[np.int64]:
         if isinstance(self._value, str):
-            return frozen(np.array([len(self._value.encode(errors="replace"))], np.int64))
+            return read_only(np.array([len(self._value.encode(errors="replace"))], np.int64))
         return super().sizes
 
     @property

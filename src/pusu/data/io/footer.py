@@ -20,7 +20,7 @@ _TOTAL = re.compile(
 _REMARK = re.compile(r"(?i)[-=*_]{4,}.*|#.*|\(\d+ rows?\b.*|共\s*\d+.*|(?:source|notes?|\w*[\u4e00-\u9fff])\s*[:：].+")
 
 
-def say_footer(table: TableReader, place: str) -> None:
+def warn_of_footer(table: TableReader, place: str) -> None:
     table.say(tr("{table}: the totals or remarks from {place} on are left out.", table=table.name, place=place))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from pusu.base.errors import PusuError, did_you_mean, note, system_reason
-from pusu.base.files import PathLike, stamp
+from pusu.base.files import PathLike, file_signature
 from pusu.base.translation import tr
 from pusu.data.io.arff import Arff
 from pusu.data.io.delimited import Delimited
@@ -74,7 +74,7 @@ def includes(place: str, file: Path) -> bool:
 def _file(path: Path, name: str, options: ReadOptions) -> TableReader:
     path = path.absolute()  # A worker on a cluster has a working folder of its own.
     stamps = {
-        each: stamp(each) for each in (str(path), f"{path}-wal")
+        each: file_signature(each) for each in (str(path), f"{path}-wal")
     }  # SQLite keeps its latest changes in the second.
     table = _reader(path, name, options)
     table.stamps = stamps

@@ -5,7 +5,7 @@ Postings are a `CountTable` with a text's number in place of the class. They cou
 
 import numpy as np
 
-from pusu.base.jit import inline, kernel, twin_of
+from pusu.base.jit import inline, kernel, numpy_fallback_for
 from pusu.base.parallel import even_slices
 from pusu.data.batch import Bags
 from pusu.stats.arrays import Floats, Ints, concatenated_ranges
@@ -86,7 +86,7 @@ def _find(wanted: Ints, keys: Ints, found: Ints) -> None:
         found[index] = low if low < len(keys) and keys[low] == wanted[index] else -1
 
 
-@twin_of(_find)
+@numpy_fallback_for(_find)
 def _find_in_numpy(wanted: Ints, keys: Ints, found: Ints) -> None:
     places = np.searchsorted(keys, wanted)
     found[:] = np.where(keys.take(places, mode="clip") == wanted, places, -1) if len(keys) else -1
@@ -122,7 +122,7 @@ def _look_up(entries: Ints, cells: Ints, sizes: Ints, owners: Ints) -> None:
         owners[index] = by_text[np.uint64(slots[slot]), 1]
 
 
-@twin_of(_look_up)
+@numpy_fallback_for(_look_up)
 def _look_up_in_numpy(entries: Ints, cells: Ints, sizes: Ints, owners: Ints) -> None:
     owners[:] = np.searchsorted(cells, entries)
 
@@ -190,7 +190,7 @@ def _sum(
                     sums[text, classes[cell]] += amount * values[cell]
 
 
-@twin_of(_sum)
+@numpy_fallback_for(_sum)
 def _sum_in_numpy(
     found: Ints,
     posting_starts: Ints,

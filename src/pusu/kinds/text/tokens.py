@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from pusu.base.cached import cached
-from pusu.base.jit import inline, kernel, twin_of
+from pusu.base.jit import inline, kernel, numpy_fallback_for
 from pusu.data.batch import Batch, Texts
 from pusu.stats.arrays import Bools, Ints, concatenated_ranges, run_starts
 from pusu.stats.count_table import KEY_MASK
@@ -175,7 +175,7 @@ def _find_unnormalised(data: Ints, offsets: Ints, flags: Bools, needs_nfkc: Bool
                 needs_nfkc[row] |= flags[_decode(text[at], text[at + 1], third, fourth, np.uint64(0))[0]]
 
 
-@twin_of(_find_unnormalised)
+@numpy_fallback_for(_find_unnormalised)
 def _find_unnormalised_in_numpy(data: Ints, offsets: Ints, flags: Bools, needs_nfkc: Bools) -> None:
     points, ends = _code_points(data, offsets[0], offsets[-1])
     needs_nfkc[np.searchsorted(offsets, ends[flags[points] & (points >= 0x80)]) - 1] = True
@@ -201,7 +201,7 @@ def _cut(data: Ints, offsets: Ints, characters: Ints, keys: Ints, bounds: Ints, 
         bounds[row + 1] = token
 
 
-@twin_of(_cut)
+@numpy_fallback_for(_cut)
 def _cut_in_numpy(data: Ints, offsets: Ints, characters: Ints, keys: Ints, bounds: Ints, ends: Ints) -> None:
     folded, starts, stops, byte_ends = _spans(data, offsets, characters)
     lengths = stops - starts
@@ -258,7 +258,7 @@ def _grams(data: Ints, offsets: Ints, characters: Ints, singles: Ints, recent: I
     return int(size)
 
 
-@twin_of(_grams)
+@numpy_fallback_for(_grams)
 def _grams_in_numpy(data: Ints, offsets: Ints, characters: Ints, singles: Ints, recent: Ints, entries: Ints) -> int:
     folded, starts, stops, _ = _spans(data, offsets, characters)
     wanted = np.arange(len(singles))

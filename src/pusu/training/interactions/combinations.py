@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.kinds.cells import apply_formula
 from pusu.kinds.combination import formula_of
 from pusu.kinds.kind import FeatureSpec
@@ -132,7 +132,7 @@ def _sum_by_bin(bins: Ints, derivatives: Floats, sums: Floats) -> None:
             lines[bins[row], index] += rows[row, index]
 
 
-@twin_of(_sum_by_bin)
+@numpy_fallback_for(_sum_by_bin)
 def _sum_by_bin_in_numpy(bins: Ints, derivatives: Floats, sums: Floats) -> None:
     rows, lines = derivatives.reshape(len(derivatives), -1), sums.reshape(len(sums), -1)
     bins = np.where(bins < 0, len(sums) - 1, bins).astype(np.intp)

@@ -10,7 +10,7 @@ from pusu.base.parallel import parallel_map
 from pusu.kinds.axis import Axis
 from pusu.kinds.descriptions import DAY
 from pusu.kinds.kind import FeatureSpec
-from pusu.kinds.row_hashes import combined
+from pusu.kinds.row_hashes import combine_hashes
 from pusu.stats.arrays import Bools, Floats, Ints
 from pusu.stats.grid import quantile_edges
 from pusu.training.interactions.search import Search
@@ -76,7 +76,9 @@ def _next_number(search: Search) -> int:
 def _in_half(half: int, sample: TrainingSample) -> Bools:
     """The rows that a tree is grown on. Halves 0 and 1 divide the sample between them, and so do 2 and 3."""
     grouped = sample.splitter and sample.splitter.by == "group"
-    hashes: Ints = combined([sample.splitter.keys(sample.batch)]) if sample.splitter and grouped else sample.row_hashes
+    hashes: Ints = (
+        combine_hashes([sample.splitter.keys(sample.batch)]) if sample.splitter and grouped else sample.row_hashes
+    )
     return (hashes >> 32 + half // 2 & 1) != half % 2
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.base.jit import inline, kernel, twin_of
+from pusu.base.jit import inline, kernel, numpy_fallback_for
 from pusu.stats.arrays import Bools, Floats, Ints
 
 BINS = 64
@@ -99,7 +99,7 @@ def _best_split(
     return best_gain, best_column
 
 
-@twin_of(_best_split)
+@numpy_fallback_for(_best_split)
 def _best_split_in_numpy(
     bins: Ints, ordered: Bools, columns: Ints, rows: Ints, derivatives: Floats, sides: Bools
 ) -> tuple[float, int]:

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pusu.base.jit import kernel, twin_of
+from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.base.parallel import even_slices
 from pusu.stats.arrays import Bools, Floats, Ints
 from pusu.training.interactions.trees import BINS, BLANK, UNKNOWN, Node, sums_by_bin
@@ -72,7 +72,7 @@ def _chi_square_scores(bins: Ints, sizes: Ints, triples: Ints, derivatives: Floa
         scores[index] = (statistic - freedom) * np.sqrt((1 - 1 / classes) / (2 * freedom + 1))
 
 
-@twin_of(_chi_square_scores)
+@numpy_fallback_for(_chi_square_scores)
 def _chi_square_scores_in_numpy(bins: Ints, sizes: Ints, triples: Ints, derivatives: Floats, scores: Floats) -> None:
     classes, most = derivatives.shape[2], int(sizes.max()) ** 3
     for span in even_slices(len(triples), 1 + 100_000 // max(len(derivatives), most * classes)):

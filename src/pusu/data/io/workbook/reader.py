@@ -15,7 +15,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError, did_you_mean, listed, warn
 from pusu.base.translation import sentences, tr
-from pusu.data.io.footer import footer_start, say_footer
+from pusu.data.io.footer import footer_start, warn_of_footer
 from pusu.data.io.frames import from_values
 from pusu.data.io.header import HEAD_ROWS, filled, find_heading
 from pusu.data.io.workbook.archive import inspect_archive
@@ -67,7 +67,7 @@ class Workbook(TableReader):
         start = head[index - 1][1] + 1 if index else head[0][1]
         tail = [_written(row[left:]) for row in grid[start:][-HEAD_ROWS:]]
         if (stop := len(grid) - len(tail) + footer_start(tail, len(names), len(tail) < HEAD_ROWS)) < len(grid):
-            say_footer(self, tr("row {number}", number=stop + 1))
+            warn_of_footer(self, tr("row {number}", number=stop + 1))
         for (top, column), (bottom, _) in merged or archive.merged.get(sheet.name, []):
             for row in grid[top + 1 : bottom + 1] if start <= top < stop and column < len(grid[top]) else ():
                 row[column] = grid[top][column]  # A range of merged cells stores its value in the first only.

@@ -1,4 +1,4 @@
-"""Whether a kernel or its NumPy twin ran makes no difference, to the last bit."""
+"""Whether a kernel or its NumPy fallback ran makes no difference, to the last bit."""
 
 import warnings
 from unittest import mock
@@ -122,7 +122,7 @@ def test_searching_for_interactions(random, rows, classes):
 @given(generators)
 def test_a_model_with_pairs_rules_and_combinations(tmp_path_factory, random):
     path, numbers, flags = (
-        tmp_path_factory.mktemp("twins") / "m.pusu",
+        tmp_path_factory.mktemp("fallbacks") / "m.pusu",
         random.normal(size=(2, 1500)),
         random.random((3, 1500)),
     )
