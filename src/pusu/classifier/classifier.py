@@ -12,7 +12,8 @@ from pusu.classifier.counts import Counts
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.kinds.features import FEATURES
-from pusu.kinds.kind import MAX_TABLE_SIZE, Context, Feature, Kind
+from pusu.kinds.groups import FeatureGroup, group_indices
+from pusu.kinds.kind import Context, Feature, Kind
 from pusu.stats.arrays import Floats, Ints, log, ratio
 from pusu.stats.score_table import ScoreTable
 from pusu.stats.targets import Targets
@@ -169,26 +170,25 @@ class Classifier:
         return feature.scores_at(cells, self.weights_of[feature])
 
     @cached
-    def _whole_tables(self) -> dict[Feature, Floats]:
-        """The scores of every cell are worked out once if the table is small, or if it is monotone and so pooled."""
-        tables = (each for each in self.features if each.is_table and each.has_evidence and not each.is_approximate)
-        return {
-            each: self.cell_scores(each)
-            for each in tables
-            if each.monotone or each.cells.size * each.classes <= MAX_TABLE_SIZE
-        }
+    def _groups(self) -> list[FeatureGroup]:
+        return [group([self.features[index] for index in indices]) for group, indices in group_indices(self.features)]
+
+    @cached
+    def _score_tables(self) -> list[list[Floats] | None]:
+        """For each group, the scores of all its cells, or None if they are worked out for each batch."""
+        return [group.score_tables([self.weights_of[each] for each in group.features]) for group in self._groups]
 
     def evidence(self, batch: Batch, loo: Targets | None = None) -> Iterator[tuple[Feature, ScoreTable]]:
-        """What each feature adds to the scores."""
+        """What each feature adds to the scores. In the default mode, features of one kind come together."""
         if self.weights is None:
             yield from ((column, column.log_likelihood(batch, loo)) for column in self.columns)
             return
-        for feature, weights in zip(self.features, self.term_weights, strict=True):
-            if not loo and feature in self._whole_tables:
-                yield feature, ScoreTable(feature.find(batch), self._whole_tables[feature])
+        for index, group in enumerate(self._groups):
+            if not loo and (tables := self._score_tables[index]) is not None:
+                yield from zip(group.features, map(ScoreTable, group.find(batch), tables), strict=True)
                 continue
-            cells, terms = feature.terms(batch, loo)
-            yield feature, ScoreTable(cells, np.einsum("tmk,tk->mk", terms, weights))
+            for feature, (cells, terms) in zip(group.features, group.terms(batch, loo), strict=True):
+                yield feature, ScoreTable(cells, np.einsum("tmk,tk->mk", terms, self.weights_of[feature]))
 
     def scores(self, batch: Batch, loo: Targets | None = None, prior: Floats | None = None) -> Floats:
         """Rows × classes: the log posterior, up to a constant in each row.

@@ -5,6 +5,7 @@ from functools import partial
 from pusu.base.cached import cached
 from pusu.base.translation import tr
 from pusu.kinds.cells import Blanks
+from pusu.kinds.groups import StackedGroup
 from pusu.kinds.kind import Feature, FeatureSpec
 from pusu.kinds.registry import KINDS
 
@@ -13,6 +14,7 @@ class Blank(Feature):
     """The log lift of being blank, or filled."""
 
     term_kind = "blank"
+    group_class = StackedGroup
 
     @property
     def name(self) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from pusu.base.cached import cached
 from pusu.data.batch import Batch
 from pusu.kinds.cells import ValueGroups, ValueIndex, Values, natural_key, without_unused
+from pusu.kinds.groups import StackedGroup
 from pusu.kinds.kind import FeatureSpec, Kind
 from pusu.stats.arrays import Floats, Ints
 from pusu.stats.count_table import CLASS_BITS, CountTable, Tables
@@ -21,6 +22,7 @@ class Category(Kind):
 
     input_type = "category"
     filled_table = "values"
+    group_class = StackedGroup
 
     @classmethod
     def count(cls, spec: FeatureSpec, batch: Batch, targets: Targets) -> Tables:

@@ -107,6 +107,7 @@ class Feature:
     weight_priors: tuple[WeightPrior, ...] = (WeightPrior(),)  # One for each term.
     default_settings: ClassVar[Settings] = {}  # For when `fitted` has nothing to go by.
     term_kind: ClassVar[str] = "column"  # What an explanation calls its term.
+    group_class: Any = None  # A `StackedGroup`, if its terms are worked out together with those of others like it.
     is_table: ClassVar[bool] = True
     is_approximate: ClassVar[bool] = False  # Whether its table only approximates the curve that scores a row.
     is_text: ClassVar[bool] = False  # Then the work follows a cell's length, and it has `phrases` and `top_words`.

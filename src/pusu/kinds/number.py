@@ -1,8 +1,8 @@
 """Numbers of any distribution: a histogram for each class, smoothed by a Gaussian kernel over ranks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -12,31 +12,93 @@ from pusu.base.translation import tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Ranges
 from pusu.kinds.descriptions import Factor, Step, event_notation, first_cell
+from pusu.kinds.groups import StackedGroup, held_out_tables
 from pusu.kinds.kind import Context, FeatureSpec, HeldOutRows, Kind, Settings, WeightPrior
 from pusu.kinds.reference import usual_range
-from pusu.stats.arrays import Floats, Ints, ratio
+from pusu.stats.arrays import Floats, Ints
 from pusu.stats.count_table import CountTable, Tables
 from pusu.stats.density import Density
-from pusu.stats.grid import Bins, keys_of, mid_ranks
+from pusu.stats.grid import Bins, Locator, keys_of, quantile_bins
+from pusu.stats.histograms import Histograms, have_detail, log_loss_at_each_bandwidth
 from pusu.stats.score_table import ScoreTable
-from pusu.stats.smoothing import BANDWIDTHS, at_each_bandwidth, has_detail, log_lift, smoothed
+from pusu.stats.smoothing import BANDWIDTHS
 from pusu.stats.softmax import LogLoss
+from pusu.stats.stacked import StackedCounts
 from pusu.stats.targets import Targets
 
 BANDWIDTH_MARGIN = 4.0  # Nats. A narrower kernel must win by this much, or noise would be fitted.
 GAPS_PER_BANDWIDTH = 8  # See `_narrowest_bandwidth`.
-GAPS_PER_BANDWIDTH = 8
-NORMAL_PSEUDOCOUNT = 4.0  # Shrinks each class's mean and variance of normal scores toward 0 and 1.
+
+
+class NumberGroup(StackedGroup):
+    @classmethod
+    def cells_in(cls, feature: Any) -> int:
+        return min(len(feature.tables["grid"].cells) + 1, _max_bins(feature.classes))
+
+    @cached
+    def _bins(self) -> tuple[list[Locator], list[Floats]]:
+        """How each column finds a number's bin, and its counts as bins × classes."""
+        first = self.features[0]
+        if len(self.features) == 1:  # Its bins may be the user's.
+            return [Locator(first.bins.edges)], [first.counts]
+        grids = [feature.tables["grid"] for feature in self.features]
+        edges, counts, _ = zip(*quantile_bins(grids, first.classes, _max_bins(first.classes)), strict=True)
+        return list(map(Locator, edges)), list(counts)
+
+    @property
+    def counts(self) -> list[Floats]:
+        return self._bins[1]
+
+    def stacked(self) -> Histograms:
+        return Histograms(self.counts, [feature.spec.settings["width"] for feature in self.features])
+
+    def find(self, batch: Batch, loo: Targets | None = None) -> Iterator[Ints]:
+        for feature, locate, counts in zip(self.features, *self._bins, strict=True):
+            bins = locate(feature.read(feature.spec.column, batch))
+            yield bins if len(counts) > 1 else np.full_like(bins, -1)
+
+    def fitted(self, parts: Sequence[HeldOutRows], loss: LogLoss) -> Iterator[tuple[Settings, list[ScoreTable]]]:
+        bins = [np.stack(list(part.feature.find(part.batch))) for part in parts]
+        bandwidths = self.best_bandwidths(parts, bins)
+        by_part = (
+            held_out_tables(Histograms(part.feature.counts, bandwidths), own, part.loo)
+            for part, own in zip(parts, bins, strict=True)
+        )
+        for feature, bandwidth, *tables in zip(self.features, bandwidths, *by_part, strict=True):
+            yield {**feature.spec.settings, "width": bandwidth}, tables
+
+    def best_bandwidths(self, parts: Sequence[HeldOutRows], bins: Sequence[Ints]) -> list[float]:
+        """For each column, the widest whose held-out log loss is within `BANDWIDTH_MARGIN` of the best.
+
+        `bins` has an array of columns × rows for each part.
+        """
+        bandwidths = [BANDWIDTHS[0]] * len(self.features)
+        detailed = np.flatnonzero(have_detail(StackedCounts(self.counts))).tolist()
+        too_narrow = np.array(BANDWIDTHS) < (self._narrowest_bandwidth(parts[0]) if detailed else 0)
+        for index in detailed:
+            losses = np.where(too_narrow, np.inf, 0.0)
+            for part, own in zip(parts, bins, strict=True):
+                losses += log_loss_at_each_bandwidth(part.feature.counts[index], own[index], part.loo, part.weights)
+            bandwidths[index] = BANDWIDTHS[np.argmax(losses <= losses.min() + BANDWIDTH_MARGIN)]
+        return bandwidths
+
+    def _narrowest_bandwidth(self, part: HeldOutRows) -> float:
+        """A heavy row that is left out leaves a gap in the ranks, which gives its class away to a narrow kernel."""
+        if part.loo.unweighted:
+            return 0.0
+        gap = np.average(part.loo.weights, weights=part.weights) - np.quantile(part.loo.weights, 0.05)
+        narrowest = float(GAPS_PER_BANDWIDTH * gap / self.features[0].sizes.sum())
+        return narrowest if narrowest > BANDWIDTHS[-2] / 2 else 0.0
+
+
+def _max_bins(classes: int) -> int:
+    return min(max(65_536 // classes, 16), 256)
 
 
 class Number(Kind):
-    """Three terms, each a function of the number's bin. A bin's normal score is z = Φ⁻¹(its mid-rank).
+    """Its three terms are those of `Histograms`. In a monotone column, the sign of the slope is fixed."""
 
-    - the log lift of the smoothed histogram
-    - ln N(z; the class's mean and variance of z) − ln N(z; 0, 1), which needs fewer rows
-    - z itself, with a slope for each class, as in logistic regression. In a monotone column the slope's sign is fixed
-    """
-
+    group_class: Any = NumberGroup
     input_type: ClassVar[Literal["number", "date"]] = "number"
     filled_table = "grid"
     default_settings: ClassVar = {"width": 1 / 16}
@@ -45,12 +107,18 @@ class Number(Kind):
     def __init__(self, spec: FeatureSpec, tables: Tables, context: Context) -> None:
         super().__init__(spec, tables, context)
         self._edges_given = "bins" in spec.settings
+        if self._edges_given:
+            self.group_class = None
         if "monotone" in spec.settings:
             self.weight_priors = (*self.weight_priors[:2], WeightPrior("zero", 10.0))
 
+    @property
+    def name(self) -> str:
+        return self.spec.column
+
     @cached
     def _quantile_bins(self) -> Bins:
-        return Bins.of(self.tables["grid"], self.classes, min(max(65_536 // self.classes, 16), 256))
+        return Bins.of(self.tables["grid"], self.classes, _max_bins(self.classes))
 
     @cached
     def bins(self) -> Bins:
@@ -72,18 +140,8 @@ class Number(Kind):
         return grid.grouped(np.searchsorted(keys_of(edges), grid.keys, "right"), len(edges) + 1, self.classes)
 
     @cached
-    def _ranks(self) -> Floats:
-        return mid_ranks(self.cell_rows)
-
-    @cached
-    def _normal_scores(self) -> Floats:
-        from statistics import NormalDist
-
-        return np.fromiter(map(NormalDist().inv_cdf, self._ranks.clip(1e-9, 1 - 1e-9).tolist()), float)
-
-    @cached
-    def _score_sums(self) -> tuple[Floats, Floats]:
-        return self._normal_scores @ self.counts, self._normal_scores**2 @ self.counts
+    def _histogram(self) -> Histograms:
+        return Histograms([self.counts], [self.spec.settings["width"]])
 
     @classmethod
     def count(cls, spec: FeatureSpec, batch: Batch, targets: Targets) -> Tables:
@@ -104,7 +162,7 @@ class Number(Kind):
 
     @cached
     def _smoothed_rows(self) -> Floats:
-        return smoothed(self._ranks, self.cell_rows[:, None], self.spec.settings["width"])[:, 0]
+        return self._histogram.smoothed_counts.sum(axis=0)
 
     def log_likelihood(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
         if self.distribution is None:
@@ -117,54 +175,21 @@ class Number(Kind):
         return ScoreTable(np.where(known, cells, -1).astype(np.int32), self.distribution.log_at(distinct))
 
     def terms_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
-        bandwidth = self.spec.settings["width"]
         if loo:
-            return self._loo_terms(cells, bandwidth, loo)
-        counts, z = smoothed(self._ranks, self.counts, bandwidth), self._normal_scores[cells, None]
-        return self._terms(counts[cells], self.totals, z, *self._score_sums)
+            terms = next(self._histogram.held_out_terms(cells[None], loo))
+        else:
+            terms = self._histogram.terms(cells).transpose(0, 2, 1)
+        if self.monotone:
+            terms[2] *= self.monotone.sign * np.where(np.arange(self.classes) == self.monotone.positive, 1, -1)
+        return terms
 
     def fitted(self, parts: Sequence[HeldOutRows], loss: LogLoss) -> tuple[Settings, list[ScoreTable]]:
-        """Chooses the widest bandwidth whose held-out log loss is within `BANDWIDTH_MARGIN` of the best."""
-        binned = [
-            (part, part.feature.cells.find(part.batch) | -np.int32(not part.feature.has_evidence)) for part in parts
-        ]
-        bandwidth = BANDWIDTHS[0]
-        if has_detail(self.counts):
-            losses = sum(part.feature._log_losses(bins, part.loo, part.weights) for part, bins in binned)
-            losses = np.where(np.array(BANDWIDTHS) >= self._narrowest_bandwidth(parts[0]), losses, np.inf)
-            bandwidth = BANDWIDTHS[np.argmax(losses <= np.min(losses) + BANDWIDTH_MARGIN)]
-        settings = {**self.spec.settings, "width": bandwidth}
-        if self.monotone:
-            chosen = replace(self.spec, settings=settings)
-            features = (type(self)(chosen, part.feature.tables, part.feature.context) for part in parts)
-            return settings, [each.terms(part.batch, part.loo) for each, part in zip(features, parts, strict=True)]
-        tables = [
-            ScoreTable.by_row(part.feature._loo_terms(bins, bandwidth, part.loo), bins >= 0) for part, bins in binned
-        ]
-        return settings, tables
-
-    def _narrowest_bandwidth(self, part: HeldOutRows) -> float:
-        """A heavy row that is left out leaves a gap in the ranks, which gives its class away to a narrow kernel."""
-        left_out = part.loo.weights
-        gap = np.average(left_out, weights=part.weights) - np.quantile(left_out, 0.05)
-        narrowest = float(GAPS_PER_BANDWIDTH * gap / self.sizes.sum())
-        return narrowest if narrowest > BANDWIDTHS[-2] / 2 else 0.0
-
-    def _log_losses(self, bins: Ints, loo: Targets, weights: Floats) -> Floats:
-        """Of the smoothed histogram alone, for each of `BANDWIDTHS`."""
-        cells, targets, indices = loo.distinct(bins, len(self._ranks), self.classes)
-        weights = np.bincount(indices, weights * (bins >= 0), len(cells))
-        cells, targets, weights = cells[weights > 0], targets[weights > 0], weights[weights > 0]
-        true_cells = cells * self.classes + targets.classes  # Indices into a flattened table of bins × classes.
-        class_rows, all_rows = self.totals[targets.classes] - targets.weights, self.totals.sum() - targets.weights
-        prior = ratio(class_rows, all_rows).clip(min=1e-9)
-
-        def log_loss(counts: Floats) -> float:
-            in_class = counts.take(true_cells) - targets.weights
-            in_cell = counts.sum(axis=1)[cells] - targets.weights
-            return float(-weights @ np.log((in_class.clip(min=0) + prior) / (in_cell.clip(min=0) + 1)))
-
-        return np.array([log_loss(counts) for counts in at_each_bandwidth(self._ranks, self.counts)])
+        alone = [part._replace(feature=NumberGroup([part.feature])) for part in parts]
+        bins = [next(part.feature.find(part.batch))[None] for part in alone]
+        (bandwidth,) = NumberGroup([self]).best_bandwidths(alone, bins)
+        chosen = replace(self.spec, settings={**self.spec.settings, "width": bandwidth})
+        features = (type(self)(chosen, part.feature.tables, part.feature.context) for part in parts)
+        return chosen.settings, [each.terms(part.batch, part.loo) for each, part in zip(features, parts, strict=True)]
 
     def draw(self, classes: Ints, random: "np.random.Generator") -> pl.Series:
         density = self.distribution or Density(self._quantile_bins)
@@ -194,26 +219,3 @@ class Number(Kind):
                 whole = decimals == 0 and np.abs(learned).max(initial=0) < 2**53
                 return numbers.round(0).cast(pl.Int64) if whole else numbers.round(decimals)
         return numbers
-
-    def _loo_terms(self, rows: Ints, bandwidth: float, targets: Targets) -> Floats:
-        """`rows` has each row's bin."""
-        bins, loo, indices = targets.distinct(rows, len(self._ranks), self.classes)
-        z, held_out = self._normal_scores[bins, None], np.zeros((len(bins), self.classes))
-        held_out[np.arange(len(bins)), loo.classes] = loo.weights
-        counts, totals = (
-            loo.subtract_from(smoothed(self._ranks, self.counts, bandwidth)[bins]),
-            loo.subtract_from(self.totals),
-        )
-        sums, squares = self._score_sums
-        table = self._terms(counts, totals, z, sums - held_out * z, squares - held_out * z**2)
-        return table.take(indices, axis=1)
-
-    def _terms(self, counts: Floats, totals: Floats, z: Floats, sums: Floats, squares: Floats) -> Floats:
-        """`sums` and `squares` are each class's Σz and Σz²."""
-        rows = totals + NORMAL_PSEUDOCOUNT
-        mean = sums / rows
-        variance = ((squares + NORMAL_PSEUDOCOUNT) / rows - mean**2).clip(min=0.02)
-        normal = 0.5 * (z**2 - (z - mean) ** 2 / variance - np.log(variance))
-        if self.monotone:
-            z = z * self.monotone.sign * np.where(np.arange(self.classes) == self.monotone.positive, 1, -1)
-        return np.stack([log_lift(counts, totals), normal.clip(min=-8), np.broadcast_to(z, normal.shape)])

@@ -3,17 +3,21 @@
 A key is the top 48 bits of the float: about eleven significant digits, until `CountTable` has to drop some.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from pusu.base.jit import kernel, numpy_fallback_for
-from pusu.stats.arrays import Floats, Ints, ratio
-from pusu.stats.count_table import CLASS_BITS, KEY_MASK, CountTable
+from pusu.stats.arrays import Floats, Ints, ratio, run_starts
+from pusu.stats.count_table import CLASS_BITS, CLASS_MASK, KEY_MASK, CountTable
 
 _HALF = 1 << CLASS_BITS - 1
 _LARGEST = 1e300
+_CELLS_AT_ONCE = 1 << 16
+_NO_ROWS = CountTable(np.zeros(1, np.int64), np.zeros(1), dropped=0)  # Stands in for an empty grid: it has one bin.
 
 
 def keys_of(numbers: Floats) -> Ints:
@@ -41,17 +45,13 @@ class Bins(NamedTuple):
     def of(cls, grid: CountTable, classes: int, max_bins: int) -> "Bins":
         if not len(grid.cells):
             return cls(np.empty(0), np.zeros(1), np.zeros((1, classes)), np.zeros(1))
+        edges, counts, first_keys = next(quantile_bins([grid], classes, max_bins))
         grid = replace(grid)  # A copy, so that what is cached on it here, which is larger than its cells, is freed.
-        keys, totals, width = grid.keys, grid.key_totals, 1 << CLASS_BITS + (grid.dropped or 0)
-        numbers = _number(keys + (width // 2 - _HALF))
-        starts_bin = np.ones(len(keys), bool)
-        if len(keys) > max_bins:
-            starts_bin[1:] = np.diff((mid_ranks(totals) * max_bins).astype(int)) > 0
-        groups, firsts = np.cumsum(starts_bin) - 1, np.flatnonzero(starts_bin)[1:]
-        middles = numbers[firsts - 1] / 2 + numbers[firsts] / 2
-        edges = middles.clip(_number(keys[firsts - 1] + (width - _HALF)), _number(keys[firsts] - _HALF))
+        totals, width = grid.key_totals, 1 << CLASS_BITS + (grid.dropped or 0)
+        numbers = _number(grid.keys + (width // 2 - _HALF))
+        groups = np.repeat(np.arange(len(counts)), np.diff(first_keys, append=len(numbers)))
         centres = np.bincount(groups, totals / np.bincount(groups, totals)[groups] * numbers)
-        return cls(edges, centres, grid.grouped(groups, len(centres), classes), numbers)
+        return cls(edges, centres, np.ascontiguousarray(counts), numbers)
 
     @classmethod
     def between(cls, grid: CountTable, classes: int, edges: Floats) -> "Bins":
@@ -68,9 +68,46 @@ class Bins(NamedTuple):
         )
 
 
+def quantile_bins(grids: Sequence[CountTable], classes: int, max_bins: int) -> Iterator[tuple[Floats, Floats, Ints]]:
+    """For each grid: the edges of its bins, their counts as bins × classes, and the index of each bin's first key."""
+    grids = [grid if len(grid.cells) else _NO_ROWS for grid in grids]
+    blocks = np.cumsum([len(grid.cells) for grid in grids]) // _CELLS_AT_ONCE
+    for start, stop in pairwise([*np.flatnonzero(run_starts(blocks)).tolist(), len(grids)]):
+        yield from _quantile_bins_at_once(grids[start:stop], classes, max_bins)
+
+
+def _quantile_bins_at_once(
+    grids: Sequence[CountTable], classes: int, max_bins: int
+) -> Iterator[tuple[Floats, Floats, Ints]]:
+    cells, counts = np.concatenate([grid.cells for grid in grids]), np.concatenate([grid.counts for grid in grids])
+    cell_ends = np.cumsum([0, *(len(grid.cells) for grid in grids)])
+    starts_key = run_starts(cells >> CLASS_BITS)
+    starts_key[cell_ends[:-1]] = True
+    key_starts = np.flatnonzero(starts_key)
+    totals, key_ends = np.add.reduceat(counts, key_starts), key_starts.searchsorted(cell_ends)
+    starts_bin = np.ones(len(totals), bool)
+    for start, stop in pairwise(key_ends.tolist()):
+        if stop - start > max_bins:
+            quantiles = (mid_ranks(totals[start:stop]) * max_bins).astype(int)
+            np.greater(quantiles[1:], quantiles[:-1], out=starts_bin[start + 1 : stop])
+    first_keys = np.flatnonzero(starts_bin)
+    first_cells, bin_ends, size = key_starts[first_keys], first_keys.searchsorted(key_ends), len(first_keys)
+    places = np.repeat(np.arange(size), np.diff(first_cells, append=len(cells))) + (cells & CLASS_MASK) * size
+    by_class = np.bincount(places, counts, classes * size).reshape(classes, size)
+
+    # An edge lies halfway between the numbers on its two sides, and outside the intervals that their keys stand for.
+    width = np.repeat([1 << CLASS_BITS + (grid.dropped or 0) for grid in grids], np.diff(bin_ends))
+    below, above = (cells[first_cells - 1] & KEY_MASK) - _HALF, (cells[first_cells] & KEY_MASK) - _HALF
+    below[bin_ends[:-1]] = above[bin_ends[:-1]]  # A grid's first bin has no edge below it.
+    middles = _number(below + width // 2) / 2 + _number(above + width // 2) / 2
+    edges = middles.clip(_number(below + width), _number(above))
+    for (start, stop), first in zip(pairwise(bin_ends.tolist()), key_ends.tolist(), strict=False):
+        yield edges[start + 1 : stop], by_class[:, start:stop].T, first_keys[start:stop] - first
+
+
 def mid_ranks(totals: Floats) -> Floats:
     """For ordered counts, the fraction of their sum that lies below the middle of each."""
-    return (np.cumsum(totals) - totals / 2) / max(totals.sum(), 1e-300)
+    return (totals.cumsum() - totals / 2) / max(totals.sum(), 1e-300)
 
 
 def quantile_cuts(rows: Floats, bins: int) -> list[int]:

@@ -1,6 +1,6 @@
 """Smoothing counts: with pseudocounts, and with a Gaussian kernel over ranks whose peak is 1."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from math import factorial
 
 import numpy as np
@@ -9,7 +9,7 @@ from pusu.stats.arrays import Floats, log
 
 CLASS_PSEUDOCOUNT = 1.0
 BANDWIDTHS = (*(0.5**halvings for halvings in range(1, 9)), 0.0)  # In ranks, which go from 0 to 1.
-_SERIES = 1 / np.array([factorial(power) for power in range(18)], float)  # Of exp(x), to rounding, for |x| ≤ 1.
+_SERIES = 1 / np.array([factorial(power) for power in range(18)], float)  # Enough terms of exp(x) for |x| ≤ 1.
 
 
 def log_lift(seen: Floats, totals: Floats) -> Floats:
@@ -20,8 +20,13 @@ def log_lift(seen: Floats, totals: Floats) -> Floats:
     for a rare class.
     """
     ones = np.ones((seen.shape[-1], 1))
-    all_rows = np.maximum(totals @ ones, 1e-300)
-    prior, in_cell = totals / all_rows, seen @ ones
+    return log_lift_from_margins(seen, seen @ ones, totals, totals @ ones)
+
+
+def log_lift_from_margins(seen: Floats, in_cell: Floats, in_class: Floats, all_rows: Floats) -> Floats:
+    """The same, given the rows in each count's cell, in its class, and in the whole table."""
+    all_rows = np.maximum(all_rows, 1e-300)
+    prior = in_class / all_rows
     pseudocount = prior + (CLASS_PSEUDOCOUNT * in_cell / all_rows + 1e-300)
     return np.log((seen + pseudocount) / (prior * in_cell + pseudocount))
 
@@ -32,41 +37,58 @@ def lift_of_likelihood(log_likelihood: Floats, sizes: Floats) -> Floats:
     return table - log(np.exp(table) @ (sizes / sizes.sum()))[:, None]
 
 
-def smoothed(ranks: Floats, counts: Floats, bandwidth: float) -> Floats:
-    """`counts` is bins × classes, and `ranks` has each bin's mid-rank."""
-    if bandwidth < 0.5:
-        return _kernel(ranks, bandwidth) @ counts if bandwidth else counts
-    # exp(−(a − b)²/2) = exp(−a²/2) exp(−b²/2) Σ (ab)ⁿ/n!, which needs no matrix of bins × bins.
-    scaled = (ranks - 0.5) / bandwidth
-    basis = np.vander(scaled, len(_SERIES), increasing=True) * np.exp(-(scaled**2) / 2)[:, None]
-    return basis @ (_SERIES[:, None] * (basis.T @ counts))
+def smoothed(ranks: Floats, counts: Floats, spans: Sequence[slice], bandwidths: Sequence[float]) -> Floats:
+    """Smooths histograms that lie end to end, each in its span. `counts` is classes × bins; `ranks` are mid-ranks."""
+    widened, halvings = zip(*map(_widened, bandwidths), strict=True)
+    basis = _basis((ranks - 0.5) / np.repeat(widened, [span.stop - span.start for span in spans]))
+    result = counts.copy()
+    for span, bandwidth, times in zip(spans, bandwidths, halvings, strict=True):
+        own = basis[:, span]
+        if times:
+            kernel = own.T @ own
+            for _ in range(times):
+                _halve_bandwidth(kernel)
+            result[:, span] = counts[:, span] @ kernel
+        elif bandwidth:
+            result[:, span] = counts[:, span] @ own.T @ own  # In this order, no matrix of bins × bins is made.
+    return result
 
 
-def at_each_bandwidth(ranks: Floats, counts: Floats) -> Iterator[Floats]:
-    """For `BANDWIDTHS`, in order. Halving the bandwidth raises the kernel to the fourth power."""
-    kernel = _kernel(ranks, BANDWIDTHS[0])
-    for _ in BANDWIDTHS[:-1]:
-        yield kernel @ counts
-        kernel += 1e-50  # Powers that underflow are slow.
-        kernel *= kernel
-        kernel *= kernel
-    yield counts
+def at_each_bandwidth(ranks: Floats, counts: Floats) -> Floats:
+    """One histogram, which is classes × bins, smoothed with each of `BANDWIDTHS` in turn."""
+    basis, result = _basis((ranks - 0.5) / BANDWIDTHS[0]), np.empty((len(BANDWIDTHS), *counts.shape))
+    kernel, result[-1] = basis.T @ basis, counts
+    for index in range(len(BANDWIDTHS) - 1):
+        if index:
+            _halve_bandwidth(kernel)
+        np.matmul(result[-1], kernel, out=result[index])
+    return result
 
 
-def has_detail(counts: Floats) -> bool:
-    """Whether a χ² test finds that the classes' shares differ between the bins, or between runs of 16 or 64 of them."""
-    shares = counts.sum(axis=0)
-    counts, shares = counts[:, shares > 0], shares[shares > 0] / max(shares.sum(), 1e-300)
-    for run in 1, 16, 64:
-        observed = np.add.reduceat(counts, np.arange(0, len(counts), run))
-        expected = observed.sum(axis=1, keepdims=True) * shares + 1e-300
-        freedom = (len(observed) - 1) * (len(shares) - 1)
-        if ((observed - expected) ** 2 / expected).sum() > freedom + 2 * np.sqrt(2 * freedom) + 4:
-            return True
-    return False
+def _widened(bandwidth: float) -> tuple[float, int]:
+    """A bandwidth that is wide enough for `_basis`, and how many times it must be halved to give this one."""
+    halvings = 0
+    while 0 < bandwidth < 0.5:
+        bandwidth, halvings = 2 * bandwidth, halvings + 1
+    return bandwidth or 1.0, halvings
 
 
-def _kernel(ranks: Floats, bandwidth: float) -> Floats:
-    scaled = ranks / (bandwidth * 2**0.5)
-    kernel = np.square(scaled[:, None] - scaled)
-    return np.exp(-np.minimum(kernel, 50, out=kernel), out=kernel)
+def _basis(points: Floats) -> Floats:
+    """A matrix B with BᵀB = exp(−(a − b)²/2) for each pair of points from −1 to 1, at a fraction of the cost of `exp`.
+
+    That is because exp(−(a − b)²/2) = exp(−a²/2) exp(−b²/2) Σ (ab)ⁿ/n!.
+    """
+    basis = np.empty((len(_SERIES), len(points)))
+    basis[0] = np.exp(-(points**2) / 2)
+    for power in range(1, len(basis)):
+        np.multiply(basis[power - 1], points, out=basis[power])
+    basis *= np.sqrt(_SERIES)[:, None]
+    return basis
+
+
+def _halve_bandwidth(kernel: Floats) -> None:
+    """That raises the kernel to the fourth power."""
+    kernel += 1e-50  # Powers that underflow are slow.
+    kernel *= kernel
+    kernel *= kernel
+    kernel.flat[:: len(kernel) + 1] = 1  # A row that is left out takes exactly its weight from its own bin.

@@ -6,9 +6,11 @@ import numpy as np
 
 from pusu.base.parallel import parallel_imap
 from pusu.classifier.classifier import Classifier
+from pusu.kinds.groups import FeatureGroup, group_indices
 from pusu.kinds.kind import FeatureSpec, HeldOutRows, WeightPrior
-from pusu.stats.arrays import Bools, Floats
-from pusu.training.validation import ValidationSet, accuracy
+from pusu.stats.arrays import Floats, Ints
+from pusu.stats.softmax import LogLoss
+from pusu.training.validation import ValidationSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +19,7 @@ class Terms:
     weight_priors: list[WeightPrior]
     values: Floats  # Terms × classes × rows.
     observed: Floats  # For each row, the fraction of its columns that have a known value.
-    accuracies: dict[str, float]  # Of each column's first term by itself.
+    accuracies: dict[str, float]  # For each column, the accuracy of its first term by itself.
 
     @classmethod
     def of(cls, classifiers: list[Classifier], validation: ValidationSet) -> "Terms":
@@ -27,23 +29,40 @@ class Terms:
         values = np.empty((len(priors), len(model.classes), rows), np.float32)
         by_feature, features = model.by_feature(values), [each.features for each in classifiers]
 
-        def fill(index: int) -> tuple[FeatureSpec, Bools, float]:
-            feature, own = model.features[index], by_feature[index]
+        specs, alone = list(model.spec.features), np.zeros(len(by_feature))
+
+        def fill(members: tuple[type[FeatureGroup], list[int]]) -> Ints:
+            """Fills in the terms of one group, and gives how many of its columns have a known value in each row."""
+            group_class, indices = members
             parts = [
-                HeldOutRows(each[index], fold.batch, fold.loo, loss.weights[fold.span])
+                HeldOutRows(group_class([each[i] for i in indices]), fold.batch, fold.loo, loss.weights[fold.span])
                 for each, fold in zip(features, validation.folds, strict=True)
             ]
-            settings, tables = feature.fitted(parts, loss)
-            for fold, (cells, table) in zip(validation.folds, tables, strict=True):
-                np.multiply(table.transpose(0, 2, 1), cells >= 0, out=own[..., fold.span], casting="same_kind")
-            known = np.concatenate([cells >= 0 for cells, _ in tables])
-            alone = accuracy(own[0] + loss.log_prior[:, None], loss) if model.spec.in_joint(feature.spec) else 0.0
-            return replace(feature.spec, settings=settings), known, alone
+            observed = np.zeros(rows, np.int32)
+            for index, (settings, tables) in zip(indices, parts[0].feature.fitted(parts, loss), strict=True):
+                specs[index] = replace(specs[index], settings=settings)
+                for fold, (cells, table) in zip(validation.folds, tables, strict=True):
+                    own, known = by_feature[index][..., fold.span], cells >= 0
+                    np.multiply(table.transpose(0, 2, 1), known, out=own, casting="same_kind")
+                    if model.spec.in_joint(specs[index]):
+                        observed[fold.span] += known
+            if columns := [index for index in indices if model.spec.in_joint(specs[index])]:
+                alone[columns] = _accuracies([by_feature[index][0] for index in columns], loss)
+            return observed
 
-        specs, observed, accuracies = [], np.zeros(rows), {}
-        for spec, known, alone in (parallel_imap if values[0].size > 20_000 else map)(fill, range(len(by_feature))):
-            specs.append(spec)
-            if model.spec.in_joint(spec):
-                observed += known
-                accuracies[spec.column] = alone
-        return cls(specs, priors, values, observed / max(len(accuracies), 1), accuracies)
+        observed = sum((parallel_imap if values[0].size > 20_000 else map)(fill, group_indices(model.features)))
+        accuracies = {
+            spec.column: each for spec, each in zip(specs, alone.tolist(), strict=True) if model.spec.in_joint(spec)
+        }
+        return cls(specs, priors, values, np.divide(observed, max(len(accuracies), 1)), accuracies)
+
+
+def _accuracies(terms: list[Floats], loss: LogLoss) -> Floats:
+    """The accuracy of each term by itself. A term is classes × rows, and a tie is partly right."""
+    accuracies, step = np.empty(len(terms)), max(1, 2**16 // terms[0].size)
+    for start in range(0, len(terms), step):
+        scores = np.stack(terms[start : start + step]) + loss.log_prior[:, None]
+        best = scores >= scores.max(axis=1, keepdims=True)
+        right = best[:, loss.classes, np.arange(len(loss.classes))] / best.sum(axis=1)
+        accuracies[start : start + step] = np.average(right, axis=1, weights=loss.weights)
+    return accuracies

@@ -1,0 +1,93 @@
+"""The count tables of many features, end to end, so that one array operation works out the terms of them all.
+
+Here the classes are the first axis and the cells the last, which is the order that NumPy is fast in.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, starmap
+
+import numpy as np
+
+from pusu.base.cached import cached
+from pusu.stats.arrays import Floats, Ints
+from pusu.stats.smoothing import log_lift_from_margins
+from pusu.stats.targets import Targets, subtract_counts
+
+# A row that is left out is taken from its own class only. So each term has two values: one for a row of another class,
+# and one for a row of the class itself.
+_FROM_OTHER_AND_OWN_CLASS = np.array([0.0, 1.0])[:, None, None]
+
+
+class StackedCounts:
+    """Its one term is the log lift."""
+
+    def __init__(self, tables: Sequence[Floats]) -> None:
+        """Each table is cells × classes."""
+        self.sizes = np.array([len(table) for table in tables])
+        self.starts = np.append(0, np.cumsum(self.sizes))
+        self.counts = np.ascontiguousarray(np.concatenate(tables).T, float)
+
+    @cached
+    def spans(self) -> list[slice]:
+        """Where each table's cells are."""
+        return list(starmap(slice, pairwise(self.starts.tolist())))
+
+    def table_sums(self, values: Floats) -> Floats:
+        """For each cell, the sum of the values over all the cells of its table."""
+        filled = self.sizes > 0
+        return np.repeat(np.add.reduceat(values, self.starts[:-1][filled], axis=-1), self.sizes[filled], axis=-1)
+
+    @cached
+    def totals(self) -> Floats:
+        return self.table_sums(self.counts)
+
+    def terms(self, cells: Ints, left_out: Floats | None = None) -> Floats:
+        """Terms × classes × cells.
+
+        `left_out` has a weight to take from each of these cells. The result then has another axis after the terms: for
+        a row that is of another class, and for one that is of the class itself.
+        """
+        return self._log_lift(self.counts, cells, left_out)[None]
+
+    def _log_lift(self, counts: Floats, cells: Ints, left_out: Floats | None) -> Floats:
+        seen, totals = counts.take(cells, axis=1), self.totals.take(cells, axis=1)
+        in_cell, all_rows = seen.sum(axis=0), totals.sum(axis=0)
+        if left_out is not None:
+            seen, totals = (subtract_counts(each, by_class(left_out)) for each in (seen, totals))
+            in_cell, all_rows = np.maximum(in_cell - left_out, seen), np.maximum(all_rows - left_out, totals)
+        return log_lift_from_margins(seen, in_cell, totals, all_rows)
+
+    def scores(self, weights: Sequence[Floats]) -> list[Floats]:
+        """For each table, the sum of its terms under its weights, which are terms × classes, as cells × classes."""
+        terms = self.terms(np.arange(self.starts[-1]))
+        terms *= np.repeat(np.stack(weights, axis=-1), self.sizes, axis=-1)
+        scores = np.ascontiguousarray(terms.sum(axis=0).T)
+        return [scores[span] for span in self.spans]
+
+    def held_out_terms(self, cells: Ints, loo: Targets) -> Iterator[Floats]:
+        """For each table, the leave-one-out terms of some rows, as terms × rows × classes.
+
+        `cells` is tables × rows. A cell of −1 gets arbitrary terms. Rows with the same cell and weight have the same
+        terms, so those of the usual weight are worked out once for each cell, and only the others once for each row.
+        """
+        size, (classes, rows) = int(self.starts[-1]), (len(self.counts), len(loo.weights))
+        if not size or not rows:
+            yield from (np.zeros((len(self.terms(np.arange(0))), rows, classes)) for _ in cells)
+            return
+        usual = np.partition(loo.weights, rows // 2)[rows // 2]
+        unusual = np.flatnonzero(loo.weights != usual)
+        if size + len(cells) * len(unusual) > cells.size:
+            size, unusual = 0, np.arange(rows)
+        entries = (cells + self.starts[:-1, None]).clip(0, self.starts[-1] - 1)
+        wanted = np.append(np.arange(size), entries[:, unusual])
+        table = self.terms(wanted, np.append(np.full(size, usual), np.tile(loo.weights[unusual], len(cells))))
+        entries[:, unusual] = np.arange(size, len(wanted)).reshape(len(cells), -1)
+        every_class = np.arange(classes)[:, None]
+        offsets = (every_class + classes * (every_class == loo.classes)) * len(wanted)
+        for own in entries:
+            yield table.reshape(len(table), -1).take(offsets + own, axis=1).transpose(0, 2, 1)
+
+
+def by_class(left_out: Floats) -> Floats:
+    """What a class loses when rows of these weights are left out: 2 × 1 × rows, as in `StackedCounts.terms`."""
+    return _FROM_OTHER_AND_OWN_CLASS * left_out
