@@ -1,7 +1,7 @@
 """Everything that a model has counted. Streaming, Dask, learn, forget and merge all add or subtract these."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import add, sub
 from typing import Protocol, cast
 
@@ -18,8 +18,10 @@ from pusu.data.limits import MAX_CLASSES
 from pusu.data.source import Source
 from pusu.kinds.chunks import chunks as spans_of
 from pusu.kinds.features import FEATURES
+from pusu.kinds.kind import FeatureSpec
 from pusu.stats.arrays import Floats, Ints
 from pusu.stats.count_table import CountTable, Tables
+from pusu.stats.moments import count_moments
 from pusu.stats.targets import Targets
 
 MANY_CELLS = 5_000_000  # Beyond this, partial sums are added sooner, and one table at a time, to save memory.
@@ -45,6 +47,7 @@ class Counts:
     tables: tuple[Tables, ...]  # For each of the spec's features.
     unlabelled: int = 0  # Rows that were skipped. This is for telling the user, and is not stored.
     folds: tuple["Counts", ...] = ()  # The same counts, split by a `FoldAssigner`. Only training has these.
+    label: Tables = field(default_factory=dict)  # For a numeric label: its exact sums, and its grid of values.
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -73,7 +76,8 @@ class Counts:
         places = {name: index for index, name in enumerate(classes.names)}
         indices = np.array([places.get(name, -1) for name in self.classes.names], np.int64)
         tables = tuple({name: table.relabelled(indices) for name, table in each.items()} for each in self.tables)
-        return replace(self, classes=classes, rows=self.rows.relabelled(indices), tables=tables)
+        label = {name: table.relabelled(indices) for name, table in self.label.items()}
+        return replace(self, classes=classes, rows=self.rows.relabelled(indices), tables=tables, label=label)
 
     def _combined(
         self, other: "Counts", operation: Callable[[CountTable, CountTable], CountTable], *, consume: bool = False
@@ -105,7 +109,8 @@ class Counts:
         for (index, name), table in zip(places, parallel_map(combined, places, worthwhile=worthwhile), strict=True):
             tables[index][name] = table
         folds = tuple(ours._combined(theirs, operation) for ours, theirs in zip(self.folds, other.folds, strict=False))
-        return Counts(classes, rows, tables, unlabelled, folds)
+        label = {name: operation(table, right.label[name]) for name, table in left.label.items()}
+        return Counts(classes, rows, tables, unlabelled, folds, label)
 
 
 NOTHING = Counts(Classes((), ()), CountTable(np.empty(0, np.int64), np.empty(0)), ())
@@ -168,7 +173,14 @@ def count_chunk(
     targets = Targets(classes.find(names)[codes], weights)
     tables = tuple(FEATURES[spec.kind].count(spec, batch, targets) for spec in model_spec.features)
     tables += tuple(counter(batch, targets) for counter in extra_counters)
-    return Counts(classes, targets.totals(), tables, unlabelled)
+    label = {} if model_spec.edges is None else _count_numeric_label(model_spec.label, batch, targets)
+    return Counts(classes, targets.totals(), tables, unlabelled, label=label)
+
+
+def _count_numeric_label(label: str, batch: Batch, targets: Targets) -> Tables:
+    """The sums give each range's mean, and the grid its quantiles."""
+    grid = FEATURES["number"].count(FeatureSpec("number", (label,)), batch, targets)
+    return {**count_moments(batch.numbers(label), targets), **grid}
 
 
 def _count_tags(model_spec: ModelSpec, batch: Batch, weights: Floats, extra_counters: Sequence[ExtraCounter]) -> Counts:

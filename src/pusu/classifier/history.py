@@ -57,7 +57,7 @@ class History(NamedTuple):
 
 def digest(counts: Counts) -> str:
     hashed = blake2b(repr(counts.classes.names).encode(), digest_size=8)
-    for table in (counts.rows, *(table for tables in counts.tables for table in tables.values())):
+    for table in (counts.rows, *(table for tables in (*counts.tables, counts.label) for table in tables.values())):
         hashed.update(table.cells.tobytes())
         hashed.update(table.counts.tobytes())
     return hashed.hexdigest()

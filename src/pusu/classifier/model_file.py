@@ -22,6 +22,7 @@ from pusu.classifier.classifier import Classifier, Estimate, Weights
 from pusu.classifier.counts import Counts
 from pusu.classifier.dependence import dependences
 from pusu.classifier.history import History
+from pusu.classifier.regressor import check_regressor
 from pusu.classifier.spec import ModelSpec
 from pusu.classifier.tags import TagFit, Tagger
 from pusu.data.limits import MAX_CLASSES
@@ -65,7 +66,7 @@ def save(classifier: Classifier, path: PathLike) -> None:
 
 def write(classifier: Classifier, file: BinaryIO, path: PathLike) -> None:
     counts = classifier.counts
-    tables = [counts.rows, *(table for each in counts.tables for table in each.values())]
+    tables = [counts.rows, *(table for each in (*counts.tables, counts.label) for table in each.values())]
     description = json.dumps(_described(classifier), ensure_ascii=False, allow_nan=False).encode()
     spelled = b"[%b]" % b", ".join(_spellings(table.vocabulary, table.keys) for table in tables if table.vocabulary)
     if counts.cells + len(counts.rows.cells) > MAX_CELLS or max(len(description), len(spelled)) > MAX_JSON_BYTES:
@@ -138,6 +139,7 @@ def _described(classifier: Classifier) -> dict[str, Any]:
         "classes": counts.classes.to_json(),
         "rows": table(counts.rows),
         "tables": [{name: table(cells) for name, cells in each.items()} for each in counts.tables],
+        "label_tables": {name: table(cells) for name, cells in counts.label.items()},
         "weights": weights and weights.to_json(),
         "estimate": classifier.estimate and classifier.estimate.to_json(),
         "findings": classifier.findings,
@@ -164,8 +166,11 @@ def _read(archive: zipfile.ZipFile) -> Classifier:
         message = tr('{path} is from a newer pusu (it has the kind "{kind}", which this one lacks). Upgrade pusu.')
         raise _Refused(message, {"kind": kind})
     _require(list(classes.names) == stored["classes"]["names"] and 0 < len(classes) <= MAX_CLASSES)
-    tables = _tables(archive, [stored["rows"], *(t for each in stored["tables"] for t in each.values())], len(classes))
-    counts = Counts(classes, next(tables), tuple({name: next(tables) for name in each} for each in stored["tables"]))
+    listed = [*stored["tables"], stored.get("label_tables", {})]
+    tables = _tables(archive, [stored["rows"], *(t for each in listed for t in each.values())], len(classes))
+    rows = next(tables)
+    *of_features, of_label = ({name: next(tables) for name in each} for each in listed)
+    counts = Counts(classes, rows, tuple(of_features), label=of_label)
     _require(counts.sizes.all() and model_spec.mode.smoothing >= 0 and model_spec.weight_scale > 0)
     _check_spec(model_spec, classes)
     _require(not counts.rows.signed and counts.rows.dropped is None)
@@ -180,6 +185,8 @@ def _read(archive: zipfile.ZipFile) -> Classifier:
     History.of(classifier)
     if calibration := Calibration.stored_in(classifier):
         _require(calibration.novelty.medians.keys() <= model_spec.kinds.keys() - model_spec.texts)
+    if model_spec.edges is not None:
+        check_regressor(classifier)
     scored = classifier
     if model_spec.has_all_tags:
         fits = {tag: _tag_fit(fit, model_spec, counts) for tag, fit in stored["tag_fits"].items()}

@@ -78,6 +78,11 @@ class ModelSpec:
     def has_all_tags(self) -> bool:
         return self.tags is not None and self.tag is None
 
+    @property
+    def edges(self) -> tuple[float, ...] | None:
+        """If the label is a number: where each of its ranges but the first starts. The classes are those, in order."""
+        return self.schema.format_of(self.label).edges
+
     def with_features(self, features: Iterable[FeatureSpec]) -> "ModelSpec":
         return replace(self, features=tuple(features))
 

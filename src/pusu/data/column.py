@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from pusu.base.cached import cached
 from pusu.base.errors import PusuError, option
 from pusu.base.translation import sentences, tr
 from pusu.data.fork import check_not_forked
+from pusu.data.limits import MAX_LABEL
 from pusu.data.parse import dates, lists, numbers, times, units, vectors
 from pusu.data.parse.missing import DEFAULT_NA_VALUES
 from pusu.data.schema import ColumnFormat
@@ -91,7 +93,7 @@ class Column:
         """The same cells under another format. Conversions that can't have changed are kept."""
         other = Column(self.name, self.cells, self.format._replace(**changes), self.places)
         changes = {name: value for name, value in changes.items() if value != getattr(self.format, name)}
-        same = self.is_plain_number or changes.keys() <= {"type", "tolerated", "undecided", "currency"}
+        same = self.is_plain_number or changes.keys() <= {"type", "tolerated", "undecided", "currency", "edges"}
         kept = ["provided", *["numbers", "dates", "times", "is_plain_number"] * same]
         kept += ["strings"] * changes.keys().isdisjoint({"na_values", "separator"})
         vars(other).update({name: value for name, value in vars(self).items() if name in kept})
@@ -239,6 +241,8 @@ class Column:
     @cached
     def labels(self) -> Labels:
         """Cells with the same value have one code, and those with none have -1."""
+        if self.format.edges is not None:
+            return self._ranges(self.format.edges)
         codes, values, classes = self.distinct
         unique = [value for value in dict.fromkeys(values) if value]
         if len(unique) < len(values):
@@ -247,6 +251,16 @@ class Column:
             first = dict(zip(values[::-1], classes[::-1], strict=True))
             classes = [first[value] for value in unique]
         return Labels(read_only(codes), unique, classes)
+
+    def _ranges(self, edges: tuple[float, ...]) -> Labels:
+        """The classes of a numeric label. Each is named by its index, and shown as an interval such as [10, 20)."""
+        values = self.numbers.values
+        for row in np.flatnonzero(np.abs(values) > MAX_LABEL)[:1]:
+            message = tr("{cell}, and a label's limit is {limit:g}. Correct it, or name it with {missing}.")
+            raise PusuError(message.format(cell=self.describe(int(row)), limit=MAX_LABEL, missing=option("missing")))
+        codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values, "right")).astype(np.int32)
+        ends = pairwise(["-∞", *map(numbers.spelled, edges), "∞"])
+        return Labels(frozen(codes), list(map(str, range(len(edges) + 1))), [f"[{low}, {high})" for low, high in ends])
 
     def _not_canonical(self, cells: pl.Series) -> Iterable[int]:
         """The cells that may differ from their canonical value. Only those are converted in Python."""

@@ -9,6 +9,7 @@ SAMPLE_BYTES = 40 * 2**20
 
 MAX_INVALID_SHARE = 0.05  # Of the filled cells in a column of numbers, dates or times.
 MAX_CLASSES = 10_000
+MAX_LABEL = 1e100  # The size of a numeric label. Its square is summed too.
 MAX_COLUMNS = 20_000
 MAX_ROW_BYTES = 16 * 2**20
 MAX_JSON_BYTES = 128 * 2**20

@@ -35,6 +35,7 @@ class ColumnFormat(NamedTuple):
     versions: frozenset[str] = frozenset()  # Labels such as 3.10, which differ from a class such as 3.1.
     classes: tuple[str, ...] | None = None  # If set, a label in another case or width is the first of these like it.
     integers: bool = False  # Whether labels that are whole numbers are integers, though they are written as text.
+    edges: tuple[float, ...] | None = None  # If the label is a number: where each range but the first starts.
 
     @property
     def na_numbers(self) -> list[float]:
@@ -111,6 +112,8 @@ class Schema:
 
 def _field(name: str, value: Any) -> Any:
     default = ColumnFormat._field_defaults[name]
+    if name == "edges":
+        return tuple(map(float, value))
     if isinstance(default, frozenset) or name == "classes":
         return (tuple if name == "classes" else frozenset)(_strings(value))
     return bool(value) if default is False else None if value is None else _strings([value])[0]

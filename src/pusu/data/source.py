@@ -101,6 +101,7 @@ class Source:
     def expecting(self, roles: Mapping[str, str], schema: Schema = NO_SCHEMA) -> "Source":
         """Says which columns will be asked for. `roles` has the type of any that the schema lacks."""
         types = {name: schema.columns[name].type if name in schema.columns else role for name, role in roles.items()}
+        types |= {name: role for name, role in roles.items() if role == "label"}  # Even if it is read as a number.
         expected = Expected(types, schema.names, literal=schema.version < 3)
         for table in self.tables:
             table.expect(expected)

@@ -20,6 +20,7 @@ from pusu.data.conventions import with_markers
 from pusu.data.inference.joining import joined_columns
 from pusu.data.inference.kinds import Population, formatted_as, infer
 from pusu.data.inference.labels import settled_label
+from pusu.data.inference.numeric_label import numeric_label
 from pusu.data.inference.scan import Described, Request, Scan, scan
 from pusu.data.options import ReadOptions
 from pusu.data.parse.missing import DEFAULT_NA_VALUES, check_named_columns
@@ -87,8 +88,11 @@ def conclude_first_pass(total: Scan, request: Request) -> FirstPass:
     kinds = {column: found[column] for column in candidates if found[column] in request.input_types}
     ignored = {column: found[column] for column in first.columns if column in found and column not in kinds}
     _check_has_columns(name, label, kinds, ignored)
-    columns[label], tags = settled_label(columns[label], name, parts, total, request)
-    InvalidCells(first).check(columns[column] for column in kinds)
+    if numeric := numeric_label(columns, kinds, name, total, request, given):
+        columns[label], tags = numeric, None
+    else:
+        columns[label], tags = settled_label(columns[label], name, parts, total, request)
+    InvalidCells(first).check(columns[column] for column in (*kinds, label))
 
     markers = {marker for table in tables for marker in table.conventions.markers}
     sample = {column: _finished(first, columns[column], markers) for column in (*sampled, *kinds, *roles)}
@@ -167,7 +171,7 @@ def _spelled(table: TableReader, request: Request) -> Request:
         if kind not in choices:
             problem = tr('there is no kind "{kind}".', kind=kind) + did_you_mean(kind, choices)
             raise PusuError(sentences(problem, tr("Kinds: {kinds}", kinds=listed(choices, len(choices)))))
-        if (column == label and kind != "category") or (column == row_weight and kind != "ignore"):
+        if (column == label and kind not in ("category", "number")) or (column == row_weight and kind != "ignore"):
             message = tr("\"{column}\" is the label or the rows' weight, so it can't have the kind {kind}.")
             raise PusuError(message.format(column=column, kind=kind))
     return replace(request, label=label, row_weight=row_weight, kinds=asked, sampled=sampled)

@@ -3,8 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-import polars as pl
-
 from pusu.base.errors import PusuError, listed, note, option, warn
 from pusu.base.translation import tr
 from pusu.data.column import INTEGER, Column
@@ -34,8 +32,6 @@ def settled_label(
         message = tr("labels with trailing zeros are classes of their own: {labels}. If they are not, drop the zeros.")
         note(message.format(labels=listed(sorted(versions), 5)))
     classes = _classes(total.rows, versions, insisted)
-    if not insisted:
-        _check_not_continuous(name, column.name, classes, total.rows.total(), total.weights.total())
     _check_header(parts[0][0], column.name, classes)
     untyped = all(
         table.heading.is_csv or part.cells[table.find(column.name)].dtype.is_numeric() for table, part in parts
@@ -81,17 +77,3 @@ def _check_header(table: TableReader, label: str, classes: list[str]) -> None:
     for marker in [marker for marker in table.options.get("missing", ()) if marker in classes][:1]:
         message = tr('the label is not read with {missing}, so "{marker}" is a class. {own} skips its rows.')
         note(message.format(missing=option("missing"), marker=marker, own=option("missing", {label: marker})))
-
-
-def _check_not_continuous(table: str, label: str, classes: list[str], rows: int, weight: float) -> None:
-    written, count = pl.Series(classes, dtype=pl.String), len(classes)
-    if count <= 5 or (values := written.cast(pl.Float64, strict=False).fill_null(numbers.parse(written))).null_count():
-        return
-    rare = count > weight / 2 and count > rows / 2
-    if (count > 100 and rare) if (values == values.floor()).all() else (count > 20 or rare):
-        message = tr(
-            '{table}: "{label}" looks continuous, with {count:,} different numbers in {rows:,} rows, and pusu predicts '
-            "classes. Cut it into ranges first, or insist with {option}."
-        )
-        insisting = option("kinds", {label: "category"})
-        raise PusuError(message.format(table=table, label=label, count=count, rows=int(rows), option=insisting))

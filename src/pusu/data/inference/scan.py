@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -15,12 +16,17 @@ from pusu.data.column import Column, as_strings
 from pusu.data.conventions import Conventions
 from pusu.data.fork import check_not_forked
 from pusu.data.inference.reservoir import Reservoir
-from pusu.data.parse import lists
+from pusu.data.parse import lists, numbers
 from pusu.data.schema import Schema
 from pusu.data.source import Source, convert, settled_formats
 from pusu.data.table import Block, Heading, TableReader, folded
 
 MAX_DISTINCT = 64
+MIN_NUMERIC_SHARE = 0.95  # Of a label's filled cells, for it to be taken for a quantity.
+
+
+class TooManyNumbers(PusuError):
+    """The label has more different numbers than there may be classes. Training then starts again, for a quantity."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,11 @@ class Request:
     @property
     def roles(self) -> dict[str, str]:
         return {self.label: "label"} | ({self.row_weight: "weight"} if self.row_weight else {})
+
+    @property
+    def label_kind(self) -> str | None:
+        """"number" or "category", if the user has said which."""
+        return next((folded(kind) for name, kind in self.kinds.items() if folded(name) == folded(self.label)), None)
 
 
 class Described(TableReader):
@@ -84,8 +95,11 @@ class Scan:
                 label=label,
                 limit=limits.MAX_CLASSES,
             )
-            remedy = tr("If it is a continuous quantity, cut it into ranges first; otherwise check {option}.")
-            raise PusuError(sentences(problem, remedy.format(option=option("label"))))
+            remedy = tr("If it is a quantity, give {kinds}. Otherwise check {option}.")
+            remedy = remedy.format(kinds=option("kinds", {label: "number"}), option=option("label"))
+            cells = pl.Series([name for name, _ in islice(self.rows, 1_000)])
+            are_numbers = numbers.count(cells) >= MIN_NUMERIC_SHARE * len(cells)
+            raise (TooManyNumbers if are_numbers else PusuError)(sentences(problem, remedy))
 
 
 def scan(request: Request, part: Source, index: int, advance: Advance = lambda _: None) -> Scan:
@@ -116,6 +130,9 @@ def _scan_block(
     labels, rows = columns[request.label], block.cells.height
     if request.tags or lists.are_lists(labels.cells):  # A row without tags counts too: it is an example of none.
         codes, spellings = np.zeros(rows, np.int32), [("tagged", "")]
+    elif request.label_kind == "number":  # Its values are too many to count one by one.
+        blank = labels.strings.is_null() if labels.cells.dtype == pl.String else pl.Series(np.isnan(labels.numbers.values))
+        codes, spellings = blank.to_numpy().astype(np.int32), [("number", ""), ("", "")]
     else:
         codes, spellings = (
             labels.distinct.codes,
