@@ -5,10 +5,19 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pusu.api.model import Model, check_path, load_classifier
-from pusu.api.tags.model import model_of
+from pusu.api.regression import NumberModel
+from pusu.api.tags.model import TagModel
 from pusu.base.errors import PusuError, listed, note, system_reason, warn
 from pusu.base.files import PathLike
 from pusu.base.translation import tr
+from pusu.classifier.classifier import Classifier
+from pusu.classifier.tags import Tagger
+
+
+def model_of(classifier: Classifier) -> Model:
+    if isinstance(classifier, Tagger):
+        return TagModel(classifier)
+    return Model(classifier) if classifier.spec.edges is None else NumberModel(classifier)
 
 
 def load(path: PathLike) -> Model:

@@ -8,8 +8,8 @@ from itertools import product
 from numbers import Real
 from typing import Any, Literal, Unpack
 
+from pusu.api.files import model_of
 from pusu.api.model import Model, load_classifier, spec_for_more_rows
-from pusu.api.tags.model import model_of
 from pusu.api.tags.training import train_tags
 from pusu.base.errors import PusuError, listed, note, option
 from pusu.base.files import PathLike
@@ -17,13 +17,16 @@ from pusu.base.lang_option import takes_lang
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.spec import ModelSpec
-from pusu.data.inference.scan import Request
+from pusu.data.inference.first_pass import FirstPass
+from pusu.data.inference.scan import Request, TooManyNumbers
 from pusu.data.options import ReadOptions
 from pusu.data.source import Data
 from pusu.data.table import folded
 from pusu.kinds.kind import Mode
 from pusu.kinds.registry import input_types
 from pusu.kinds.text.meaning import Meaning
+from pusu.regression import training as regression
+from pusu.regression.scoring import needs_classes
 from pusu.training import diagnostics, fitting, updates
 from pusu.training.constraints import Constraints
 from pusu.training.dependence import with_dependence
@@ -65,7 +68,8 @@ def train(
 
     `data` is a file, a folder, a glob or a list of them, a Polars, pandas, Arrow or Dask frame, or a list of dicts.
 
-    - `kinds`: `{column: kind}`, where the inferred kind is not the one you want
+    - `kinds`: `{column: kind}`, where the inferred kind is not the one you want. `{label: "number"}` predicts a
+      quantity, and `{label: "category"}` classes
     - `textbook`: the plain algorithm, with `smoothing` (1) added to each count, and a `variance` that divides by n
       ("population") or n − 1 ("sample"). `smooth_prior` adds the smoothing to each class's count too
     - `row_weight`: a column that says how often each row occurred; `rescale_weights` brings its mean to 1
@@ -235,7 +239,7 @@ def train_classifier(
     split_by, kinds = tuple(name for name in (group, time) if name is not None), dict(kinds or {})
     if group is not None:
         kinds = {name: kind for name, kind in kinds.items() if folded(name) != folded(group)} | {group: "ignore"}
-    found = passes.first_pass(Request(label, input_types(), row_weight, kinds, mode.textbook, split_by, tags))
+    found = _first_pass(passes, Request(label, input_types(), row_weight, kinds, mode.textbook, split_by, tags))
     if found.weight < (1e-200 if rescale_weights else 1e-20) or found.weight > 1e200:
         raise PusuError(
             tr(
@@ -250,6 +254,8 @@ def train_classifier(
             message = tr('the weights in "{column}" are too small to count rows, so they are rescaled to a mean of 1.')
             note(message.format(column=row_weight))
     model_spec, splitter = ModelSpec.of(found, mode, found.rows / found.weight if rescale_weights else 1.0), None
+    if model_spec.edges is not None and constraints and constraints.positive is not None:
+        raise needs_classes(option("monotone"), found.label)
     model_spec = constraints.applied(model_spec, found.sample) if constraints else model_spec
     if meaning or encoder:
         meanings = Meaning.specs_for(model_spec.texts, found.sample, os.fspath(encoder) if encoder else None)
@@ -267,12 +273,26 @@ def train_classifier(
     result = fitting.train(
         model_spec, sample, partial(count_labelled, passes), blanks=not ignore_blanks, estimated=advise
     )
-    if advise:
-        diagnostics.warn_about_training(result, sample)
-    classifier = with_dependence(result.classifier, sample)
+    if model_spec.edges is not None:
+        classifier = regression.with_errors(result, sample)
+        if advise:
+            regression.warn_about_training(classifier, sample)
+    else:
+        if advise:
+            diagnostics.warn_about_training(result, sample)
+        classifier = with_dependence(result.classifier, sample)
     return (
         classifier if time is None else replace(classifier, findings={**classifier.findings, "time": found.sampled[0]})
     )
+
+
+def _first_pass(passes: Passes, request: Request) -> FirstPass:
+    try:
+        return passes.first_pass(request)
+    except TooManyNumbers:
+        if request.label_kind:
+            raise
+        return passes.first_pass(replace(request, kinds={**request.kinds, request.label: "number"}))
 
 
 def _like(passes: Passes, model: Classifier, label: str | None, row_weight: str | None) -> Classifier:

@@ -10,7 +10,7 @@ import polars as pl
 
 from pusu.base.cached import cached
 from pusu.base.errors import PusuError, option
-from pusu.base.formatting import amount, percent
+from pusu.base.formatting import format_count, percent
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.stats.arrays import Floats, ratio
@@ -59,6 +59,11 @@ class Regressor:
     @cached
     def mean(self) -> float:
         return float(self.moments.pooled().mean[0])
+
+    @cached
+    def deviation(self) -> float:
+        pooled = self.moments.pooled()
+        return math.sqrt(pooled.scatter[0] / pooled.rows[0])
 
     @cached
     def errors(self) -> HeldOutErrors | None:
@@ -158,7 +163,9 @@ class Regressor:
                 "or train on more rows."
             )
             highest = math.floor(highest * 1000) / 1000
-            raise PusuError(message.format(rows=amount(round(self.errors.rows)), highest=percent(highest, trim=True)))
+            raise PusuError(
+                message.format(rows=format_count(round(self.errors.rows)), highest=percent(highest, trim=True))
+            )
         (surprises, shares), rows = self.errors.tails, self.errors.rows
         return math.exp(-np.interp((1 - coverage) * (rows + 1) / rows, shares[::-1], surprises[::-1])) * (1 - 1e-9)
 
@@ -167,8 +174,7 @@ class Regressor:
     @cached
     def decimals(self) -> int:
         """Of an amount as it is shown."""
-        pooled = self.moments.pooled()
-        spread = math.sqrt(pooled.scatter[0] / pooled.rows[0]) or abs(self.mean) or 100.0
+        spread = self.deviation or abs(self.mean) or 100.0
         if self.errors:  # A long tail has a large spread, though most rows are predicted more closely.
             spread = min(spread, 3 * self.errors.mae or spread)
         return max(SHOWN_DIGITS - 1 - math.floor(math.log10(spread)), 0)

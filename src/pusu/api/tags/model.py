@@ -15,7 +15,6 @@ from pusu.base.errors import listed, note, option
 from pusu.base.lang_option import takes_lang
 from pusu.base.translation import tr
 from pusu.classifier.classes import Label
-from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.scoring import ScoredBatch
 from pusu.classifier.tags import Tagger, TagSummary, one_tag_at_a_time, threshold_of
@@ -135,10 +134,6 @@ class TagModel(Model):
         return self._classifier.predictions(
             source, decision, threshold_of(options), keep=keep, rank=rank, score=monitored
         )
-
-
-def model_of(classifier: Classifier) -> Model:
-    return (TagModel if isinstance(classifier, Tagger) else Model)(classifier)
 
 
 def _for_reader(options: PredictOptions) -> PredictOptions:

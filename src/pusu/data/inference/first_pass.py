@@ -102,6 +102,8 @@ def conclude_first_pass(total: Scan, request: Request) -> FirstPass:
     reviewed = np.concatenate([np.full(part.cells.height, table.heading.is_review_sheet) for table, part in parts])
     batch, rows, weight = Batch(sample, sample[label].places), int(total.rows.total()), float(total.weights.total())
     is_whole = len(total.tables) == 1 and batch.rows == total.all_rows
+    if numeric and not (labelled := batch.labels(label).codes >= 0).all():  # The scan took markers for labels.
+        batch, reviewed, is_whole = batch.take(labelled), reviewed[labelled], False
     return FirstPass(label, row_weight, kinds, ignored, schema, rows, weight, batch, sampled, tags, is_whole, reviewed)
 
 

@@ -55,7 +55,9 @@ def numeric_label(
     weights = columns[request.row_weight].weights if request.row_weight else np.ones(len(present))
     if (weights % 1).any():  # Whole weights count repeats, so a weight of 3 gives the same ranges as three rows.
         weights, rows = np.ones(len(present)), total.rows.total()
-    return label.formatted(edges=range_edges(label.numbers.values[present].clip(-MAX_LABEL, MAX_LABEL), weights[present], rows))
+    return label.formatted(
+        edges=range_edges(label.numbers.values[present].clip(-MAX_LABEL, MAX_LABEL), weights[present], rows)
+    )
 
 
 def _is_quantity(label: Column, others: Iterable[Column], classes: int, rows: float, request: Request) -> bool:
@@ -85,7 +87,9 @@ def _is_quantity(label: Column, others: Iterable[Column], classes: int, rows: fl
     has_unit = label.format.unit is not None or label.strings.str.contains(f"{numbers.CURRENCY}|%").any()
     if has_unit or seldom_repeats or _neighbours_are_alike(codes, present, others):
         return True
-    message = tr('the {count:,} different whole numbers in "{label}" are read as classes. {option} predicts a quantity.')
+    message = tr(
+        'the {count:,} different whole numbers in "{label}" are read as classes. {option} predicts a quantity.'
+    )
     note(message.format(count=classes, label=label.name, option=option("kinds", {label.name: "number"})))
     return False
 

@@ -47,7 +47,7 @@ class Request:
 
     @property
     def label_kind(self) -> str | None:
-        """"number" or "category", if the user has said which."""
+        """Either "number" or "category", if the user has said which."""
         return next((folded(kind) for name, kind in self.kinds.items() if folded(name) == folded(self.label)), None)
 
 
@@ -131,7 +131,9 @@ def _scan_block(
     if request.tags or lists.are_lists(labels.cells):  # A row without tags counts too: it is an example of none.
         codes, spellings = np.zeros(rows, np.int32), [("tagged", "")]
     elif request.label_kind == "number":  # Its values are too many to count one by one.
-        blank = labels.strings.is_null() if labels.cells.dtype == pl.String else pl.Series(np.isnan(labels.numbers.values))
+        blank = (
+            labels.strings.is_null() if labels.cells.dtype == pl.String else pl.Series(np.isnan(labels.numbers.values))
+        )
         codes, spellings = blank.to_numpy().astype(np.int32), [("number", ""), ("", "")]
     else:
         codes, spellings = (

@@ -1,0 +1,28 @@
+"""Warns when rows that are learned later don't fit the ranges that training chose."""
+
+import numpy as np
+
+from pusu.base.errors import warn
+from pusu.base.formatting import format_count
+from pusu.base.translation import tr
+from pusu.classifier.regressor import Regressor
+
+MIN_SHIFT = 0.25  # Of the mean of the first or the last range, in standard deviations of the label.
+
+
+def warn_of_labels_outside(before: Regressor, after: Regressor) -> None:
+    """Labels beyond all those learned count in the first or the last range, and so move that range's mean."""
+    old, new = (each.classifier.counts.label["grid"] for each in (before, after))
+    outside = new.key_totals[(new.keys < old.keys[0]) | (new.keys > old.keys[-1])].sum()
+    shift = np.abs(after.moments.mean[[0, -1]] - before.moments.mean[[0, -1]]).max()
+    if outside and shift > MIN_SHIFT * before.deviation:
+        message = tr(
+            '"{label}" ran from {lowest} to {highest}, and {rows} of the new rows are outside that. The model can\'t '
+            "tell them from its lowest or highest rows. Check them, or run train on all the data."
+        )
+        lowest, highest = map(before.written, before.extremes)
+        warn(
+            message.format(
+                label=before.classifier.spec.label, lowest=lowest, highest=highest, rows=format_count(outside)
+            )
+        )
