@@ -22,7 +22,7 @@ from pusu.data.options import ReadOptions
     multiple=True,
     metavar="COLUMN=KIND",
     help="In place of the inferred kind: category, number, gaussian, poisson, date, time, set, text, "
-    "multinomial, bernoulli, vector or ignore. Repeatable.",
+    "multinomial, bernoulli, vector or ignore. For the label: number or category. Repeatable.",
 )
 @click.option("--textbook", is_flag=True, help="The plain algorithm: no weights and no pairs.")
 @click.option("--smoothing", type=float, metavar="A", help="With --textbook, added to every count. Default 1.")

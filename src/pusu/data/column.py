@@ -260,7 +260,9 @@ class Column:
             raise PusuError(message.format(cell=self.describe(int(row)), limit=MAX_LABEL, missing=option("missing")))
         codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values, "right")).astype(np.int32)
         ends = pairwise(["-∞", *map(numbers.spelled, edges), "∞"])
-        return Labels(read_only(codes), list(map(str, range(len(edges) + 1))), [f"[{low}, {high})" for low, high in ends])
+        return Labels(
+            read_only(codes), list(map(str, range(len(edges) + 1))), [f"[{low}, {high})" for low, high in ends]
+        )
 
     def _not_canonical(self, cells: pl.Series) -> Iterable[int]:
         """The cells that may differ from their canonical value. Only those are converted in Python."""

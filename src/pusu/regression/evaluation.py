@@ -16,7 +16,7 @@ from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
 from pusu.display.blocks import Block, Bullets, Table, more, remark
 from pusu.display.result import Result
-from pusu.evaluation.learned import warn_if_training_data
+from pusu.evaluation.learned import warn_if_training_data, was_learned
 from pusu.evaluation.segments import FALSE_ALARM_RATE, MAX_FINDINGS, MAX_LINES, _segments_of
 from pusu.regression.scoring import ScoredNumbers
 from pusu.stats.arrays import Floats, Ints, as_count, ratio
@@ -49,25 +49,26 @@ class NumberEvaluation(Errors, Result):
     by: str | None
     segments: Mapping[str, Errors] | None
     _findings: list[str] = field(repr=False, compare=False)
+    _is_training_data: bool = field(repr=False, compare=False)
     _regressor: Regressor = field(repr=False, compare=False)
 
     def _blocks(self) -> Iterator[Block]:
+        yield self._headline()
         yield from self._error_blocks()
-        if len(self.calibration) > 1:
-            yield remark(tr("From the lowest predictions to the highest:"))
-            yield self._table("", [("", each) for each in self.calibration], "")
-        yield from self._segment_blocks()
+        yield from self._calibration_blocks() if self.segments is None else self._segment_blocks()
 
-    def _error_blocks(self) -> Iterator[Block]:
-        written = self._regressor.written
-        yield trn(
+    def _headline(self) -> str:
+        return trn(
             "On {rows} row, the prediction of {label} is off by {mae}.",
             "On {rows} rows, predictions of {label} are off by {mae} on average.",
             self.rows,
             rows=format_count(self.rows),
             label=shortened(self.label),
-            mae=written(self.mae),
+            mae=self._regressor.written(self.mae),
         )
+
+    def _error_blocks(self) -> Iterator[Block]:
+        written = self._regressor.written
         lines = [
             (tr("mean absolute error"), written(self.mae), written(self.baseline_mae)),
             (tr("root mean squared error"), written(self.rmse), written(self.baseline_rmse)),
@@ -77,6 +78,11 @@ class NumberEvaluation(Errors, Result):
         if self.coverage is not None and self.mean_width is not None:
             message = tr("The {wanted:.0%} ranges hold {share} of the labels, and are {width} wide on average.")
             yield message.format(wanted=COVERAGE, share=percent(self.coverage), width=written(self.mean_width))
+
+    def _calibration_blocks(self) -> Iterator[Block]:
+        if len(self.calibration) > 1:
+            yield remark(tr("From the lowest predictions to the highest:"))
+            yield self._table("", [("", each) for each in self.calibration], "")
 
     def _segment_blocks(self) -> Iterator[Block]:
         if self.segments is None:
@@ -134,7 +140,8 @@ def evaluate(regressor: Regressor, source: Source, decision: DecisionRule, by: s
     if unlabelled:
         note(trn("skipped {count:,} row without a label.", "skipped {count:,} rows without a label.", unlabelled))
     sizes = np.bincount(rows["range"].to_numpy() + 1, rows["weight"].to_numpy(), len(classifier.classes) + 1)[1:]
-    warn_if_training_data(classifier, source, dict(zip(classifier.classes.names, sizes, strict=True)), decision)
+    by_name = dict(zip(classifier.classes.names, sizes, strict=True))
+    warn_if_training_data(classifier, source, by_name, decision)
 
     (overall,) = _errors_by_group(rows, np.zeros(len(rows), int), regressor.mean).values()
     count = min(MAX_GROUPS, max(len(rows) // MIN_GROUP_ROWS, 1))
@@ -151,6 +158,7 @@ def evaluate(regressor: Regressor, source: Source, decision: DecisionRule, by: s
         by=keep[0] if keep else None,
         segments=segments,
         _findings=list(_biases(regressor, keep[0], segments, overall)) if segments else [],
+        _is_training_data=was_learned(classifier, source, by_name),
         _regressor=regressor,
     )
 

@@ -1,8 +1,7 @@
 """What a model of a number has learned: how the label goes with each column's values and with each text's words."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import cast
+from dataclasses import dataclass, field, replace
 
 from pusu.base.errors import PusuError, option
 from pusu.base.formatting import format_count, shortened
@@ -84,7 +83,7 @@ def inspect(regressor: Regressor, columns: Iterable[str] = (), top: int | None =
     found = {each.name: _groups(regressor, each, top or MAX_BINS) for each in tables}
     texts = [each for each in classifier.columns if each.is_text and each.name in detailed]
     return NumberInspection(
-        **vars(summary) | {"columns": {name: each for name, each in summary.columns.items() if name in wanted}},
+        **vars(replace(summary, columns={name: each for name, each in summary.columns.items() if name in wanted})),
         groups={name: groups for name, (groups, _) in found.items()},
         words={each.name: _typical_words(each, top or TOP) for each in texts},
         _hidden={name: hidden for name, (_, hidden) in found.items()},
@@ -103,11 +102,8 @@ def _groups(regressor: Regressor, profile: Profile, top: int) -> tuple[list[Grou
     else:
         groups = sorted(map(group, points.names[:top], points.rows), key=lambda each: -each.average)
         hidden = (points.distinct or len(points.names)) - len(groups)
-    if (
-        feature in regressor.classifier.columns
-        and (blank := (feature.sizes - cast(Kind, feature).filled_rows)).sum() > 0.5
-    ):
-        groups.append(group(tr("(blank)"), blank.clip(min=0)))
+    if feature in regressor.classifier.columns and (blanks := feature.sizes - feature.filled_rows).sum() > 0.5:
+        groups.append(group(tr("(blank)"), blanks.clip(min=0)))
     return groups, hidden
 
 

@@ -62,7 +62,7 @@ class ScoredNumbers:
 
     @cached
     def _means(self) -> Floats | None:
-        return self.scored.loo and self.regressor.range_means(self.labels, self.scored.loo)
+        return self.regressor.range_means(self.labels, self.scored.loo) if self.scored.loo else None
 
     @cached
     def _prior(self) -> Floats:
