@@ -1,5 +1,6 @@
 """Everything that a model has counted. Streaming, Dask, learn, forget and merge all add or subtract these."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import add, sub
@@ -171,7 +172,7 @@ def count_chunk(
     occurring: Ints = np.flatnonzero(np.bincount(codes))
     classes = Classes.of((names[code], labels[code]) for code in occurring.tolist())
     targets = Targets(classes.find(names)[codes], weights)
-    tables = tuple(FEATURES[spec.kind].count(spec, batch, targets) for spec in model_spec.features)
+    tables = _count_features(model_spec.features, batch, targets)
     tables += tuple(counter(batch, targets) for counter in extra_counters)
     label = {} if model_spec.edges is None else _count_numeric_label(model_spec.label, batch, targets)
     return Counts(classes, targets.totals(), tables, unlabelled, label=label)
@@ -181,6 +182,15 @@ def _count_numeric_label(label: str, batch: Batch, targets: Targets) -> Tables:
     """The sums give each range's mean, and the grid its quantiles."""
     grid = FEATURES["number"].count(FeatureSpec("number", (label,)), batch, targets)
     return {**count_moments(batch.numbers(label), targets), **grid}
+
+
+def _count_features(specs: Sequence[FeatureSpec], batch: Batch, targets: Targets) -> tuple[Tables, ...]:
+    """Features of one kind are counted together."""
+    by_kind = defaultdict[str, list[FeatureSpec]](list)
+    for spec in specs:
+        by_kind[spec.kind].append(spec)
+    counted = {kind: iter(FEATURES[kind].count_each(own, batch, targets)) for kind, own in by_kind.items()}
+    return tuple(next(counted[spec.kind]) for spec in specs)
 
 
 def _count_tags(model_spec: ModelSpec, batch: Batch, weights: Floats, extra_counters: Sequence[ExtraCounter]) -> Counts:

@@ -12,7 +12,7 @@ from pusu.data.column import Bags, Categories, Column, Floats, Labels, Parsed, T
 from pusu.data.parse import lists, vectors
 from pusu.data.parse.vectors import Vectors
 from pusu.data.schema import ColumnFormat
-from pusu.data.table import Places, Rows
+from pusu.data.table import Places, Rows, end_to_end
 from pusu.data.validity import InvalidCells
 
 __all__ = ["Bags", "Batch", "Categories", "Labels", "Texts", "Vectors"]
@@ -125,7 +125,7 @@ def parse_plain_numbers(columns: Iterable[Column]) -> None:
     """Parses the columns of plain numbers many at once, since a wide table would pay Polars' overhead for each."""
 
     def parse(group: list[Column]) -> None:
-        cells = pl.concat([column.cells.alias("") for column in group], rechunk=False)
+        cells = end_to_end(column.cells for column in group)
         values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(len(group), -1)
         plain = np.isfinite(values)
         if not plain.all():

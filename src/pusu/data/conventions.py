@@ -16,10 +16,10 @@ from pusu.data import limits
 from pusu.data.parse import dates, numbers
 from pusu.data.parse.missing import DEFAULT_NA_VALUES, filled_cells
 from pusu.data.schema import PARSED_TYPES, ColumnFormat
-from pusu.data.table import TableReader
+from pusu.data.table import TableReader, end_to_end
 
 _PROBE_ROWS = 500
-_PROBE_CELLS = 400_000
+_PROBE_CELLS = 200_000
 
 
 class Evidence(NamedTuple):
@@ -126,7 +126,7 @@ def with_markers(table: TableReader, format: ColumnFormat, cells: pl.Series, use
 
 
 class _Stacked(NamedTuple):
-    """Equally long columns, end to end, so that a wide table doesn't pay Polars' overhead for each."""
+    """Equally long columns, end to end."""
 
     names: list[str]
     cells: pl.Series
@@ -135,8 +135,7 @@ class _Stacked(NamedTuple):
     def of(cls, columns: list[pl.Series], rows: int | None = None) -> "_Stacked":
         """With `rows`, only about that many, from all over the columns."""
         step = 1 + len(columns[0]) // max(20, min(rows, _PROBE_CELLS // len(columns))) if rows and columns else 1
-        parts = [each.alias("") if each.dtype == pl.String else each.alias("").cast(pl.String) for each in columns]
-        cells = pl.concat([pl.Series(dtype=pl.String), *parts], rechunk=False)
+        cells = end_to_end(each if each.dtype == pl.String else each.alias("").cast(pl.String) for each in columns)
         if step > 1:
             cells = cells.gather(np.arange(len(cells)).reshape(len(columns), -1)[:, ::step].ravel())
         return cls([each.name for each in columns], cells)

@@ -175,6 +175,11 @@ def by_position(cells: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([column.alias(str(position)) for position, column in enumerate(cells)])
 
 
+def end_to_end(columns: Iterable[pl.Series]) -> pl.Series:
+    """Columns of strings as one series, so that a wide table doesn't pay Polars' overhead for each."""
+    return pl.concat([pl.Series(dtype=pl.String), *columns], rechunk=False)
+
+
 def check_width(table: str, width: int) -> None:
     if width > limits.MAX_COLUMNS:
         problem = tr(

@@ -140,6 +140,11 @@ class Feature:
         cells = cls.cells_of(spec)
         return {"cells": targets.count_codes(cells.find(batch), np.arange(cells.size) << CLASS_BITS)}
 
+    @classmethod
+    def count_each(cls, specs: Sequence[FeatureSpec], batch: Batch, targets: Targets) -> list[Tables]:
+        """`count` for several features of this class, which may be quicker together."""
+        return [cls.count(spec, batch, targets) for spec in specs]
+
     @cached
     def cells(self) -> Cells:
         return self.cells_of(self.spec)

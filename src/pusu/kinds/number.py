@@ -16,9 +16,9 @@ from pusu.kinds.groups import StackedGroup, held_out_tables
 from pusu.kinds.kind import Context, FeatureSpec, HeldOutRows, Kind, Settings, WeightPrior
 from pusu.kinds.reference import usual_range
 from pusu.stats.arrays import Floats, Ints
-from pusu.stats.count_table import CountTable, Tables
+from pusu.stats.count_table import Tables
 from pusu.stats.density import Density
-from pusu.stats.grid import Bins, Locator, keys_of, quantile_bins
+from pusu.stats.grid import Bins, Locator, count_grids, keys_of, quantile_bins
 from pusu.stats.histograms import Histograms, have_detail, log_loss_at_each_bandwidth
 from pusu.stats.score_table import ScoreTable
 from pusu.stats.smoothing import BANDWIDTHS
@@ -145,9 +145,11 @@ class Number(Kind):
 
     @classmethod
     def count(cls, spec: FeatureSpec, batch: Batch, targets: Targets) -> Tables:
-        numbers = cls.read(spec.column, batch)
-        grid = targets.count_keys(keys_of(numbers), ~np.isnan(numbers))
-        return {"grid": CountTable(grid.cells, grid.counts, dropped=0)}
+        return cls.count_each([spec], batch, targets)[0]
+
+    @classmethod
+    def count_each(cls, specs: Sequence[FeatureSpec], batch: Batch, targets: Targets) -> list[Tables]:
+        return [{"grid": grid} for grid in count_grids([cls.read(spec.column, batch) for spec in specs], targets)]
 
     @classmethod
     def is_valid(cls, spec: FeatureSpec, tables: Tables) -> bool:

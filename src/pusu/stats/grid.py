@@ -13,9 +13,11 @@ import numpy as np
 from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.stats.arrays import Floats, Ints, ratio, run_starts
 from pusu.stats.count_table import CLASS_BITS, CLASS_MASK, KEY_MASK, CountTable
+from pusu.stats.targets import Targets, runs
 
 _HALF = 1 << CLASS_BITS - 1
 _LARGEST = 1e300
+_INFINITY = 0x7FF << 52  # Its key.
 _CELLS_AT_ONCE = 1 << 16
 _NO_ROWS = CountTable(np.zeros(1, np.int64), np.zeros(1), dropped=0)  # Stands in for an empty grid: it has one bin.
 
@@ -27,6 +29,26 @@ def keys_of(numbers: Floats) -> Ints:
     keys += _HALF
     keys &= KEY_MASK
     return keys
+
+
+def count_grids(columns: Sequence[Floats], targets: Targets) -> Iterator[CountTable]:
+    """The counts of each column's numbers, by key and class. NaN is not counted."""
+    rows, labels = len(targets.classes), targets.classes if targets.unweighted else targets.ranks
+    step = max(1, _CELLS_AT_ONCE // (rows + 1))
+    for some in (columns[start : start + step] for start in range(0, len(columns), step)):
+        # A NaN gets a key above every number's, and another in each column. With one more NaN at the end of each, all
+        # the columns can be counted in one pass, and then told apart.
+        numbers, end_keys = np.full((len(some), rows + 1), np.nan), _INFINITY + (np.arange(len(some)) << CLASS_BITS)
+        numbers[:, :-1] = some
+        entries = keys_of(numbers)
+        np.copyto(entries, end_keys[:, None], where=np.isnan(numbers))
+        entries[:, :-1] |= labels
+        entries.sort()
+        counted = runs(entries.ravel()) if targets.unweighted else targets.count_ranked(entries.ravel())
+        ends = np.flatnonzero(counted.cells >= _INFINITY)
+        firsts = counted.cells[ends].searchsorted(end_keys)
+        for start, stop in zip([0, *(ends[firsts[1:] - 1] + 1).tolist()], ends[firsts].tolist(), strict=True):
+            yield CountTable(counted.cells[start:stop], counted.counts[start:stop], dropped=0)
 
 
 def _number(places: Ints) -> Floats:

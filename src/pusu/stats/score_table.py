@@ -38,5 +38,7 @@ def _add(cells: Ints, table: Floats, scores: Floats) -> None:
 
 @numpy_fallback_for(_add)
 def _add_in_numpy(cells: Ints, table: Floats, scores: Floats) -> None:
-    if len(table):
+    if cells.min(initial=0) >= 0:
+        scores += table.take(cells, axis=0)
+    elif len(table):
         np.add(scores, table.take(cells, axis=0), out=scores, where=(cells >= 0)[:, None])

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pusu.data import limits
-from pusu.data.table import Block, Places, by_position
+from pusu.data.table import Block, Places, end_to_end
 
 _SHORT_BYTES = 32
 
@@ -48,17 +48,20 @@ def priorities(part: int, start: int, rows: int) -> NDArray[np.uint64]:
 
 def sizes(cells: pl.DataFrame) -> NDArray[np.int64]:
     """Each row's bytes. A short cell counts as 8 whatever its type, so that formats agree on the sample."""
-    cells = by_position(cells)
-    total = np.full(cells.height, 8 * cells.width, np.int64)
-    strings = pl.selectors.string() | pl.selectors.binary()
-    if (measured := cells.select(strings.cast(pl.Binary).bin.size().fill_null(0))).width:
-        lengths = measured.to_numpy()
-        total += lengths.sum(axis=1, dtype=np.int64, where=lengths > _SHORT_BYTES)
-    for column in cells:
-        if column.dtype == pl.List:
-            total += 16 * column.list.len().fill_null(0).to_numpy().astype(np.int64)
-        elif isinstance(column.dtype, pl.Array):
-            total += 16 * column.dtype.size
+    total, strings = np.full(cells.height, 8 * cells.width, np.int64), []
+    for column, dtype in zip(cells.get_columns(), cells.dtypes, strict=True):
+        if dtype == pl.String:
+            strings.append(column)
+        elif dtype == pl.Binary:
+            lengths = column.alias("").bin.size().fill_null(0).to_numpy()
+            total += lengths * (lengths > _SHORT_BYTES)
+        elif dtype == pl.List:
+            total += 16 * column.alias("").list.len().fill_null(0).to_numpy().astype(np.int64)
+        elif isinstance(dtype, pl.Array):
+            total += 16 * dtype.size
+    if strings:
+        lengths = end_to_end(strings).str.len_bytes().fill_null(0).to_numpy().reshape(len(strings), cells.height)
+        total += lengths.sum(axis=0, dtype=np.int64, where=lengths > _SHORT_BYTES)
     return total
 
 

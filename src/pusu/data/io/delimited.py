@@ -16,16 +16,17 @@ from pusu.base.translation import sentences, tr, trn
 from pusu.data import limits
 from pusu.data.io import formulas
 from pusu.data.io.dialect import Dialect, Records
-from pusu.data.io.footer import footer_start, warn_of_footer
+from pusu.data.io.footer import MAX_FOOTER_ROWS, footer_start, warn_of_footer
 from pusu.data.io.header import HEAD_ROWS, ROW_NAME, VALUE, are_values, as_columns, filled, find_heading
 from pusu.data.io.sniffing import NO_SEPARATOR, SEPARATORS, likely_dialect, likely_separator
-from pusu.data.io.stream import Chunk, TextReader, count_lines, too_long
+from pusu.data.io.stream import Chunk, TextReader, count_lines, line_ends, too_long
 from pusu.data.io.unsupported import refuse_known_text
 from pusu.data.parse.missing import DEFAULT_NA_VALUES
-from pusu.data.table import Block, Heading, Places, by_position, check_width, empty_rows, folded, in_blocks
+from pusu.data.table import Block, Heading, Places, check_width, empty_rows, folded, in_blocks
 
 _HEAD_BYTES = 2**20
 _MAX_EXTRA_CELLS = 50
+_TAIL_CELLS = 100_000  # In a wide table, fewer rows are compared with a possible footer.
 
 
 class Layout(NamedTuple):
@@ -133,11 +134,12 @@ class Delimited(TextReader):
         if len(records.lines) < chunk.lines:
             self._check_quotes(dialect, data, chunk.line)
         blanks = [pl.lit("").alias(str(position)) for position in range(records.cells.width, len(names))]
-        records = Records(records.cells.with_columns(blanks), records.widths, records.lines + chunk.line)
+        cells = records.cells.with_columns(blanks) if blanks else records.cells
+        records = Records(cells, records.widths, records.lines + chunk.line)
         records = self._unescaped(records, data)
         if len(data) > limits.MAX_ROW_BYTES:
-            sizes = by_position(records.cells).select(pl.sum_horizontal(pl.all().str.len_bytes())).to_series()
-            for row in (sizes > limits.MAX_ROW_BYTES).arg_true()[:1]:
+            starts = np.append(0, np.flatnonzero(line_ends(data)) + 1)[records.lines - chunk.line]
+            for row in np.flatnonzero(np.diff(starts, append=len(data)) > limits.MAX_ROW_BYTES)[:1].tolist():
                 raise too_long(Places.lines(self.name, records.lines).of(row))
         if width > 1 and (skipped := empty_rows(records.cells) | self._repeated_headers(records.cells)).any():
             records = records.at(np.flatnonzero(~skipped))
@@ -146,7 +148,8 @@ class Delimited(TextReader):
         remarks = self._remarks(records, is_cut=chunk.done == 1 and data[-1:] not in b"\r\n")
         left_out = records.lines[remarks].tolist()
         cells, _, lines = records.at(np.flatnonzero(~remarks)) if left_out else records
-        named = pl.DataFrame(dict(zip(names, cells, strict=False)))
+        named = cells[:, : len(names)] if cells.width > len(names) else cells.clone()
+        named.columns = names
         return Block(named, Places.lines(self.name, lines), chunk.done), left_out
 
     def _unescaped(self, records: Records, data: bytes) -> Records:
@@ -157,11 +160,12 @@ class Delimited(TextReader):
         )
 
     def _without_footer(self, records: Records, is_whole: bool) -> Records:
-        tail, rows, lines = records.at(slice(-HEAD_ROWS, None)), list[list[str]](), list[int]()
+        most = min(HEAD_ROWS, max(_TAIL_CELLS // self._layout.width, MAX_FOOTER_ROWS + 5))
+        tail, rows, lines = records.at(slice(-most, None)), list[list[str]](), list[int]()
         for row, line in zip(tail.rows(), tail.lines.tolist(), strict=True):
             gap = bool(lines) and line > lines[-1] + 1 + count_lines(",".join(rows[-1]).encode())
             rows, lines = [*rows, *[[]] * gap, row], [*lines, *[line] * gap, line]
-        start = footer_start(rows, self._layout.width, is_whole and len(tail.lines) < HEAD_ROWS)
+        start = footer_start(rows, self._layout.width, is_whole and len(tail.lines) < most)
         if start == len(rows):
             return records
         warn_of_footer(self, tr("line {number}", number=lines[start]))

@@ -6,6 +6,7 @@ Of the engines tried, only Arrow's reads 24" as it stands, takes any line ending
 import re
 from codecs import BOM_UTF8
 from collections import Counter
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ class Dialect(NamedTuple):
         data = self.standardised(data + b' "' * (self.open_quote(self._unescaped(data), len(data)) is not None))
         counts = Counter(line.count(self.separator.encode()) for line in data.splitlines()[-20:])
         usual = min(max(counts, key=counts.__getitem__, default=0) + 1, limits.MAX_COLUMNS)  # A guess, for speed only.
-        return self.parse(data, usual, 2 * limits.MAX_COLUMNS, rows=rows)
+        return _parse_head(self, data, usual, rows)
 
     def parse(
         self, data: bytes, width: int, most: int, *, rows: int | None = None, empty_lines: bool = False
@@ -84,7 +85,7 @@ class Dialect(NamedTuple):
             is_ragged = np.isin(np.arange(len(widths)), places)
             order = np.where(is_ragged, np.cumsum(is_ragged) - 1, np.cumsum(~is_ragged) - 1 + len(places))
             cells = pl.concat([others, cells], how="diagonal")[order].fill_null("")
-        cells = cells[:rows]
+        cells = cells[:rows] if cells.height > len(widths) else cells
         return Records(cells, widths, _first_lines(data, cells, empty_lines))
 
     def _read(self, data: bytes, width: int, ragged: list[Any], empty_lines: bool) -> pl.DataFrame:
@@ -150,6 +151,12 @@ class Dialect(NamedTuple):
     @property
     def _edges(self) -> bytes:
         return re.escape(self.separator.encode()) + b"\r\n"
+
+
+@lru_cache(maxsize=1)
+def _parse_head(dialect: Dialect, data: bytes, width: int, rows: int) -> Records:
+    """The head is parsed to choose the dialect, and then again to find the header."""
+    return dialect.parse(data, width, 2 * limits.MAX_COLUMNS, rows=rows)
 
 
 def _first_lines(data: bytes, cells: pl.DataFrame, empty_lines: bool) -> NDArray[np.int64]:
