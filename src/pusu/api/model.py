@@ -64,7 +64,9 @@ class Model:
     def __init__(self, _classifier: Classifier, /) -> None:
         """Models come from `pusu.train`, `pusu.load` and `pusu.merge`."""
         if not isinstance(_classifier, Classifier):
-            raise PusuError(tr("a model comes from pusu.train(data, label=...) or pusu.load(path)."))
+            raise PusuError(
+                tr("Model can't be called directly. Get a model from pusu.train(data, label=...) or pusu.load(path).")
+            )
         self._classifier, self._lang = _classifier, current_language()  # The language in which it prints.
 
     def __getstate__(self) -> bytes:
@@ -267,7 +269,7 @@ class Model:
         """
         from pusu.report.page import write_report
 
-        check_path(path, tr("the page to write first"))
+        check_path(path, tr("the HTML file to write, as its first argument"))
         source = None if data is None else self._source(data, options)
         decision = DecisionRule.of(self._classifier.counts, options)
         decision = with_threshold(self._classifier, source, decision, recall, precision)
@@ -337,7 +339,10 @@ class Model:
     ) -> tuple[Source, DecisionRule]:
         if is_dask(data):
             raise PusuError(
-                tr("only predict, predict_proba and log_joint answer for a Dask frame. Pass frame.compute().")
+                tr(
+                    "only predict, predict_proba and log_joint accept a Dask frame. For other methods, pass "
+                    "frame.compute()."
+                )
             )
         source, decision = self._source(data, options), DecisionRule.of(self._classifier.counts, options)
         return source, decision if measuring else decision.for_predicting().calibrated(self._classifier)

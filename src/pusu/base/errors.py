@@ -121,12 +121,15 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         required = (line.partition(";") for each in distributions(name="pusu") for line in each.requires or ())
         wanted = " ".join(dict.fromkeys(f'"{name.strip()}"' for name, _, marker in required if extra in marker))
         needs = tr(
-            '{purpose} needs {module}, from the extra "{extra}".', purpose=purpose, module=error.name, extra=extra
+            '{purpose} needs the package {module}, which is part of pusu\'s optional extra "{extra}".',
+            purpose=purpose,
+            module=error.name,
+            extra=extra,
         )
         in_clone = f'python -m pip install ".[{extra}]"'
         if wanted:
             anywhere = f"python -m pip install {wanted}"
             advice = tr("Run: {anywhere} or, in your clone of pusu: {in_clone}", anywhere=anywhere, in_clone=in_clone)
         else:
-            advice = tr("In your clone of pusu: {in_clone}", in_clone=in_clone)
+            advice = tr("In your clone of pusu, run: {in_clone}", in_clone=in_clone)
         raise MissingExtra(sentences(needs, advice)) from None

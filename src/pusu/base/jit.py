@@ -147,8 +147,8 @@ def _numba() -> ModuleType:
                 self.said = True
                 note(
                     tr(
-                        "compiling pusu's inner loops for this machine. It takes some seconds, and later runs reuse "
-                        "them."
+                        "compiling pusu's numerical code for this machine. This takes a few seconds and happens only "
+                        "once."
                     )
                 )
 

@@ -82,9 +82,7 @@ def probability(value: object, place: str) -> Fraction:
 def parse_count(value: object, name: str, maximum: int, advice: str = "") -> int:
     number = to_fraction(value, name)
     if number < 0 or number.denominator != 1:
-        raise PusuError(
-            tr("{name} is {value}, but it is a count: give a whole number, 0 or more.", name=name, value=value)
-        )
+        raise PusuError(tr("{name} is {value}, but it must be a whole number, 0 or more.", name=name, value=value))
     if number > maximum:
         raise PusuError(
             tr(

@@ -57,8 +57,8 @@ class Calibration(NamedTuple):
         if (calibration := cls.stored_in(classifier)) is None:
             raise PusuError(
                 tr(
-                    "{option} needs the figures that training measures on held-out rows, and this model has none. "
-                    "Train it again with this version of pusu, on at least 20 different rows and two classes.",
+                    "{option} needs calibration data, which training measures on held-out rows, and this model has "
+                    "none. Train it again with this version of pusu, on at least 20 different rows and two classes.",
                     option=option(name),
                 )
             )
@@ -66,8 +66,8 @@ class Calibration(NamedTuple):
         if changed >= MAX_CHANGE * calibration.model_rows:
             warn(
                 tr(
-                    "{option} uses figures from when the model was trained on {then} rows, and {changed} have been "
-                    "learned or forgotten since. Train again to bring them up to date.",
+                    "{option} was calibrated when the model was trained on {then} rows, and {changed} rows have been "
+                    "learned or forgotten since. Train again to bring the calibration up to date.",
                     option=option(name),
                     then=format_count(calibration.model_rows),
                     changed=format_count(changed),
@@ -82,7 +82,8 @@ class Calibration(NamedTuple):
             raise PusuError(
                 tr(
                     "no minimum probability gave an accuracy of {accuracy} on the {rows} rows that training held out. "
-                    "They support {highest} at most. Ask for less, or train on more rows.",
+                    "The highest accuracy that they support is {highest}. Ask for a lower accuracy, or train on more "
+                    "rows.",
                     accuracy=percent(accuracy, trim=True),
                     rows=format_count(round(self.rows)),
                     highest=percent(np.floor(max(reached.max(), 0) * 1000) / 1000),
@@ -100,8 +101,8 @@ class Calibration(NamedTuple):
             return float(np.exp(-values[enough[0]]))
         warn(
             tr(
-                "the {rows} rows that training held out can't vouch for a coverage of {coverage}, so every class is "
-                "listed. Ask for less, or train on more rows.",
+                "training held out only {rows} rows, which is too few to guarantee a coverage of {coverage}, so every "
+                "class is listed. Ask for a lower coverage, or train on more rows.",
                 rows=format_count(round(self.rows)),
                 coverage=percent(coverage, trim=True),
             )

@@ -80,9 +80,11 @@ class Classes:
         if index < 0:
             spelled = [str(label) for label in self.labels]
             if noun == "class":
-                message = tr('{place} names "{label}", which is no class of this model.{suggestion} Classes: {known}')
+                message = tr(
+                    '{place} names "{label}", which is not a class of this model.{suggestion} Classes: {known}'
+                )
             else:
-                message = tr('{place} names "{label}", which is no tag of this model.{suggestion} Tags: {known}')
+                message = tr('{place} names "{label}", which is not a tag of this model.{suggestion} Tags: {known}')
             suggestion = did_you_mean(str(label), spelled)
             raise PusuError(message.format(place=place, label=label, suggestion=suggestion, known=listed(spelled)))
         return index
@@ -114,8 +116,8 @@ def row_weights(model_spec: ModelSpec, batch: Batch) -> Floats:
         for row in np.flatnonzero(weights > MAX_ROW_WEIGHT)[:1]:
             raise PusuError(
                 tr(
-                    '{row}: the weight in "{row_weight}" is past the limit of {max_row_weight:g}. Correct it, '
-                    "or train with {rescale_weights}.",
+                    '{row}: the weight in "{row_weight}" is over the limit of {max_row_weight:g}. Correct it, or '
+                    "train with {rescale_weights}.",
                     row=batch.place(int(row)),
                     row_weight=model_spec.row_weight,
                     max_row_weight=MAX_ROW_WEIGHT,

@@ -81,7 +81,7 @@ class DecisionRule:
         """For a model that is served or exported, and so reads no file and knows no labels."""
         known = [name for name in DecisionOptions.__annotations__ if name != "leave_one_out"]
         for name in (name for name, value in options.items() if name not in known and value is not None):
-            message = tr('there is no option "{name}" here.{suggestion} To decide: {options}')
+            message = tr('there is no option "{name}" here.{suggestion} Decision options: {options}')
             raise PusuError(message.format(name=name, suggestion=did_you_mean(name, known), options=listed(known)))
         return cls.of(classifier.counts, options).calibrated(classifier)
 
@@ -90,8 +90,8 @@ class DecisionRule:
         if self.positive is not None and self.threshold is None:
             raise PusuError(
                 tr(
-                    "{positive} changes no prediction without {threshold}. "
-                    "To choose one, evaluate labelled rows with {recall} or {precision}.",
+                    "{positive} has no effect on predictions unless you also give {threshold}. To find a good "
+                    "threshold, evaluate labelled rows with {recall} or {precision}.",
                     **{name: option(name) for name in ("positive", "threshold", "recall", "precision")},
                 )
             )
@@ -104,8 +104,9 @@ class DecisionRule:
         for name in (name for name, given in self._overrides.items() if given):
             raise PusuError(
                 tr(
-                    "training measured its predictions without {other}, so it can't vouch for {accuracy} with it. "
-                    "Evaluate labelled rows with both, and predict with the {minimum} that it gives.",
+                    "{accuracy} was calibrated in training without {other}, so the two can't be combined here. "
+                    "Evaluate labelled rows with both options, and then predict with the {minimum} that the "
+                    "evaluation reports.",
                     other=option(name),
                     accuracy=option("accuracy"),
                     minimum=option("min_probability"),
@@ -166,7 +167,7 @@ def target_rate_option(value: Number, name: str) -> float:
 
 def needs_positive(name: str, counts: Counts) -> PusuError:
     rarest = counts.classes.labels[int(counts.sizes.argmin())]
-    message = tr("{option} needs the class that it is for, such as {example}.")
+    message = tr("{option} needs a positive class. Name one, as in {example}.")
     return PusuError(message.format(option=option(name), example=option("positive", str(rarest))))
 
 
@@ -185,8 +186,8 @@ def posterior_of(scores: Floats, batch: Batch) -> Floats:
     for row in np.flatnonzero(log_total == -np.inf)[:1]:
         raise PusuError(
             tr(
-                "{place}: every class is impossible, as each has a count or a prior of 0 for this row. "
-                "Train with {smoothing} above 0, and give every class some prior.",
+                "{place}: every class has probability 0 for this row, because each has a count or a prior of 0. Train "
+                "with {smoothing} above 0, and give every class a prior above 0.",
                 place=batch.place(int(row)),
                 smoothing=option("smoothing"),
             )
@@ -211,7 +212,7 @@ def _number(value: Number, name: str, maximum: float = np.inf) -> Fraction:
         if maximum == 1:
             message = tr("{option} takes a number from 0 to 1, not {value}. A percentage needs its % sign.")
         else:
-            message = tr("{option} takes a number from 0 up, not {value}.")
+            message = tr("{option} takes a number that is 0 or more, not {value}.")
         raise PusuError(message.format(option=name, value=written))
     return number
 
@@ -235,7 +236,7 @@ def _prior(counts: Counts, asked: Mapping[Any, Number] | str) -> tuple[Fraction,
     others = {k: Fraction(size) for k, size in enumerate(counts.sizes.tolist()) if k not in given}
     named, rest = sum(given.values(), Fraction()), sum(others.values(), Fraction())
     if named > 1.001 or (not others and named < 0.99):
-        message = tr("{option} adds up to {total:g}, and probabilities add up to 1. Correct one of them.")
+        message = tr("the probabilities in {option} add up to {total:g}, but they must add up to 1.")
         raise PusuError(message.format(option=option("prior"), total=float(named)))
     given |= {k: size / rest * max(1 - named, Fraction()) for k, size in others.items()}
     whole = sum(given.values())

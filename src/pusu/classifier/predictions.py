@@ -55,8 +55,8 @@ class Assurances(NamedTuple):
         share = target_rate_option(coverage, "coverage")
         if decision.exact_prior:
             message = tr(
-                "training measured its probabilities without {prior}, so it can't vouch for {coverage} with it. Leave "
-                "one out."
+                "{coverage} was calibrated in training without {prior}, so the two can't be combined. Leave out one "
+                "of them."
             )
             raise PusuError(message.format(prior=option("prior"), coverage=option("coverage")))
         calibration = Calibration.needed_for("coverage", classifier)

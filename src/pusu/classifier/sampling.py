@@ -25,7 +25,7 @@ def sample_rows(classifier: Classifier, n: int, seed: int | None) -> Iterator[pl
     random, sizes = np.random.default_rng(seed), classifier.counts.sizes
     labels, columns = labels_of(classifier.classes, classifier.spec.label), classifier.columns
     step = max(1, int(DRAWS_PER_CHUNK / (1 + sum(column.draws_per_cell for column in columns))))
-    with track(tr("Drawing"), n) as advance:
+    with track(tr("Sampling"), n) as advance:
         for start in range(0, max(n, 1), step):
             classes = random.choice(len(sizes), min(step, n - start), p=sizes / sizes.sum())
             cells = [column.draw(classes, random).alias(column.spec.column) for column in columns]

@@ -44,7 +44,8 @@ class ScoredBatch:
         classes, weights = self.targets.classes, self.targets.weights
         for row in np.flatnonzero((classes < 0) & (weights > 0))[:1]:
             message = tr(
-                '{place}: the model has no class "{label}", so it did not learn this data. Leave out {option}.'
+                '{place}: the model has no class "{label}", so this is not its training data. Leave out {option}, '
+                "which is only for training data."
             )
             place, label = self.batch.place(int(row)), self.batch.cell(self.spec.label, row)
             raise PusuError(message.format(place=place, label=label, option=option("leave_one_out")))

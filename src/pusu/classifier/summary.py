@@ -140,7 +140,7 @@ class Summary(Result):
             trees = trn("{count:,} small tree", "{count:,} small trees", len(self.rules))
             lines.append((trees, tr("rules"), f"{sum(self.rules.values()):.2f}", ""))
         hidden = [
-            more(len(names) - MAX_LINES, translatable("and {count:,} lighter columns")),
+            more(len(names) - MAX_LINES, translatable("and {count:,} columns with lower weights")),
             more(len(pairs) - MAX_PAIRS, translatable("and {count:,} more pairs")),
         ]
         return Table((tr("column"), tr("kind"), tr("weight"), ""), lines, "<<><", listed(filter(None, hidden)))
@@ -149,7 +149,7 @@ class Summary(Result):
         """The lines on how well the model should do."""
         baseline = tr("The largest class is {share}.", share=percent(max(self.class_rows) / self.rows))
         if self._largest_share:
-            baseline = tr("Without copies, the largest class is {share}.", share=percent(self._largest_share))
+            baseline = tr("Without duplicate rows, the largest class is {share}.", share=percent(self._largest_share))
         if self.expected_accuracy is None:
             unknown = tr("The accuracy to expect is unknown: evaluate on rows that the model hasn't learned.")
             stale = [self.stale_weights[0].upper() + self.stale_weights[1:]] if self.stale_weights else []
@@ -162,10 +162,15 @@ class Summary(Result):
         expected = message.format(accuracy=self.expected_accuracy, low=low, high=high, method=self._method())
         lines = [*self._finding_the_rare_class(), sentences(expected, baseline)]
         if str(self.estimated_by).endswith(WITHOUT_REVIEWED):
-            lines.append(tr("That was measured without the rows that review chose, as they are harder than most."))
+            lines.append(
+                tr("That estimate leaves out the rows that review chose, because they are harder than typical rows.")
+            )
         elif str(self.estimated_by).endswith(WITH_REVIEWED):
             lines.append(
-                tr("That is a floor, as review chose the hardest rows. For a fair figure, label some at random.")
+                tr(
+                    "The true accuracy is probably higher, because review chose the hardest rows. For an unbiased "
+                    "estimate, label some rows at random."
+                )
             )
         return [*lines, tr("That assumes that new rows come from the same source as these.")]
 
@@ -180,7 +185,10 @@ class Summary(Result):
         if rare.precision is not None:
             precise = tr("About {precision:.0%} of the rows predicted as {label} will be right.")
             lines.append(precise.format(precision=rare.precision, label=rare.label))
-        ranked = tr("The tenth of the rows that are likeliest to be {label} will hold about {recall:.0%} of it.")
+        ranked = tr(
+            "The 10% of rows with the highest probability of {label} will include about {recall:.0%} of all {label} "
+            "rows."
+        )
         return [*lines, ranked.format(label=rare.label, recall=rare.recall_in_top_tenth)]
 
     def _method(self) -> str:

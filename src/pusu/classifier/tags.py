@@ -73,7 +73,7 @@ def one_tag_at_a_time(what: str) -> PusuError:
 def check_tags(counts: Counts, label: str) -> None:
     if not 0 < (number := len(tag_names(counts))) <= MAX_TAGS:
         message = tr(
-            'that makes {count:,} tags in "{label}", and a model takes 1 to {limit:,}. Nothing was changed. '
+            '"{label}" would have {count:,} tags, and a model can have from 1 to {limit:,}. Nothing was changed. '
             "Check {option}, or drop the rarest tags."
         )
         raise PusuError(message.format(count=number, label=label, limit=MAX_TAGS, option=option("tags")))

@@ -11,33 +11,64 @@ from pusu.base.translation import tr
 
 _FLAGS = [
     click.option(
-        "--prior", multiple=True, metavar="CLASS=P", help='In place of the classes\' shares: A=0.3,B=0.7 or "balanced".'
+        "--prior",
+        multiple=True,
+        metavar="CLASS=P",
+        help='Use this prior instead of the classes\' shares of the training data: A=0.3,B=0.7, or "balanced" for '
+        "equal shares.",
     ),
     click.option(
         "--cost",
         multiple=True,
         nargs=3,
         metavar="TRUE PREDICTED C",
-        help="What a mistake costs, to decide by least expected cost. Others cost 1. Repeatable.",
+        help="The cost C of predicting PREDICTED when the class is TRUE. Other mistakes cost 1, and the class with "
+        "the least expected cost is predicted. Repeatable.",
     ),
-    click.option("--min-probability", metavar="P", help="Predict nothing below this probability."),
-    click.option("--accuracy", metavar="A", help="Predict only where the model is sure enough to be right this often."),
-    click.option("--positive", metavar="CLASS", help="The class to find, set against the rest."),
-    click.option("--threshold", metavar="P", help="Predict the positive class from this probability up."),
+    click.option("--min-probability", metavar="P", help="Leave the prediction empty if its probability is below P."),
+    click.option(
+        "--accuracy",
+        metavar="A",
+        help="Leave the least certain predictions empty, so that the rest have an accuracy of A, such as 95%.",
+    ),
+    click.option(
+        "--positive",
+        metavar="CLASS",
+        help="The positive class: the one that you want to find. All other classes count as negative.",
+    ),
+    click.option("--threshold", metavar="P", help="Predict the positive class when its probability is P or more."),
 ]
 _LEAVE_ONE_OUT = click.option(
-    "--leave-one-out", is_flag=True, help="DATA is what the model learned: score each row as if it weren't."
+    "--leave-one-out",
+    is_flag=True,
+    help="Use when DATA is the training data: each row is scored as if it had been left out of training.",
 )
 _PLAIN_OPTIONS = ("min_probability", "accuracy", "leave_one_out", "positive", "threshold")
 
 coverage_option = click.option(
-    "--coverage", metavar="P", help="Add the fewest classes that hold the true one this often."
+    "--coverage",
+    metavar="P",
+    help="Add a prediction set: the fewest classes that include the true class with probability P, such as 95%.",
 )
-novelty_option = click.option("--novelty", is_flag=True, help="Add how strange each row is, from 0 to 1.")
-recall_option = click.option("--recall", metavar="R", help="Choose the threshold that finds this share of the class.")
-precision_option = click.option("--precision", metavar="P", help="Choose the threshold that is right this often.")
+novelty_option = click.option(
+    "--novelty",
+    is_flag=True,
+    help="Add a novelty score from 0 to 1, which is high for a row that is unlike the training data.",
+)
+recall_option = click.option(
+    "--recall",
+    metavar="R",
+    help="Choose the threshold that gives this recall: the share of positive rows that are found.",
+)
+precision_option = click.option(
+    "--precision",
+    metavar="P",
+    help="Choose the threshold that gives this precision: the share of positive predictions that are right.",
+)
 by_option = click.option(
-    "--by", metavar="COLUMN", help="Also give the figures for each value of this column, which need not be a feature."
+    "--by",
+    metavar="COLUMN",
+    help="Also report the metrics separately for each value of this column. It need not be a feature.",
 )
 
 

@@ -23,7 +23,7 @@ def check_destination(output: str | None, inputs: Iterable[str]) -> None:
         from pusu.data.io.paths import includes
 
         if any(includes(each, Path(output)) for each in inputs):
-            raise PusuError(tr("{file} is also an input, which would be lost. Give -o another name.", file=output))
+            raise PusuError(tr("{file} is also an input, and would be overwritten. Give -o another name.", file=output))
 
 
 def check_model_destination(output: str | None, inputs: Iterable[str]) -> None:
@@ -32,4 +32,10 @@ def check_model_destination(output: str | None, inputs: Iterable[str]) -> None:
 
     check_destination(output, inputs)
     if output is not None and named_as_table(Path(output)):
-        raise PusuError(tr("-o names the model to write, but {file} is a table's name. End it in .pusu.", file=output))
+        raise PusuError(
+            tr(
+                "{file} looks like the name of a data file, but -o names the model file to write. Use a name that "
+                "ends in .pusu.",
+                file=output,
+            )
+        )

@@ -16,9 +16,15 @@ from pusu.cli.row_arguments import data_or_row
 @click.argument("model")
 @click.argument("what", nargs=-1, required=True, metavar="COLUMN=VALUE... | DATA")
 @tag_option
-@click.option("--row", type=int, metavar="N", help="Which row of DATA, counted from 1.")
-@click.option("--joint", is_flag=True, help="Also show each term's log odds, the joint and the evidence.")
-@click.option("--plot", metavar="FILE", help="Also draw the evidence for and against, as .svg or .png.")
+@click.option("--row", type=int, metavar="N", help="The row of DATA to explain, counted from 1.")
+@click.option(
+    "--joint",
+    is_flag=True,
+    help="Also show each term's log odds, the joint probability of each class, and their sum (the evidence).",
+)
+@click.option(
+    "--plot", metavar="FILE", help="Also save a chart of the evidence for and against the prediction, as .svg or .png."
+)
 @decision_options
 @read_options
 @json_option
@@ -33,10 +39,11 @@ def explain(
     reading: Any,
     as_json: bool,
 ) -> None:
-    """Show the reasons for one row's answer.
+    """Explain the prediction for one row.
 
-    A textbook model shows all its working. Any other gives its reasons in sentences, with the counts behind them. A
-    column that you don't give is not used. --json has every term and every class.
+    Give the row as COLUMN=VALUE pairs, or as a file and --row. Columns that you leave out are ignored. The reasons come
+    as sentences, with the counts behind them. For a model trained with --textbook, the whole calculation is shown.
+    --json gives every term for every class.
 
     \b
     Examples:
@@ -57,14 +64,15 @@ def explain(
 @click.command()
 @click.argument("model")
 @tag_option
-@click.option("-n", type=int, default=10, show_default=True, metavar="N", help="How many rows to draw.")
-@click.option("--seed", type=int, metavar="S", help="The same model, N and seed give the same rows.")
+@click.option("-n", type=int, default=10, show_default=True, metavar="N", help="How many rows to generate.")
+@click.option("--seed", type=int, metavar="S", help="The random seed. The same model, N and seed give the same rows.")
 @table_option
 @raw_option
 def sample(model: str, tag: str | None, n: int, seed: int | None, output: str | None, raw: bool) -> None:
-    """Draw rows from a model's joint distribution.
+    """Generate synthetic rows by sampling from a model.
 
-    Each row gets a class from the prior, and then each column on its own, as naive Bayes believes that rows are made.
+    Each row's class is drawn from the prior. Each column is then drawn independently from its distribution in that
+    class, as naive Bayes assumes.
 
     \b
     Example:

@@ -14,28 +14,55 @@ from pusu.cli.read_options import load, tag_option
 @click.command()
 @click.argument("model")
 @click.argument("data", nargs=-1)
-@click.option("--to", required=True, type=click.Choice(["sql", "points"]), help="A query, or a scorecard.")
-@click.option("-o", "--output", metavar="FILE", help="In place of standard output. A scorecard may be .xlsx.")
 @click.option(
-    "--dialect", metavar="NAME", help="SQL: sqlite, duckdb, postgres or mysql. Untested: bigquery, snowflake, spark."
+    "--to",
+    required=True,
+    type=click.Choice(["sql", "points"]),
+    help="What to write: a SQL query (sql) or a scorecard (points).",
 )
-@click.option("--table", metavar="NAME", help="SQL: the table or view to score, such as loans.applicants.")
-@click.option("--keep", multiple=True, metavar="COLUMN", help="SQL: copy a column in front. Repeatable.")
-@click.option("--reasons", type=int, metavar="N", help="SQL: add the N strongest reasons, as `pusu predict` does.")
-@click.option("--base-points", type=float, metavar="N", help="Points: the score at the base odds.  [default: 600]")
-@click.option("--base-odds", type=float, metavar="N", help="Points: N to 1 against the positive class.  [default: 50]")
-@click.option("--double-odds", type=float, metavar="N", help="Points: how many double the odds.  [default: 20]")
-@click.option("--max-lines", type=int, metavar="N", help="Points: the most lines on the card.  [default: 100]")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Write to this file instead of standard output. A scorecard can be .xlsx."
+)
+@click.option(
+    "--dialect",
+    metavar="NAME",
+    help="For sql: the database, which is sqlite, duckdb, postgres or mysql. bigquery, snowflake and spark are also "
+    "accepted, but untested.",
+)
+@click.option("--table", metavar="NAME", help="For sql: the table or view to score, such as loans.applicants.")
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMN",
+    help="For sql: copy this column to the output, before the results. Repeatable.",
+)
+@click.option("--reasons", type=int, metavar="N", help="For sql: add the N strongest reasons, as `pusu predict` does.")
+@click.option("--base-points", type=float, metavar="N", help="For points: the score at the base odds.  [default: 600]")
+@click.option(
+    "--base-odds",
+    type=float,
+    metavar="N",
+    help="For points: the base odds, as N to 1 against the positive class.  [default: 50]",
+)
+@click.option(
+    "--double-odds", type=float, metavar="N", help="For points: how many points double the odds (PDO).  [default: 20]"
+)
+@click.option(
+    "--max-lines",
+    type=int,
+    metavar="N",
+    help="For points: the maximum number of lines on the scorecard.  [default: 100]",
+)
 @tag_option
 @raw_option
 @deployed_decision_options
 def export(
     model: str, tag: str | None, data: tuple[str, ...], output: str | None, raw: bool, deciding: Any, **options: Any
 ) -> None:
-    """Write a model as a SQL query, or as a scorecard to add up by hand.
+    """Export a model as a SQL query or as a points scorecard.
 
-    The query gives the columns of `pusu predict`. A scorecard is for two classes, and is a rounded form of the model:
-    with DATA, the difference is measured on those rows.
+    The query returns the same columns as `pusu predict`. A scorecard is a table of points that can be added up by hand.
+    It needs a model with two classes, and approximates that model. Give DATA to measure how close it comes.
 
     \b
     Examples:

@@ -13,17 +13,19 @@ from pusu.cli.read_options import load, read_options, tag_option
 @click.command()
 @click.argument("model")
 @tag_option
-@click.option("--column", "columns", multiple=True, metavar="COLUMN", help="Look at this column only. Repeatable.")
+@click.option("--column", "columns", multiple=True, metavar="COLUMN", help="Show only this column. Repeatable.")
 @click.option("--top", type=int, metavar="N", help="How many values, words, thresholds and pairs to show.")
-@click.option("--likelihoods", is_flag=True, help="Show the prior and the tables of P(value | class) instead.")
+@click.option(
+    "--likelihoods", is_flag=True, help="Show the prior and the likelihood tables P(value given class) instead."
+)
 @json_option
 def inspect(
     model: str, tag: str | None, columns: tuple[str, ...], top: int | None, likelihoods: bool, as_json: bool
 ) -> None:
     """Show what a model has learned.
 
-    That is its classes and columns, each class's strongest values and words, the thresholds at which a number flips
-    the decision, and the columns that are not independent.
+    This lists the classes, the importance of each column, the values and words that point most strongly to each class,
+    the thresholds at which a number changes the prediction, and the columns that are not independent.
 
     \b
     Examples:
@@ -39,8 +41,14 @@ def inspect(
 @click.argument("model")
 @click.argument("data", nargs=-1)
 @tag_option
-@click.option("-o", "--output", required=True, metavar="FILE.html", help="The page to write.")
-@click.option("--examples", type=int, default=0, metavar="N", help="Quote and explain the N worst mistakes in DATA.")
+@click.option("-o", "--output", required=True, metavar="FILE.html", help="The HTML file to write.")
+@click.option(
+    "--examples",
+    type=int,
+    default=0,
+    metavar="N",
+    help="Include the N most confident mistakes in DATA, with their cells and an explanation.",
+)
 @decision_options
 @recall_option
 @precision_option
@@ -56,10 +64,10 @@ def report(
     reading: Any,
     **target: Any,
 ) -> None:
-    """Draw what a model has learned, as one offline page.
+    """Write an HTML report on a model, with charts.
 
-    With DATA, the page also shows its drift. If DATA has the label, it shows how well the model does, at each
-    threshold. It quotes no row of DATA unless you give --examples.
+    The report is one file that works offline. With DATA, it also shows how those rows differ from the training data
+    and, if they are labelled, how well the model does on them. It includes no row of DATA unless you give --examples.
 
     \b
     Examples:

@@ -58,7 +58,7 @@ CLICK_MESSAGES: list[str | tuple[str, str]] = [
     ("Option {name!r} requires an argument.", "Option {name!r} requires {nargs} arguments."),
     ("{value!r} is not {choice}.", "{value!r} is not one of {choices}."),
 ]
-_LANG_HELP = translatable("The language of results, messages and help: zh is Chinese (中文).")
+_LANG_HELP = translatable("The language of results, messages and help: en for English, or zh for Chinese (中文).")
 _WIDE = "[\u3000-\u9fff\uff00-\uffef]"  # Characters that are two cells wide.
 
 

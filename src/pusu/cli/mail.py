@@ -29,7 +29,7 @@ sent_option = click.option(
     "--sent",
     multiple=True,
     metavar="MAIL",
-    help="Mail that you sent. Mail from its recipients is probably good. Repeatable.",
+    help="Mail that you sent. Later mail from the people you wrote to is more likely to be ham. Repeatable.",
 )
 
 
@@ -38,7 +38,7 @@ def mail() -> None:
     """Filter spam, in English and Chinese alike.
 
     MAIL is an mbox, a Maildir (without its sub-folders), a folder of messages, one message, or - for one message on
-    standard input. Ham is good mail.
+    standard input. "Ham" means good mail, as opposed to spam.
 
     \b
     Example:
@@ -52,13 +52,13 @@ def mail() -> None:
 @click.option("--spam", multiple=True, metavar="MAIL", help="Spam to learn. Repeatable.")
 @click.option("--ham", multiple=True, metavar="MAIL", help="Good mail to learn. Repeatable.")
 @sent_option
-@click.option("--force", is_flag=True, help="Learn all the good mail, even what looks like spam.")
+@click.option("--force", is_flag=True, help="Learn every --ham message, even those that look like spam.")
 @db_option
 def learn(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...], force: bool, db: str | None) -> None:
     """Learn spam and good mail.
 
-    A message counts once, however often it is learned. Learning it under the other label moves it. In a mailbox of
-    good mail, messages that may be spam are named and not learned.
+    A message is counted once, however often you learn it. If you learn it again under the other label, it moves to that
+    label. When --ham is a whole mailbox, messages in it that look like spam are listed and not learned.
 
     \b
     Example:
@@ -82,7 +82,9 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...], fo
     spams, hams = spam_filter._message_counts()
     if min(spams, hams) < MIN_MESSAGES:
         if min(spams, hams):
-            text = tr("with {spam:,} spam and {ham:,} ham, few verdicts will be sure. Learn at least {needed} of each.")
+            text = tr(
+                "with {spam:,} spam and {ham:,} ham, most verdicts will be unsure. Learn at least {needed} of each."
+            )
         else:
             text = tr("with {spam:,} spam and {ham:,} ham, every verdict is unsure. Learn at least {needed} of each.")
         note(text.format(spam=spams, ham=hams, needed=MIN_MESSAGES))
@@ -123,10 +125,10 @@ def _learn(spam_filter: "SpamFilter", paths: tuple[str, ...], kind: "Kind", forc
         lines = [f"  {printable(name)}" for name in names[:MAX_NAMED]]
         lines += [tr("  and {count:,} more", count=count - MAX_NAMED)] * (count > MAX_NAMED)
         text = trn(
-            "{count:,} message may be spam, and was not learned as ham. "
-            "If it is good, name it with --ham, or add --force.",
-            "{count:,} messages may be spam, and were not learned as ham. "
-            "If some are good, name each with --ham. If all are, add --force.",
+            "{count:,} message may be spam, and was not learned as ham. If it is good mail, give that message by "
+            "itself to --ham, or add --force.",
+            "{count:,} messages may be spam, and were not learned as ham. If some are good mail, give each of those "
+            "by itself to --ham. If all are, add --force.",
             count,
         )
         warn("\n".join([text, *lines]))
@@ -137,7 +139,7 @@ def _learn(spam_filter: "SpamFilter", paths: tuple[str, ...], kind: "Kind", forc
 @click.argument("paths", metavar="MAIL...", nargs=-1, required=True)
 @db_option
 def forget(paths: tuple[str, ...], db: str | None) -> None:
-    """Take learned messages back out.
+    """Remove learned messages from the database.
 
     \b
     Example:
@@ -154,7 +156,7 @@ def forget(paths: tuple[str, ...], db: str | None) -> None:
 @threshold_options
 @raw_option
 def score(paths: tuple[str, ...], raw: bool, **options: Any) -> None:
-    """Score messages, as CSV with a row for each.
+    """Score messages, and print a CSV row for each.
 
     \b
     Example:
@@ -178,9 +180,10 @@ def score(paths: tuple[str, ...], raw: bool, **options: Any) -> None:
 @db_option
 @threshold_options
 def check(**options: Any) -> int:
-    """Judge the message on standard input, by exit code.
+    """Classify one message, and give the verdict as the exit code.
 
-    The codes are bogofilter's: 0 spam, 1 ham, 2 unsure, 3 any error.
+    The message is read from standard input. The exit codes are the same as bogofilter's: 0 for spam, 1 for ham, 2 for
+    unsure and 3 for any error.
 
     \b
     Example:
@@ -193,10 +196,10 @@ def check(**options: Any) -> int:
 @db_option
 @threshold_options
 def filter_(message: bytes, **options: Any) -> bytes:
-    """Copy a message through, adding the verdict's headers.
+    """Add spam headers to a message, for use in mail delivery.
 
-    Reads standard input, and adds X-Spam-Flag and X-Spam-Status. On any failure it passes the message on unchanged
-    and exits with 75.
+    This copies the message from standard input to standard output, and adds X-Spam-Flag and X-Spam-Status. If anything
+    fails, it copies the message unchanged and exits with 75 (temporary failure).
 
     \b
     Example:
@@ -209,12 +212,15 @@ def filter_(message: bytes, **options: Any) -> bytes:
 @click.argument("path", metavar="MAIL")
 @db_option
 @threshold_options
-@click.option("--top", type=click.IntRange(0), default=15, show_default=True, metavar="N", help="Terms to list.")
+@click.option(
+    "--top", type=click.IntRange(0), default=15, show_default=True, metavar="N", help="How many terms to list."
+)
 @json_option
 def explain(path: str, top: int, as_json: bool, **options: Any) -> None:
-    """Show the terms that add up to a message's log odds.
+    """Explain a message's verdict.
 
-    For a message in an mbox, give its source as `score` prints it.
+    This lists the words and other terms whose log odds add up to the message's score. For a message in an mbox, add its
+    number to the file's name, as `pusu mail score` prints it.
 
     \b
     Example:
@@ -236,9 +242,10 @@ def explain(path: str, top: int, as_json: bool, **options: Any) -> None:
 @threshold_options
 @json_option
 def evaluate(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Show what the filter would have done with your mail.
+    """Measure how well the filter would have done on your mail.
 
-    Replays it by date, from no counts: each message is judged, and then learned. No database is touched.
+    This starts with an empty filter and goes through the messages in date order. Each one is first classified and then
+    learned. No database is read or changed.
 
     \b
     Example:
@@ -265,13 +272,13 @@ mail.add_command(imap)
 
 
 @mail.command()
-@click.option("--listen", metavar="HOST:PORT", help="Where to listen.  [default: 127.0.0.1:783]")
+@click.option("--listen", metavar="HOST:PORT", help="The address and port to listen on.  [default: 127.0.0.1:783]")
 @click.option("--socket", metavar="PATH", help="Listen on a Unix socket instead.")
 @click.option("--allow-tell", is_flag=True, help="Let any client teach the filter, as spamc -L does.")
 @db_option
 @threshold_options
 def serve(listen: str | None, socket: str | None, allow_tell: bool, **options: Any) -> None:
-    """Answer spamc, Exim and other clients of SpamAssassin's spamd.
+    """Run a spamd server for spamc, Exim and other SpamAssassin clients.
 
     \b
     Example:
@@ -287,7 +294,7 @@ def serve(listen: str | None, socket: str | None, allow_tell: bool, **options: A
 @db_option
 @json_option
 def status(db: str | None, as_json: bool) -> None:
-    """Show the database's counts, and what was filed in the last week.
+    """Show the database's counts, and the last week's IMAP activity.
 
     \b
     Example:
@@ -301,16 +308,21 @@ def status(db: str | None, as_json: bool) -> None:
         return
     print_blocks(now._blocks())
     if now.format < FORMAT:
-        note(tr("this database scores as pusu 0.1 did. To lose less good mail, run: pusu mail upgrade"))
+        note(
+            tr(
+                "this database still uses the scoring of pusu 0.1. To have less good mail marked as spam, run: pusu "
+                "mail upgrade"
+            )
+        )
 
 
 @mail.command()
 @db_option
 def upgrade(db: str | None) -> None:
-    """Make a database from pusu 0.1 score as a new one does.
+    """Upgrade a database from pusu 0.1 to the current scoring.
 
-    It then calls less good mail spam, and more spam unsure. It forgets spam that `imap` learned as ham because it was
-    left in the inbox. pusu 0.1 can't open it afterwards.
+    Afterwards less good mail is marked as spam, and more spam is marked as unsure. The upgrade also forgets spam that
+    `pusu mail imap` learned as ham because it was left in the inbox. pusu 0.1 can't open an upgraded database.
 
     \b
     Example:
@@ -321,12 +333,24 @@ def upgrade(db: str | None) -> None:
 
 @mail.command()
 @click.option(
-    "--older-than", type=int, default=180, show_default=True, metavar="DAYS", help="Not learned for this long."
+    "--older-than",
+    type=int,
+    default=180,
+    show_default=True,
+    metavar="DAYS",
+    help="Delete only tokens that have not been seen in learned mail for this many days.",
 )
-@click.option("--max-count", type=int, default=1, show_default=True, metavar="N", help="In at most this many messages.")
+@click.option(
+    "--max-count",
+    type=int,
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Delete only tokens that occur in at most N messages.",
+)
 @db_option
 def prune(older_than: int, max_count: int, db: str | None) -> None:
-    """Drop old, rare tokens, and vacuum the file.
+    """Shrink the database by deleting old, rare tokens.
 
     \b
     Example:

@@ -22,20 +22,38 @@ REPEAT_NOTE_SECONDS = 86400
 @click.command()
 @click.option("--host", required=True, metavar="HOST", help="The IMAP server.")
 @click.option("--user", required=True, metavar="NAME", help="The login name, which is often the address.")
-@click.option("--password-command", metavar="COMMAND", help="Prints the password, in place of PUSU_IMAP_PASSWORD.")
+@click.option(
+    "--password-command",
+    metavar="COMMAND",
+    help="A command that prints the password. It is used instead of PUSU_IMAP_PASSWORD.",
+)
 @click.option("--oauth", is_flag=True, help="The password is an OAuth access token.")
-@click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="[default: 993, or 143 with --starttls]")
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="The server's port.  [default: 993, or 143 with --starttls]",
+)
 @click.option("--starttls", is_flag=True, help="Start TLS after connecting.")
-@click.option("--ca-file", metavar="FILE", help="Trust these certificates, in place of the system's.")
-@click.option("--junk-folder", metavar="NAME", help="The folder for spam, if it isn't found.")
-@click.option("--sent-folder", metavar="NAME", help="The folder of sent mail, if it isn't found.")
+@click.option("--ca-file", metavar="FILE", help="A PEM file of certificates to trust instead of the system's.")
+@click.option("--junk-folder", metavar="NAME", help="The folder for spam, if pusu doesn't find it by itself.")
+@click.option("--sent-folder", metavar="NAME", help="The folder of sent mail, if pusu doesn't find it by itself.")
 @click.option("--trash-folder", metavar="NAME", help="The folder of deleted mail, if it has an unusual name.")
 @click.option("--ham-folder", multiple=True, metavar="NAME", help="A folder that holds only good mail. Repeatable.")
-@click.option("--limit", type=int, metavar="N", help="Start with each folder's newest N messages.  [default: 1000]")
-@click.option("--watch", is_flag=True, help="Stay connected, and file spam as it comes.")
+@click.option(
+    "--limit",
+    type=int,
+    metavar="N",
+    help="On the first run, read only the newest N messages of each folder.  [default: 1000]",
+)
+@click.option("--watch", is_flag=True, help="Stay connected, and move spam to Junk as it arrives.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done. Neither the account nor the database changes.")
 @click.option("--quiet", is_flag=True, help="Print only warnings and errors.")
-@click.option("--why", metavar="TEXT", help="Only say why the newest message with this sender or subject was filed.")
+@click.option(
+    "--why",
+    metavar="TEXT",
+    help="Instead of filtering, explain the verdict on the newest message whose sender or subject contains TEXT.",
+)
 @db_option
 @threshold_options
 def imap(
@@ -125,9 +143,9 @@ def _print_why(spam_filter: "SpamFilter", text: str, options: dict[str, Any]) ->
     names = "host", "user", "port", "starttls", "ca_file", "oauth", "password_command", "junk_folder", "limit"
     found = explain_imap(spam_filter, text, **given({name: options[name] for name in names}))
     if found.filed:
-        history = tr("It is in {folder}. pusu filed it as spam at {time}, for these reasons:")
+        history = tr("It is in {folder}. pusu moved it to Junk at {time}, for these reasons:")
     else:
-        history = tr("It is in {folder}, and pusu has no record of filing it. Today it scores as follows:")
+        history = tr("It is in {folder}, and pusu has no record of moving it. Today it scores as follows:")
     click.echo(described(found.sender, found.subject))
     click.echo(history.format(folder=printable(found.folder), time=found.filed) + "\n")
     print_blocks(found.explanation._blocks())

@@ -10,12 +10,23 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-db_option = click.option("--db", metavar="FILE", help="The database.  [default: ~/.local/share/pusu/mail.db]")
+db_option = click.option("--db", metavar="FILE", help="The database file.  [default: ~/.local/share/pusu/mail.db]")
 
 
 def threshold_options(command: Command) -> Command:
-    above = click.option("--spam-above", type=float, metavar="P", help="Spam from this probability.  [default: 0.99]")
-    below = click.option("--ham-below", type=float, metavar="P", help="Ham up to this probability.  [default: 0.45]")
+    above = click.option(
+        "--spam-above",
+        type=float,
+        metavar="P",
+        help="A message is spam if its probability of spam is P or more.  [default: 0.99]",
+    )
+    below = click.option(
+        "--ham-below",
+        type=float,
+        metavar="P",
+        help="A message is ham if its probability of spam is P or less. Between the two thresholds it is unsure.  "
+        "[default: 0.45]",
+    )
     return above(below(command))
 
 

@@ -61,7 +61,13 @@ def single_message(path: str) -> bytes:
     if not found:
         raise _not_a_message(path)
     if len(found) > 1:
-        raise PusuError(tr("{path} is more than one message. Give one source, as `score` lists them.", path=path))
+        raise PusuError(
+            tr(
+                "{path} holds more than one message. Name one of them, as in inbox.mbox:12. `pusu mail score` lists "
+                "those names.",
+                path=path,
+            )
+        )
     return found[0]
 
 
@@ -94,7 +100,13 @@ def _mbox_of(path: str) -> str | None:
 
 
 def _not_a_message(path: str) -> PusuError:
-    return PusuError(tr("{path} is not a message. Give one source, as `score` lists them.", path=path))
+    return PusuError(
+        tr(
+            "{path} is not a message. Give a message file, or a message in an mbox, such as inbox.mbox:12. `pusu mail "
+            "score` lists those names.",
+            path=path,
+        )
+    )
 
 
 def _of_kind(mail: Mail, path: str, kind: Kind) -> Mail:

@@ -4,12 +4,17 @@ import click
 
 from pusu.base.json_values import as_json
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 raw_option = click.option(
-    "--raw", is_flag=True, help="Put no ' before a cell that a spreadsheet would run as a formula."
+    "--raw",
+    is_flag=True,
+    help="Write cells unchanged. By default, a ' is put before text that a spreadsheet would run as a formula.",
 )
 table_option = click.option(
-    "-o", "--output", metavar="FILE", help="A .csv, .tsv, .parquet or .xlsx file, in place of standard output."
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write to this .csv, .tsv, .parquet or .xlsx file instead of standard output.",
 )
 
 

@@ -24,14 +24,38 @@ from pusu.cli.row_arguments import data_or_row
 @click.argument("data", nargs=-1, required=True, metavar="DATA... | COLUMN=VALUE...")
 @tag_option
 @table_option
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy an input column in front. Repeatable.")
-@click.option("--keep-all", is_flag=True, help="Copy every input column in front.")
-@click.option("--top", type=int, metavar="K", help="Give the K likeliest classes, in place of a column per class.")
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMN",
+    help="Copy this input column to the output, before the results. Repeatable.",
+)
+@click.option("--keep-all", is_flag=True, help="Copy every input column to the output, before the results.")
+@click.option(
+    "--top",
+    type=int,
+    metavar="K",
+    help="List only the K most probable classes, instead of a probability column for every class.",
+)
 @coverage_option
 @novelty_option
-@click.option("--joint", is_flag=True, help="Add ln P(row, class) for each class, and ln P(row).")
-@click.option("--reasons", type=int, default=0, metavar="N", help="Add the N strongest cells or words.")
-@click.option("--rank", metavar="CLASS", help="Sort the rows by this class's probability. Use it with --keep.")
+@click.option(
+    "--joint",
+    is_flag=True,
+    help="Add the log joint probability ln P(row, class) of each class, and the log evidence ln P(row).",
+)
+@click.option(
+    "--reasons",
+    type=int,
+    default=0,
+    metavar="N",
+    help="Add the N values or words that count most towards each prediction.",
+)
+@click.option(
+    "--rank",
+    metavar="CLASS",
+    help="Sort the rows by this class's probability, highest first. Add --keep to see which row is which.",
+)
 @raw_option
 @decision_options
 @read_options
@@ -45,7 +69,7 @@ def predict(
     reading: Any,
     **parts: Any,
 ) -> None:
-    """Give each row a class, and the probability of every class.
+    """Predict each row's class, with the probability of every class.
 
     \b
     Examples:
@@ -80,7 +104,7 @@ def evaluate(
     as_json: bool,
     **target: Any,
 ) -> None:
-    """Measure a model on rows whose label is known.
+    """Measure a model's accuracy and other metrics on labelled rows.
 
     \b
     Examples:
@@ -100,10 +124,10 @@ def evaluate(
 @read_options
 @json_option
 def drift(model: str, data: tuple[str, ...], reading: Any, as_json: bool) -> int:
-    """Compare new rows with those that a model learned.
+    """Check whether new rows differ from the training data.
 
-    DATA needs no label. The exit code is 1 if a column has drifted: if it differs by more than chance explains, and by
-    enough to matter.
+    DATA needs no label. A column has drifted if its distribution has changed by an amount that is both statistically
+    significant and large enough to matter. The exit code is 1 if any column has drifted.
 
     \b
     Example:

@@ -11,15 +11,38 @@ from pusu.data.options import ReadOptions
 
 _FLAGS = [
     click.option("--encoding", metavar="NAME", help="The file's encoding, such as gbk or cp1252."),
-    click.option("--separator", metavar="CHARACTER", help='What stands between cells, such as ";" or tab.'),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, which decides what 1,234 is."),
-    click.option("--header-line", type=click.IntRange(1), metavar="N", help="The line that names the columns."),
-    click.option("--no-header", is_flag=True, default=None, help='The first row is data. Columns are "column 1"...'),
+    click.option("--separator", metavar="CHARACTER", help='The character between cells, such as ";" or tab.'),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help='The decimal mark. With "," the cell 1,234 is read as 1.234.'
+    ),
+    click.option(
+        "--header-line",
+        type=click.IntRange(1),
+        metavar="N",
+        help="The number of the line that has the column names, counted from 1.",
+    ),
+    click.option(
+        "--no-header",
+        is_flag=True,
+        default=None,
+        help='The file has no header. Its columns are named "column 1", "column 2" and so on.',
+    ),
     click.option("--names", metavar="A,B,C", help="The columns' names, for a file with no header."),
-    click.option("--missing", multiple=True, metavar="[COLUMN=]MARKER", help="A cell that means no value. Repeatable."),
-    click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
-    click.option("--table", metavar="NAME", help="The table or view of a SQLite database."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Whether 01/02/2024 has its day first."),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="[COLUMN=]MARKER",
+        help="Text that marks a missing value, such as -999, in all columns or in one. Repeatable.",
+    ),
+    click.option(
+        "--sheet", metavar="NAME", help="The sheet to read from a workbook: its name, or its number counted from 1."
+    ),
+    click.option("--table", metavar="NAME", help="The table or view to read from a SQLite database."),
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"]),
+        help="Whether a date such as 01/02/2024 has the day first (dmy) or the month first (mdy).",
+    ),
 ]
 
 
@@ -38,7 +61,9 @@ def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return gathered
 
 
-tag_option = click.option("--tag", metavar="TAG", help="For a model of tags: this tag against the rest.")
+tag_option = click.option(
+    "--tag", metavar="TAG", help="For a model trained with --tags: use only this tag, as a two-class model."
+)
 
 
 def load(path: str, tag: str | None) -> "pusu.Model":

@@ -14,21 +14,23 @@ _REST_OF_A_NUMBER = re.compile(r"\d[\d./%／％]*\s*")
 
 
 @click.command()
-@click.option("--prior", required=True, multiple=True, metavar="H=P,...", help="Each hypothesis and its probability.")
+@click.option(
+    "--prior", required=True, multiple=True, metavar="H=P,...", help="Each hypothesis and its prior probability."
+)
 @click.option(
     "--likelihood",
     "likelihoods",
     required=True,
     multiple=True,
     metavar="H=P,...",
-    help="The chance of an observation under each hypothesis. Repeat it for each independent observation.",
+    help="The probability of an observation under each hypothesis. Repeat the option for each independent observation.",
 )
 @json_option
 def bayes(prior: tuple[str, ...], likelihoods: tuple[str, ...], as_json: bool) -> None:
     """Work through Bayes' rule in exact fractions.
 
-    P is a decimal (0.25), a fraction (1/4) or a percentage (25%). The prior adds up to 1. No fraction may grow past
-    4,000 digits.
+    H is a hypothesis. P is a decimal (0.25), a fraction (1/4) or a percentage (25%). The prior probabilities must add
+    up to 1. Fractions are limited to 4,000 digits.
 
     \b
     Example: a student wears trousers, as all boys and half of the girls do. Is it a girl?
@@ -67,22 +69,28 @@ def _pairs(text: str, option: str) -> dict[str, str]:
 
 
 @click.command()
-@click.option("--hits", required=True, metavar="K", help="How many of the draws were hits.")
-@click.option("--trials", required=True, metavar="N", help="How many draws there were, up to 10^12.")
+@click.option("--hits", required=True, metavar="K", help="The number of hits (successes).")
+@click.option("--trials", required=True, metavar="N", help="The number of draws (trials), up to 10^12.")
 @click.option(
     "--prior",
     default="1,1",
     metavar="A,B",
-    help="A Beta(A, B) prior, which weighs as much as A hits and B misses. The default, 1,1, is flat.",
+    help="A Beta(A, B) prior, which counts as much as A earlier hits and B earlier misses. The default, 1,1, is "
+    "uniform.",
 )
-@click.option("--population", metavar="M", help="The draws came from M items, up to 1,000,000, without replacement.")
-@click.option("--plot", metavar="FILE", help="Also draw the prior and the posterior, as .svg or .png.")
+@click.option(
+    "--population",
+    metavar="M",
+    help="The size of the population, up to 1,000,000, if the draws were made without replacement.",
+)
+@click.option("--plot", metavar="FILE", help="Also save a chart of the prior and the posterior, as .svg or .png.")
 @json_option
 def rate(hits: str, trials: str, prior: str, population: str | None, plot: str | None, as_json: bool) -> None:
-    """Infer the proportion behind K hits in N draws.
+    """Estimate a proportion from K hits in N draws.
 
-    Gives its mean, mode and central 95% interval, and the chance that the next draw is a hit. With --population,
-    --json has the chance of each number of hits in it: as fractions too, unless they run to millions of digits.
+    This gives the posterior mean, mode and central 95% interval, and the probability that the next draw is a hit. With
+    --population, --json also lists the probability of each possible number of hits in the population. These come as
+    exact fractions too, unless that would take millions of digits.
 
     \b
     Example: one of three balls drawn was black. How many in the urn are?

@@ -14,11 +14,27 @@ from pusu.cli.read_options import load, read_options, tag_option
 @click.argument("data", nargs=-1, required=True)
 @tag_option
 @click.option("-n", type=int, default=20, show_default=True, metavar="N", help="How many rows to list, at most.")
-@click.option("--leave-one-out", is_flag=True, help="DATA is what the model learned: judge each row by the others.")
-@click.option("--unlabelled", is_flag=True, help="Choose among the rows without a label, though others have one.")
-@click.option("--skip", multiple=True, metavar="FILE", help="Don't ask again for the rows of this sheet. Repeatable.")
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy an input column in front. Repeatable.")
-@click.option("--keep-all", is_flag=True, help="Copy every input column in front.")
+@click.option(
+    "--leave-one-out",
+    is_flag=True,
+    help="Use when DATA is the training data: each row is checked as if it had been left out of training.",
+)
+@click.option(
+    "--unlabelled", is_flag=True, help="List rows to label next, even if most rows of DATA already have a label."
+)
+@click.option(
+    "--skip",
+    multiple=True,
+    metavar="FILE",
+    help="Leave out the rows that are in this file, such as an earlier review sheet. Repeatable.",
+)
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMN",
+    help="Copy this input column to the output, before the results. Repeatable.",
+)
+@click.option("--keep-all", is_flag=True, help="Copy every input column to the output, before the results.")
 @table_option
 @raw_option
 @read_options
@@ -32,11 +48,11 @@ def review(
     reading: Any,
     **options: Any,
 ) -> None:
-    """List the labels most likely to be wrong, or the rows most worth labelling.
+    """List labels that may be wrong, or rows to label next.
 
-    If DATA has labels, each listed row comes with the evidence against its label. If it has few or none, the rows are a
-    varied choice of those that the model is least sure of. Fill in their `label`, and train on that sheet beside the
-    first file.
+    If DATA is labelled, this lists the rows whose label is most likely to be wrong, with the evidence against it. If
+    few or none of its rows are labelled, this lists a varied set of the rows that the model is least sure of. Fill in
+    that sheet's `label` column, and then train on the sheet together with your original data.
 
     \b
     Examples:

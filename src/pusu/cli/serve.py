@@ -9,21 +9,27 @@ from pusu.cli.decision_options import coverage_option, deployed_decision_options
 
 @click.command()
 @click.argument("model")
-@click.option("--listen", default="127.0.0.1:8000", show_default=True, metavar="HOST:PORT", help="Where to listen.")
+@click.option(
+    "--listen",
+    default="127.0.0.1:8000",
+    show_default=True,
+    metavar="HOST:PORT",
+    help="The address and port to listen on.",
+)
 @click.option(
     "--allow-host",
     multiple=True,
     metavar="NAME",
-    help="Also answer to this name, as a reverse proxy may pass on. Repeatable.",
+    help="Also accept requests for this host name, such as the one that a reverse proxy passes on. Repeatable.",
 )
 @coverage_option
 @novelty_option
 @deployed_decision_options
 def serve(model: str, listen: str, allow_host: tuple[str, ...], deciding: Any, **additions: Any) -> None:
-    """Answer over HTTP, with a page on which to try the model.
+    """Serve predictions over HTTP, with a web page to try the model.
 
-    POST a row, or a list of rows, as JSON to /predict, or one row to /explain. /openapi.json has the columns and the
-    limits. When MODEL is replaced, the new model takes over. There are no passwords.
+    POST a row, or a list of rows, as JSON to /predict, or one row to /explain. /openapi.json describes the columns and
+    the limits. When the MODEL file is replaced, the server loads the new model. There is no authentication.
 
     \b
     Example:

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 _INPUT = click.Path(exists=True, allow_dash=True)
 _PAIRS = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
-_model_option = click.option("--model", metavar="MODEL", help="A speller from `pusu spell train`, in place of English.")
+_model_option = click.option(
+    "--model", metavar="MODEL", help="Use a speller made by `pusu spell train` instead of the built-in English one."
+)
 _words_option = click.option(
     "--words",
     "word_lists",
@@ -32,26 +34,27 @@ _words_option = click.option(
     multiple=True,
     envvar="PUSU_WORDS",
     show_envvar=True,
-    help="Your own words, one a line: never replaced, and suggested too. Repeatable.",
+    help="A file of your own words, one on each line. They are never corrected, and they may be suggested. Repeatable.",
 )
 _encoding_option = click.option("--encoding", metavar="NAME", help="The text's encoding, if it is guessed wrongly.")
 _probability_option = click.option(
     "--min-probability",
     type=click.FloatRange(0, 1, min_open=True),
     metavar="P",
-    help="How probable a typo must be, above 0 and at most 1.",
+    help="Act on a word only if its probability of being a typo is at least P (above 0, and at most 1).",
 )
 _project_option = click.option(
     "--project",
     type=click.Path(exists=True, file_okay=False),
     metavar="FOLDER",
-    help="Give the same results for each PATH as a run on this whole folder would.",
+    help="Learn the project's own terms from this whole folder, so that each PATH gets the same results as in a run "
+    "on the folder.",
 )
 
 
 @click.group()
 def spell() -> None:
-    """Correct spelling: a word's prior times the likelihood of the typo.
+    """Find and correct spelling mistakes in text and source code.
 
     \b
     Example:
@@ -64,14 +67,22 @@ def spell() -> None:
 
 @spell.command()
 @click.argument("words", nargs=-1, metavar="[WORD]...")
-@click.option("-n", "--limit", type=click.IntRange(1), default=5, show_default=True, help="Suggestions for each word.")
+@click.option(
+    "-n",
+    "--limit",
+    type=click.IntRange(1),
+    default=5,
+    show_default=True,
+    help="How many suggestions to show for each word.",
+)
 @_model_option
 @_words_option
 @json_option
 def suggest(words: Sequence[str], limit: int, model: str | None, word_lists: Sequence[str], as_json: bool) -> None:
-    """Show what a word may have been meant as, and why.
+    """Suggest corrections for a word, with their probabilities.
 
-    With no WORD, words are read from standard input, one a line.
+    Each suggestion is ranked by its prior (how common the word is) times the likelihood of the typo. With no WORD,
+    words are read from standard input, one on each line.
 
     \b
     Example:
@@ -92,7 +103,7 @@ def suggest(words: Sequence[str], limit: int, model: str | None, word_lists: Seq
 
 def _working(word: str, suggestions: "list[Suggestion]") -> str:
     if not suggestions:
-        return tr("{word}: no known word is near it", word=printable(word))
+        return tr("{word}: no known word is similar to it", word=printable(word))
     rows = [[word, tr("prior"), tr("likelihood"), tr("joint"), tr("posterior")]]
     for each in suggestions:
         figures = (f"{figure:.2e}" for figure in (each.prior, each.likelihood, each.prior * each.likelihood))
@@ -106,8 +117,8 @@ def _working(word: str, suggestions: "list[Suggestion]") -> str:
 
 @spell.command()
 @click.argument("paths", nargs=-1, type=_INPUT, metavar="[PATH]...")
-@click.option("--diff", is_flag=True, help="Print the changes as a unified diff, in place of the text.")
-@click.option("-i", "--in-place", is_flag=True, help="Rewrite each file, whole or not at all.")
+@click.option("--diff", is_flag=True, help="Print the changes as a unified diff, instead of the corrected text.")
+@click.option("-i", "--in-place", is_flag=True, help="Overwrite each file with its corrected text.")
 @click.option("--interactive", is_flag=True, help="Ask about each word, and rewrite the files unless --diff is given.")
 @_probability_option
 @_project_option
@@ -125,10 +136,10 @@ def fix(
     word_lists: Sequence[str],
     encoding: str | None,
 ) -> None:
-    """Correct the typos that pusu is sure of, and leave everything else as it was.
+    """Correct the typos that pusu is sure of.
 
-    It prints the corrected text, unless --diff, --in-place or --interactive is given. With no PATH, the text is read
-    from standard input. In source code, only comments and docstrings change.
+    Everything else is left as it was. This prints the corrected text, unless --diff, --in-place or --interactive is
+    given. With no PATH, the text is read from standard input. In source code, only comments and docstrings change.
 
     \b
     Example:
@@ -164,8 +175,10 @@ def _sure_corrections(project: "Project", review: "Review") -> "Iterable[tuple[T
     if unsure := sum(not each.is_sure for file in project.files for each in review.proposals[file.name]):
         note(
             trn(
-                "left {count:,} word that may be wrong. `pusu spell check` lists it, and --interactive asks you.",
-                "left {count:,} words that may be wrong. `pusu spell check` lists them, and --interactive asks you.",
+                "left {count:,} word unchanged that may be wrong. `pusu spell check` lists it, and --interactive asks "
+                "you.",
+                "left {count:,} words unchanged that may be wrong. `pusu spell check` lists them, and --interactive "
+                "asks you.",
                 unsure,
             )
         )
@@ -196,8 +209,8 @@ def _is_kept(name: str, project: "Project", review: "Review") -> bool:
         return False
     note(
         tr(
-            "{file} was not changed, because it looks like a licence, test data or another project's file. "
-            "To correct it, name it alone.",
+            "{file} was not changed, because it looks like a licence, test data or another project's file. To correct "
+            "it anyway, give its own path as an argument.",
             file=printable(name),
         )
     )
@@ -246,11 +259,11 @@ def check(
     encoding: str | None,
     as_json: bool,
 ) -> int:
-    """List the words that are probably wrong. Exit 1 if there is any.
+    """List the words that are probably misspelled.
 
-    Each line reads `file:line:column: typed -> suggestion`. A PATH is a file, a folder, or `-` for standard input.
-    In source code, only comments and docstrings are read. Settings come from [spell] in pusu.toml, or from
-    [tool.pusu.spell] in pyproject.toml.
+    The exit code is 1 if any is found. Each line reads `file:line:column: typed -> suggestion`. A PATH is a file, a
+    folder, or `-` for standard input. In source code, only comments and docstrings are read. Settings come from [spell]
+    in pusu.toml, or from [tool.pusu.spell] in pyproject.toml.
 
     \b
     Example:
@@ -287,9 +300,19 @@ def _workflow_command(name: str, typo: "Correction") -> str:
 @spell.command()
 @click.argument("corpus", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True), metavar="CORPUS...")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="Where to write the speller.")
-@click.option("--base", metavar="english|MODEL", help="Add to this speller's counts, and don't start from nothing.")
-@click.option("--typos", type=_PAIRS, metavar="PAIRS", help="Typos to learn from: `typed,intended` on each line.")
-@click.option("--min-count", type=click.IntRange(1), default=1, show_default=True, help="Leave out rarer words.")
+@click.option(
+    "--base", metavar="english|MODEL", help="Add to the counts of this speller, instead of starting from nothing."
+)
+@click.option(
+    "--typos", type=_PAIRS, metavar="PAIRS", help="A file of typos to learn from, with `typed,intended` on each line."
+)
+@click.option(
+    "--min-count",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    help="Leave out words that occur fewer times than this.",
+)
 @_words_option
 @_encoding_option
 def train(

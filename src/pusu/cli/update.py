@@ -14,7 +14,7 @@ from pusu.cli.stdout import after_saving
 from pusu.data.options import ReadOptions
 
 _output_option = click.option(
-    "-o", "--output", metavar="MODEL", help="Write the result here, and leave MODEL as it is."
+    "-o", "--output", metavar="MODEL", help="Save the updated model to this file, instead of overwriting MODEL."
 )
 
 
@@ -25,7 +25,7 @@ _output_option = click.option(
 @read_options
 @json_option
 def learn(model: str, data: tuple[str, ...], output: str | None, reading: ReadOptions, as_json: bool) -> None:
-    """Add rows to a model's counts. New classes, values and words just appear.
+    """Update a model with more labelled rows.
 
     \b
     Example:
@@ -42,7 +42,7 @@ def learn(model: str, data: tuple[str, ...], output: str | None, reading: ReadOp
 @read_options
 @json_option
 def forget(model: str, data: tuple[str, ...], output: str | None, reading: ReadOptions, as_json: bool) -> None:
-    """Take rows that a model has learned back out of its counts.
+    """Remove learned rows from a model.
 
     \b
     Example:
@@ -57,9 +57,10 @@ def forget(model: str, data: tuple[str, ...], output: str | None, reading: ReadO
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @json_option
 def merge(models: tuple[str, ...], output: str, as_json: bool) -> None:
-    """Sum the counts of several models.
+    """Combine several models into one by adding their counts.
 
-    Their modes and kinds must agree. The sum is exact if they were trained with the same --like.
+    The models must have the same label and the same kinds of columns, and be all textbook models or none. The result is
+    exact if they were trained with the same --like.
 
     \b
     Example:

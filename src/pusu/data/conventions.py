@@ -119,9 +119,22 @@ def with_markers(table: TableReader, format: ColumnFormat, cells: pl.Series, use
             ):
                 missing.remove(marker)
                 if (values == marker).any():
-                    table.assume(tr('"{marker}" is a value in "{column}"', marker=marker, column=cells.name), "missing")
+                    table.assume(
+                        tr(
+                            '"{marker}" is read as an ordinary value in "{column}", and not as missing',
+                            marker=marker,
+                            column=cells.name,
+                        ),
+                        "missing",
+                    )
             elif (values == marker).any():
-                table.assume(tr('"{marker}" is read as missing, as it is among the numbers', marker=marker), "missing")
+                table.assume(
+                    tr(
+                        '"{marker}" is read as missing, because the numeric columns use it for missing values',
+                        marker=marker,
+                    ),
+                    "missing",
+                )
     return format._replace(na_values=format.na_values | missing, undecided=frozenset())
 
 

@@ -41,7 +41,10 @@ class InvalidCells:
             self._invalid[column.name] += len(rows)
             if len(rows) and self._invalid[column.name] > self._allowed_share * self._filled[column.name] / (done or 1):
                 options = {"missing": option("missing"), "kinds": option("kinds")}
-                remedy = tr("Correct it, name it with {missing}, or train with another kind for the column ({kinds}).")
+                remedy = tr(
+                    "Correct it, mark it as missing with {missing}, or train with another kind for the column "
+                    "({kinds})."
+                )
                 raise PusuError(sentences(tr(problem, cell=column.describe(int(rows[0]))), remedy.format(**options)))
             if self._table is None:
                 continue

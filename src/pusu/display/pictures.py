@@ -65,7 +65,7 @@ def save_picture(chart: Chart, path: PathLike) -> None:
     """Writes a .svg or .png file, as the name says, atomically."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".svg", ".png"):
-        message = tr('can\'t tell what kind of picture "{path}" is to be. End its name with .svg or .png.', path=path)
+        message = tr('can\'t tell the image format from the name "{path}". End it with .svg or .png.', path=path)
         raise PusuError(message)
     picture = as_svg(chart).encode() if suffix == ".svg" else _as_png(chart)
     with atomic_write(path) as file:

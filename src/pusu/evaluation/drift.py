@@ -47,11 +47,11 @@ class Drift(Result):
                 columns=len(self.columns),
             )
         else:
-            few = tr("So few rows can show only a large change.") * (self.rows < FEW_ROWS)
+            few = tr("With so few rows, only a large change can be detected.") * (self.rows < FEW_ROWS)
             verdict = sentences(tr("In {rows}, no column has drifted.", rows=rows), few)
         prior_only = trn(
-            "{count:,} has no evidence, only the prior.",
-            "{count:,} have no evidence, only the prior.",
+            "{count:,} has no evidence, so its prediction is the prior.",
+            "{count:,} have no evidence, so their prediction is the prior.",
             self.no_evidence,
         )
         return sentences(verdict, prior_only * bool(self.no_evidence))

@@ -89,7 +89,7 @@ class Evaluation(Result):
     def _figures(self) -> Figures:
         figures = [Figure(tr("Rows"), format_count(self.rows))]
         if self.answered < 1:
-            figures.append(Figure(tr("Answered"), percent(self.answered), tr("accuracy is of these rows")))
+            figures.append(Figure(tr("Answered"), percent(self.answered), tr("accuracy counts only these rows")))
         figures += self._rare_class_figures()
         baseline = tr("the largest class is {share}", share=percent(self.baseline))
         figures += [

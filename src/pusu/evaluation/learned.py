@@ -22,7 +22,7 @@ def warn_if_training_data(
         warn(
             tr(
                 "the model learned {name}, so these figures are too optimistic. Add {leave_one_out_example}, or use "
-                "other rows.",
+                "rows that it has not learned.",
                 name=source.name,
                 leave_one_out_example=option("leave_one_out", True),
             )
@@ -30,7 +30,8 @@ def warn_if_training_data(
     if decision.leave_one_out and not learned:
         warn(
             tr(
-                "{name} is not quite what the model learned. {leave_one_out} is right only for learned rows.",
+                "{name} is not exactly the data that the model learned, so these figures may be wrong. "
+                "{leave_one_out} is only valid for training rows.",
                 name=source.name,
                 leave_one_out=option("leave_one_out"),
             )

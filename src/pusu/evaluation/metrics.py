@@ -113,8 +113,8 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule, by:
     if unknown and not any(name in classes.names for name, _ in confusion):
         theirs, ours = (listed((f'"{label}"' for label in each.labels), 6) for each in (unknown, classes))
         message = tr(
-            "none of the labels in {name} is a class of the model. It has {theirs}, and the model has {ours}. "
-            "Spell them alike."
+            "none of the labels in {name} is a class of the model. The data has {theirs}, and the model has {ours}. "
+            "Use the same spelling in both."
         )
         raise PusuError(message.format(name=source.name, theirs=theirs, ours=ours))
     if unknown:
@@ -206,8 +206,8 @@ def _curve(classifier: Classifier, source: Source, k: int, parts: list[tuple[Flo
     if not any(positive.any() for _, positive, _ in parts):
         raise PusuError(
             tr(
-                '{name} has no row whose "{column}" is "{label}", so there is no precision or recall to measure. '
-                "Use rows that have some.",
+                '{name} has no row whose "{column}" is "{label}", so there is no precision or recall to measure. Use '
+                "data that has rows of that class.",
                 name=source.name,
                 column=classifier.spec.label,
                 label=classifier.classes.labels[k],

@@ -139,15 +139,17 @@ def _warnings(classifier: Classifier, counts: _Counts) -> Iterator[str]:
         details = "pusu drift" if command_line.get() else "`Model.drift`"
         yield tr("drift in {columns}. Predictions may be off: see {command}.", columns=names, command=details)
         if weightless := [shortened(name) for name, each in drifted.items() if not each.has_weight]:
-            yield tr("There is drift in {columns} too, which the model gives no weight.", columns=listed(weightless))
+            yield tr("There is drift in {columns} too, but the model gives that no weight.", columns=listed(weightless))
     if rows := counts.no_evidence:
         values = {"columns": listed(map(shortened, classifier.spec.kinds), 3), "place": counts.first_without_evidence}
         if counts.rows == 1:
-            yield tr("the row has no evidence in {columns}, and so only the prior.", **values)
+            yield tr("the row has no evidence in {columns}, so its prediction is only the prior.", **values)
         else:
             yield trn(
-                "{count:,} of {rows:,} rows has no evidence in {columns}, and so only the prior ({place}).",
-                "{count:,} of {rows:,} rows have no evidence in {columns}, and so only the prior (first at {place}).",
+                "{count:,} of {rows:,} rows has no evidence in {columns}, so its prediction is only the prior "
+                "({place}).",
+                "{count:,} of {rows:,} rows have no evidence in {columns}, so their prediction is only the prior "
+                "(first at {place}).",
                 rows,
                 rows=counts.rows,
                 **values,

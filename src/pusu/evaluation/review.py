@@ -73,8 +73,8 @@ def review(
             return _output(found.best, [source.find(name) for name in keep])
         if found.labelled.any():
             message = tr(
-                "most rows have no label, so these are the ones to label next. {option} checks the labels that the "
-                "model learned."
+                "most rows have no label, so these are the ones to label next. To check the existing labels of "
+                "training data instead, add {option}."
             )
             note(message.format(option=option("leave_one_out", True)))
     return _rows_to_label(classifier, source, n, keep, skip)
@@ -85,7 +85,9 @@ def _rows_to_label(
 ) -> pl.DataFrame:
     """The sheet has every column that training reads, so that it can be learned once it is filled in."""
     if n > MAX_TO_LABEL:
-        message = tr("{option} takes up to {most:,} rows to label. Learn those, and review again.")
+        message = tr(
+            "{option} can list at most {most:,} rows to label. Label and learn those, and then run review again."
+        )
         raise PusuError(message.format(option=option("n"), most=MAX_TO_LABEL))
     model_spec, size = classifier.spec, min(POOL * n, MAX_POOL)
     groups = [name for name, why in model_spec.ignored_columns.items() if why == "group"]
@@ -101,7 +103,12 @@ def _rows_to_label(
         return _output(pool, keep)
     chosen, covered = representatives(pool["described"].struct.unnest(), pool["priority"].to_numpy(), n)
     why = [
-        trn("{why}; like {count:,} other candidate", "{why}; like {count:,} other candidates", others, why=why)
+        trn(
+            "{why}; similar to {count:,} other candidate",
+            "{why}; similar to {count:,} other candidates",
+            others,
+            why=why,
+        )
         if others
         else why
         for why, others in zip(pool["why"].gather(chosen), (covered - 1).tolist(), strict=True)
@@ -127,11 +134,11 @@ def _suspect_labels(scored: ScoredBatch, n: int) -> Candidates:
         for row, *evidence in zip(rows, *reasons, strict=True):
             k, shown = labels.classes[row], tr(", ").join(f'"{each}"' for each in evidence if each) or tr("the prior")
             if k < 0:
-                message = tr("the label is no class; {evidence} for the prediction")
+                message = tr("the label is not a class of the model; the prediction is based on {evidence}")
             elif posterior[row, k] < 1e-4:
-                message = tr("the label's probability is under 0.01%; {evidence} for the prediction")
+                message = tr("the label's probability is under 0.01%; the prediction is based on {evidence}")
             else:
-                message = tr("the label's probability is {percent:.2g}%; {evidence} for the prediction")
+                message = tr("the label's probability is {percent:.2g}%; the prediction is based on {evidence}")
             why.append(message.format(evidence=shown, percent=100 * posterior[row, k]))
     size = len(scored.classifier.classes) + 1
     totals = np.bincount(labels.classes % size, labels.weights, size).astype(float)
@@ -193,7 +200,7 @@ def _output(best: pl.DataFrame, kept_names: Sequence[str]) -> pl.DataFrame:
 def _warn_if_training_data(classifier: Classifier, labelled: Floats, decision: DecisionRule) -> None:
     if not decision.leave_one_out and np.allclose(labelled, [*classifier.counts.sizes, 0]):
         message = tr(
-            "these seem to be the rows that the model learned, so each label supports itself and mistakes stay hidden. "
-            "Add {option}."
+            "these seem to be the rows that the model learned. It has learned their wrong labels too, so it will miss "
+            "many of them. Add {option}."
         )
         warn(message.format(option=option("leave_one_out", True)))

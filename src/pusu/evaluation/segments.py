@@ -218,7 +218,10 @@ def _findings(
                     )
     message = tr("{segment}: the model expects {expected} to be {label}, and {observed} are.")
     if label is None:
-        message = tr("{segment}: the model expects its top class to be right for {expected}, and it is for {observed}.")
+        message = tr(
+            "{segment}: the model expects its most probable class to be right for {expected} of the rows, but it is "
+            "right for {observed}."
+        )
     for at in np.flatnonzero(sums["rows"]).tolist():
         rows, observed, expected = (float(sums[name][at]) for name in ("rows", "true", "probability"))
         z_squared = max(abs(observed - expected) - 0.5, 0) ** 2 / (sums["variance"][at] + 1)

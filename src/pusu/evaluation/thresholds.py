@@ -116,8 +116,8 @@ class ThresholdCurve:
         if not len(enough := indices[reached >= target * (1 - 1e-12)]):
             raise PusuError(
                 tr(
-                    "no threshold has a precision of {target} on these rows. The highest is {highest}. "
-                    "Ask for less, or use {recall}.",
+                    "no threshold has a precision of {target} on these rows. The highest is {highest}. Ask for a "
+                    "lower precision, or use {recall}.",
                     target=percent(target, trim=True),
                     highest=percent(reached.max()),
                     recall=option("recall"),
@@ -134,7 +134,7 @@ class ThresholdCurve:
         if not len(enough := indices[self.precision[indices] >= target * (1 - 1e-12)]):
             message = tr(
                 "no minimum probability gives an accuracy of {target} on these rows. The highest is {highest}. Ask "
-                "for less, or train on more rows."
+                "for a lower accuracy, or train on more rows."
             )
             raise PusuError(
                 message.format(target=percent(target, trim=True), highest=percent(self.precision[indices].max()))

@@ -89,7 +89,7 @@ class Reasons:
 
     def _starting_point(self, part: Part, log_odds: float) -> str:
         if part.kind == "bias":
-            return tr("A correction that the model learned for all rows.")
+            return tr("The intercept, which is the same for every row.")
         if self.scored.decision.exact_prior:
             return tr("The prior that you gave.")
         label, other = map(self._name, self._favoured(log_odds))

@@ -95,8 +95,8 @@ class Verdict:
     def headline(self) -> str:
         if not self.possible:
             return tr(
-                "Every class is impossible: each has a factor of 0, so there is no posterior. "
-                "Train with {smoothing} above 0, and give every class some prior.",
+                "Every class is impossible: each has a factor of 0, so there is no posterior. Train with {smoothing} "
+                "above 0, and give every class a prior above 0.",
                 smoothing=option("smoothing"),
             )
         (best, rival), decision = self.sides, self.scored.decision
@@ -158,7 +158,10 @@ class Verdict:
     def formula(self) -> str:
         if self.textbook:
             return tr("evidence = sum of the joints, posterior = joint ÷ evidence")
-        return tr("The joint takes the columns and words as independent. The posterior corrects that with weights.")
+        return tr(
+            "The joint probability assumes that the columns and words are independent. The posterior corrects for "
+            "that with weights."
+        )
 
     def _probability(self, k: int, beside: float | None = None) -> str:
         """With as many decimals as it takes to tell it from a limit that it is compared with."""
@@ -191,4 +194,6 @@ def remarked(remarks: Remarks, texts: list[str]) -> Iterator[Block]:
     if remarks.unusual:
         more = len(remarks.unusual) - MAX_REMARKS
         signs = remarks.unusual[:MAX_REMARKS] + [_more(more)] * (more > 0)
-        yield Bullets(tr("This row is unlike those learned, so doubt the answer:"), signs, "caution")
+        yield Bullets(
+            tr("This row is unlike the training data, so the prediction may be unreliable:"), signs, "caution"
+        )

@@ -83,11 +83,11 @@ class Scorecard:
         scaling, labels, threshold = self.scaling, self.classifier.classes.labels, self.decision.threshold or 0.5
         cutoff = math.floor(scaling.score(math.log((1 - threshold) / threshold)))
         reading = tr(
-            "add up the base and each line that applies. {points:g} points are odds of {odds:g} to 1 against "
-            '"{label}", and every {double:g} more double them. Predict "{label}" at {cutoff} or below, where it has a '
-            'probability of {threshold} or more. The rate is the share of "{label}" in a line\'s rows, woe is the '
-            "line's weight of evidence, and iv is its column's information value. "
-            "A line of under {rows} rows gets no points.",
+            "to score a row, add up the points of the base line and of each line that applies. A score of {points:g} "
+            'means odds of {odds:g} to 1 against "{label}", and every {double:g} more points double those odds. '
+            'Predict "{label}" at {cutoff} or below, where it has a probability of {threshold} or more. The rate is '
+            "the share of \"{label}\" in a line's rows, woe is the line's weight of evidence, and iv is its column's "
+            "information value. A line of under {rows} rows gets no points.",
             points=scaling.base_points,
             odds=scaling.base_odds,
             double=scaling.double_odds,
@@ -99,8 +99,8 @@ class Scorecard:
         note(reading)
         if source is None:
             cost = tr(
-                "merging, rounding and leaving out weak terms moves a score by about {error:.1f} points "
-                "(root mean square). Give labelled rows, to measure it.",
+                "merging, rounding and leaving out weak terms moves a score by about {error:.1f} points (root mean "
+                "square). To measure this on real rows, give labelled DATA.",
                 error=self.error,
             )
         else:
@@ -133,7 +133,7 @@ class Scorecard:
             scores = classifier.cell_scores(feature) + classifier.intercept_share(feature)
             if not np.isfinite(scores).all():
                 message = tr(
-                    '"{column}" has a count of 0, which would be infinitely many points. Train with {option} above 0.'
+                    '"{column}" has a count of 0, which would give infinitely many points. Train with {option} above 0.'
                 )
                 raise PusuError(message.format(column=feature.name, option=option("smoothing")))
             points[feature] = own = self.scaling.factor * self._log_odds(scores)
@@ -236,7 +236,12 @@ def _check(classifier: Classifier, decision: DecisionRule, scaling: Scaling, max
             tr("a scorecard has one cut-off, so it takes {threshold} and not {other}.", other=other, **names)
         )
     if decision.threshold in (0, 1) or (decision.prior is not None and not decision.prior.all()):
-        raise PusuError(tr("a {prior} or {threshold} of 0 or 1 would be infinitely many points.", **names))
+        raise PusuError(
+            tr(
+                "a {prior} or {threshold} of 0 or 1 would give infinitely many points. Use a value between 0 and 1.",
+                **names,
+            )
+        )
     for name, value in scaling._asdict().items():
         lowest = -1e9 if name == "base_points" else 0
         if not isinstance(value, Real) or not lowest < float(value) < 1e9:

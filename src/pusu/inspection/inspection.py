@@ -141,7 +141,7 @@ class Inspection(Result):
         if self.textbook:
             model = tr("A textbook model of {label}: {classes}, {rows}.")
         else:
-            model = tr("A tuned model of {label}: {classes}, {rows}.")
+            model = tr("A weighted model of {label}: {classes}, {rows}.")
         classes = trn("{count:,} class", "{count:,} classes", len(self.classes))
         rows = trn("{rows} row", "{rows} rows", self.rows, rows=format_count(self.rows))
         expected = tr("Expect an accuracy of about {accuracy:.0%}.")
@@ -211,8 +211,8 @@ class Inspection(Result):
         ]
         header = tr("for"), tr("value"), tr("of its rows"), tr("of the others"), tr("odds")
         how_to_read = tr(
-            "The shares say how many of the class's rows have the value, and how many of the other rows. "
-            "The last column is what the value multiplies the odds of the class by."
+            "The two shares show how common the value is in this class and in the other classes. The last column is "
+            "the factor by which the value multiplies the odds of the class."
         )
         return Section(
             tr("Strongest values"), [Table(header, lines, "<<", grouped=True), remark(how_to_read)], "values"
@@ -249,8 +249,9 @@ class Inspection(Result):
         ]
         table = Table((tr("for"), tr("rows"), tr("rate"), tr("odds"), tr("rule")), lines, "<>>><", grouped=True)
         how_to_read = tr(
-            "A rule is what columns say together, beyond what they say one by one. Beside it are the learned rows "
-            "that meet it, the share of those in the class, and what it multiplies the odds of the class by."
+            "A rule is a combination of conditions that says more than its columns do one by one. Each rule is shown "
+            "with the number of training rows that meet it, the share of those that are in the class, and the factor "
+            "by which it multiplies the odds of the class."
         )
         return Section(tr("Strongest rules"), [table, remark(how_to_read)], "rules")
 
@@ -263,14 +264,14 @@ class Inspection(Result):
             for name in flipping[: self._top]
             for each, ends in zip(self.thresholds[name], self._ranges[name], strict=True)
         ]
-        hidden = more(len(flipping) - self._top, translatable("and {count:,} more columns that flip it"))
+        hidden = more(len(flipping) - self._top, translatable("and {count:,} more columns with thresholds"))
         header = tr("column"), tr("range"), tr("decision"), tr("of all rows")
         blocks: list[Block] = [Table(header, lines, "<<<", hidden, grouped=True)] if lines else []
         if incomplete := [shortened(name) for name in flipping[: self._top] if has_gaps(self.thresholds[name])]:
-            blocks.append(tr("More flips, between the ranges shown: {columns}", columns=listed(incomplete, 40)))
+            blocks.append(tr("More thresholds lie between the ranges shown: {columns}", columns=listed(incomplete, 40)))
         if constant := [shortened(name) for name in self.thresholds if name not in flipping]:
-            blocks.append(tr("No flip: {columns}", columns=listed(constant, 40)))
-        title = tr("Thresholds: the decision from one number, with the other columns missing")
+            blocks.append(tr("The same prediction at every value: {columns}", columns=listed(constant, 40)))
+        title = tr("Thresholds: the prediction from one numeric column, when all the others are missing")
         return Section(title, blocks, "flips")
 
     def _dependence(self) -> Section | None:
@@ -284,10 +285,10 @@ class Inspection(Result):
         hidden = more(len(self.dependence) + self._weaker - len(shown), translatable("and {count:,} weaker pairs"))
         examples = [_overestimate(each, cell) for each in shown for cell in each.overrated[: 1 if shown[1:] else None]]
         how_to_read = tr(
-            "Naive Bayes takes the columns to be independent within each class, and these are not. At a strength of "
-            "1, one column follows from the other."
+            "Naive Bayes assumes that the columns are independent within each class, and these are not. A strength of "
+            "1 means that one column is completely determined by the other."
         )
-        twice = tr("A textbook model does nothing about it, so it counts their shared evidence twice.")
+        twice = tr("A textbook model doesn't correct for this, so it counts the evidence that they share twice.")
         blocks = [
             Table((tr("columns"), tr("strength"), tr("what the model did")), lines, "<><", hidden),
             Paragraph(examples) if examples else None,
@@ -317,7 +318,12 @@ class Inspection(Result):
             hidden = more(likelihoods._omitted[column], translatable("and {count:,} rarer values"))
             yield Table((f"P({shortened(column)} | {label})", *names), rows, footer=hidden)
         if not self.textbook:
-            yield remark(tr("This model also weighs each column, so its answers are not the plain product of these."))
+            yield remark(
+                tr(
+                    "This model also has a weight for each column, so its probabilities are not the plain product of "
+                    "these likelihoods."
+                )
+            )
 
 
 def has_gaps(decision_ranges: Sequence[DecisionRange]) -> bool:

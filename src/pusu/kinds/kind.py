@@ -391,7 +391,7 @@ class Kind(Feature):
         def step(k: int) -> Step:
             if totals[k] or self.mode.smoothing:
                 return smoothed_share(counts[k], totals[k], self.mode.smoothing, self.cells.size)
-            return Step(tr("no values in this class, so all alike"), [(Fraction(1, self.cells.size), 1)])
+            return Step(tr("this class has no values, so all are equally likely"), [(Fraction(1, self.cells.size), 1)])
 
         return [Factor("P" + event_notation(batch, self.name), log_likelihood, step)]
 

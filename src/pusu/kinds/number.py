@@ -210,7 +210,7 @@ class Number(Kind):
         if not self.totals.any() or low <= self.read(self.spec.column, batch)[0] <= high:
             return None
         lowest, highest = map(self.cells.variable.written, self.bins.learned[[0, -1]].tolist())
-        message = tr("{column} is {value}, and the rows learned run from {lowest} to {highest}.")
+        message = tr("{column} is {value}, and the training data ranges from {lowest} to {highest}.")
         return message.format(column=self.name, value=first_cell(batch, self.name), lowest=lowest, highest=highest)
 
     def _formatted(self, numbers: pl.Series) -> pl.Series:

@@ -79,7 +79,7 @@ class Parametric(Kind):
 
     @classmethod
     def forgetting_fault(cls, counted: Tables, forgotten: Tables, rows_left: Floats) -> tuple[int, str] | None:
-        cause = tr("the numbers in {column} for the class {label} are not those it counted")
+        cause = tr("the numbers in {column} for the class {label} are not the ones that the model learned")
         impossible = ((k, cause) for k in impossible_classes(counted, forgotten, len(rows_left)))
         return super().forgetting_fault(counted, forgotten, rows_left) or next(impossible, None)
 
@@ -104,7 +104,7 @@ class Parametric(Kind):
         if not moments.rows.any() or (mean == number).any():
             return None
         if not deviation.all():
-            message = tr("{column} is {value}, and every row learned has {only:.10g}.")
+            message = tr("{column} is {value}, and every training row has {only:.10g}.")
             return message.format(column=self.name, value=first_cell(batch, self.name), only=mean.flat[0])
         if (nearest := (np.abs(number - mean) / deviation).min()) <= OUTLIER_DEVIATIONS:
             return None
@@ -172,8 +172,8 @@ class Poisson(Parametric):
         numbers = super().read(column, batch)
         for row in np.flatnonzero((numbers < 0) | (numbers > np.floor(numbers)))[:1]:
             message = tr(
-                '{place}: "{column}" is poisson, so it counts events, and {number:g} is no count. '
-                "Correct it, or use {kind}."
+                '{place}: "{column}" has the kind poisson, which is for counts of events, and {number:g} is not a '
+                "count. Correct it, or use {kind}."
             )
             raise _refusal(message, column, batch, int(row))
         return numbers

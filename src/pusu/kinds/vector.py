@@ -124,7 +124,7 @@ class Vector(Kind):
         if fault := super().forgetting_fault(counted, forgotten, rows_left):
             return fault
         if len(forgotten["rows"].cells) and not is_possible(counted, forgotten, len(rows_left)):
-            return 0, tr("the vectors of {column} are not those it counted")
+            return 0, tr("the vectors of {column} are not the ones that the model learned")
         return None
 
     @classmethod

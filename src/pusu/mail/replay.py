@@ -106,11 +106,11 @@ def evaluate(
     ]
     distinct = sorted({(message.digest, message.label == "sent"): message for message in parsed}.values())
     if "spam" not in {message.label for message in distinct}:
-        raise PusuError(tr("there is no spam to replay. Give some of each kind."))
+        raise PusuError(tr("there is no spam to evaluate on. Give both spam and ham."))
     if "ham" not in {message.label for message in distinct}:
-        raise PusuError(tr("there is no ham to replay. Give some of each kind."))
+        raise PusuError(tr("there is no ham to evaluate on. Give both spam and ham."))
     if len(distinct) < len(parsed):
-        note(tr("copies of other messages, left out: {count:,}", count=len(parsed) - len(distinct)))
+        note(tr("duplicate messages that were left out: {count:,}", count=len(parsed) - len(distinct)))
     if undated := sum(message.time == math.inf for message in distinct):
         warn(tr("messages with no date that can be read, replayed last: {count:,}", count=undated))
 

@@ -123,7 +123,7 @@ class Thresholds(NamedTuple):
         if not 0 < ham_below <= spam_above < 1:
             raise PusuError(
                 tr(
-                    "the thresholds need 0 < {ham_option} ≤ {spam_option} < 1, but they are {ham} and {spam}.",
+                    "the thresholds must satisfy 0 < {ham_option} ≤ {spam_option} < 1, but they are {ham} and {spam}.",
                     ham_option=option("ham_below"),
                     spam_option=option("spam_above"),
                     ham=ham_below,

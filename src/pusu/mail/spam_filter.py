@@ -169,8 +169,8 @@ class SpamFilter:
         if not (0 <= older_than < 2**31 and 1 <= max_count < 2**31):
             raise PusuError(
                 tr(
-                    "{days_option} is a number of days from 0, and {count_option} a count from 1: "
-                    "not {days} and {count}.",
+                    "{days_option} must be 0 or more and {count_option} must be 1 or more, but they are {days} and "
+                    "{count}.",
                     days_option=option("older_than"),
                     count_option=option("max_count"),
                     days=older_than,
@@ -235,7 +235,9 @@ def _default_path() -> Path:
     try:
         return (data if data.is_absolute() else Path.home() / ".local/share") / "pusu/mail.db"
     except RuntimeError:
-        raise PusuError(tr("this user has no home folder to keep the mail database in. Name a file for it.")) from None
+        raise PusuError(
+            tr("this user has no home folder to keep the mail database in. Give the path of a database file.")
+        ) from None
 
 
 def _checked(message: object) -> bytes:

@@ -326,7 +326,10 @@ def _translated(error: sqlite3.Error, path: Path) -> PusuError:
             message = tr("another program has kept {path} locked for {seconds} seconds. Try again when it ends.")
             return UnavailableError(message.format(path=path, seconds=LOCK_TIMEOUT))
         case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
-            message = tr("can't use {path}: {reason}. Check that it is a file, and who may use it and its folder.")
+            message = tr(
+                "can't use {path}: {reason}. Check that it is a file, and check the permissions of the file and its "
+                "folder."
+            )
             return PusuError(message.format(path=path, reason=error))
         case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
             message = tr("can't use {path}: {reason}. Check the disk and the quota, then try again.")
@@ -338,7 +341,10 @@ def _check(connection: sqlite3.Connection, path: Path) -> None:
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise _missing(path) if _is_empty(connection) else _foreign(path)
     if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-        message = tr("{path} is in format {version}, and this pusu reads up to {newest}: upgrade pusu.")
+        message = tr(
+            "{path} is in database format {version}, and this version of pusu reads formats up to {newest}. To open "
+            "it, upgrade pusu."
+        )
         raise PusuError(message.format(path=path, version=version, newest=FORMAT))
     if version not in CONSTANTS:
         raise _damaged(path, tr("it has no format number"))
@@ -349,7 +355,10 @@ def _check(connection: sqlite3.Connection, path: Path) -> None:
     if len(totals) != 1 or not all(isinstance(value, int) and value >= 0 for value in totals[0]):
         raise _damaged(path, tr("its totals are wrong"))
     if totals[0][0] > tokens.VERSION:
-        message = tr("{path} uses tokeniser {version}, and this pusu has {newest}: upgrade pusu.")
+        message = tr(
+            "{path} uses tokeniser {version}, and this version of pusu has tokeniser {newest}. To open it, upgrade "
+            "pusu."
+        )
         raise PusuError(message.format(path=path, version=totals[0][0], newest=tokens.VERSION))
 
 

@@ -135,7 +135,8 @@ def _prior(given: Any) -> tuple[Fraction, Fraction]:
 
 def _population(given: Quantity, trials: int) -> int:
     advice = tr(
-        " Leave out {option}: that changes little unless a large part of it was drawn.", option=option("population")
+        " Leave out {option}. The result hardly depends on it, unless a large part of the population was drawn.",
+        option=option("population"),
     )
     population = parse_count(given, "population", MAX_POPULATION, advice)
     if not population:
@@ -232,8 +233,10 @@ def _heading(result: Rate) -> Block:
     draws, flat = describe_draws(result), result.prior == (1, 1)
     if result.population is not None:
         if flat:
-            return tr("{draws}, without replacement. Beforehand, every number of hits was as likely.", draws=draws)
-        return tr("{draws}, without replacement. Beforehand, the prior was {prior}.", draws=draws, prior=prior)
+            return tr(
+                "{draws}, without replacement. Under the prior, every number of hits is equally likely.", draws=draws
+            )
+        return tr("{draws}, without replacement. The prior is {prior}.", draws=draws, prior=prior)
     heading = tr("{draws}, with the flat prior {prior}.") if flat else tr("{draws}, with the prior {prior}.")
     update = f"Beta({result.prior[0]:.15g} + {result.hits}, {result.prior[1]:.15g} + {result.trials - result.hits})"
     formula = tr("posterior = Beta(a + hits, b + misses)")

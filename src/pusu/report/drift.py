@@ -21,8 +21,8 @@ def drift_section(drift: Drift) -> Section:
     ]
     hidden = more(len(drift.columns) - len(rows), translatable("and {count:,} more columns"))
     how_to_read = tr(
-        "PSI, the population stability index, is the distance between the new values and the learned ones. A "
-        "column has drifted if a change is more than chance explains, and has a PSI of 0.1 or more."
+        "PSI, the population stability index, measures how far the new values are from those in the training data. A "
+        "column has drifted if its change is statistically significant and has a PSI of 0.1 or more."
     )
     cards = [_card(column, drift.columns[column]) for column in drift.drifted[:MAX_CARDS]]
     blocks = (

@@ -32,7 +32,7 @@ def examples_section(classifier: Classifier, source: Source, decision: DecisionR
     if not mistakes:
         return Section(tr("Mistakes"), [tr("No mistakes.")], "mistakes")
     blocks = (
-        caution(tr("This section quotes rows of the data. Take care in handing the page on.")),
+        caution(tr("This section quotes rows of the data. Check it before you share the page.")),
         remark(tr("The wrong predictions with the highest probability. Check their labels first.")),
         Cards([_card(mistake) for mistake in mistakes], "wide"),
     )

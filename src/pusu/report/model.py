@@ -53,7 +53,7 @@ def numbers_section(
 
 
 def _about_curves(inspection: Inspection, decision: DecisionRule, columns: int) -> Iterator[str]:
-    yield tr("Each curve is a joint, P(number, class): prior times likelihood.")
+    yield tr("Each curve is the joint probability P(number, class), which is the prior times the likelihood.")
     if inspection.textbook:
         yield tr("Where the highest curves cross, the likeliest class changes.")
     else:
@@ -62,9 +62,9 @@ def _about_curves(inspection: Inspection, decision: DecisionRule, columns: int) 
             "This model weighs each column, so its own thresholds may differ."
         )
     if decision.threshold is not None or decision.cost:
-        yield tr("The sentence under a chart follows your threshold or costs, which the crossings do not.")
+        yield tr("The sentence under a chart uses your threshold or costs. The points where the curves cross do not.")
     if len(inspection.classes) > len(PALETTE):
-        yield tr("A chart shows the {count} classes that stand highest in it.", count=MAX_CURVES)
+        yield tr("Each chart shows the {count} classes with the highest curves.", count=MAX_CURVES)
     if columns > MAX_CHARTS or len(inspection.columns) > MAX_PROFILES:
         yield tr("Only the most influential columns are drawn.")
 
@@ -84,7 +84,7 @@ def _decisions(inspection: Inspection, column: str) -> str:
         )
         for label, each in ranges.items()
     )
-    return tr("{decisions} (with more flips between)", decisions=written) if has_gaps(own) else written
+    return tr("{decisions} (with more thresholds in between)", decisions=written) if has_gaps(own) else written
 
 
 def _range_in_words(low: str | None, high: str | None) -> str:
@@ -125,7 +125,12 @@ def dependence_section(classifier: Classifier, inspection: Inspection) -> Sectio
         for table in [each for each in pair.tables if each.class_name in labels][: 1 if pairs[1:] else None]
     ]
     pictures: list[Block] = [
-        remark(tr("A cell has the rows in the data and, below, the rows that independence expects.")),
+        remark(
+            tr(
+                "Each cell shows the number of rows in the data and, below it, the number expected if the columns "
+                "were independent."
+            )
+        ),
         Legend([Keyed(tr("more than expected"), BLUE), Keyed(tr("fewer"), ORANGE)]),
         Cards(cards, "wide"),
     ]

@@ -66,7 +66,7 @@ class Opening:
         if (k := self.positive) is not None:
             yield tr("Of those, {share} were {label}.", share=percent(sizes[k] / sizes.sum()), label=self._name(k))
         if decision.positive is not None and decision.threshold is not None:
-            message = tr("On this page it says {label} from a probability of {threshold} up.")
+            message = tr("On this page, a row is predicted as {label} if that probability is {threshold} or more.")
             yield message.format(label=self._name(decision.positive), threshold=f"{decision.threshold * 100:.10g}%")
         if decision.exact_prior:
             yield tr("Decisions on this page use the prior that you gave.")
@@ -98,7 +98,7 @@ class Opening:
             yield message.format(columns=listed(drifted, 5))
 
     def _figures(self, evaluation: Evaluation) -> Figures:
-        guessing = tr("{share} by always saying the largest class", share=percent(evaluation.baseline))
+        guessing = tr("{share} by always predicting the largest class", share=percent(evaluation.baseline))
         figures = [Figure(tr("Right overall"), percent(evaluation.accuracy), guessing)]
         if (k := self.positive) is not None and (score := evaluation.classes[self.inspection.classes[k]]).rows:
             label = self._name(k)
@@ -107,7 +107,7 @@ class Opening:
                 Figure(tr("Right when flagged"), percent(score.precision), tr("when it says {label}", label=label)),
             ]
         if evaluation.answered < 1:
-            figures.append(Figure(tr("Answered"), percent(evaluation.answered), tr("accuracy is of these rows")))
+            figures.append(Figure(tr("Answered"), percent(evaluation.answered), tr("accuracy counts only these rows")))
         return Figures(figures)
 
     def _measured(self, evaluation: Evaluation) -> Iterator[str]:

@@ -42,7 +42,9 @@ def rates_section(
         ]
         largest = tr("largest class") * (positive is None and not stacked)
         table = Table(("", largest, tr("rate") * (positive is not None), tr("rows")), lines, "<<", marked=[len(bins)])
-        note = remark(tr("These rows are those that the fitted distribution expects.")) if is_fitted(profile) else None
+        note = (
+            remark(tr("These counts are those that the fitted distribution predicts.")) if is_fitted(profile) else None
+        )
         return Section(shortened(profile.feature.name), present([table, note]))
 
     if positive is None:

@@ -19,8 +19,8 @@ def thresholds_section(evaluation: Evaluation) -> Section | None:
     if not (curve := evaluation._curve) or not curve.negatives:
         return None
     flagged = tr(
-        "Rows are flagged as {label} from a threshold up. A lower one finds more of them (recall), and is right less "
-        "often (precision). The dashed lines are for random guesses.",
+        "A row is flagged as {label} if its probability reaches the threshold. A lower threshold finds more of them "
+        "(higher recall), and is right less often (lower precision). The dashed lines are for random guesses.",
         label=shortened(evaluation.positive),
     )
     blocks: list[Block] = [
@@ -52,4 +52,7 @@ def _curves(curve: ThresholdCurve, threshold: float | None) -> Iterator[Section]
 
     lift = Coordinate(tr("lift"), curve.precision / share, is_share=False)
     chart = curve_chart(flagged, lift, shown[flagged.values[shown] >= MIN_FLAGGED], at, (1, 1))
-    yield Section(tr("Lift"), [remark(tr("How many times as common the class is among the flagged rows.")), chart])
+    yield Section(
+        tr("Lift"),
+        [remark(tr("How many times more common the class is among the flagged rows than among all rows.")), chart],
+    )

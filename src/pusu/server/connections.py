@@ -52,7 +52,10 @@ def only_for_own_hosts(app: ASGIApp, names: Container[str]) -> ASGIApp:
         header = next((value for key, value in scope["headers"] if key == b"host"), b"localhost")
         if _is_own(host := host_name(header.decode("latin-1")), names):
             return await app(scope, receive, send)
-        message = tr('this server does not answer to the name "{host}". If that name is yours, serve with {option}.')
+        message = tr(
+            'this server does not answer to the name "{host}". If that host name is yours, start the server with '
+            "{option}."
+        )
         refusal = message.format(host=shortened(host, 100), option=option("allow_host"))
         return await JSONResponse({"error": refusal}, 403)(scope, receive, send)
 

@@ -49,7 +49,7 @@ def _field(column: Input, form: Mapping[str, str]) -> Field:
     typed = form.get(key, "")
     is_menu = column.type == "category" and len(column.values) <= MAX_MENU and typed in ("", *column.values)
     is_long = column.type in ("text", "vector") and not column.separator
-    blank = tr("Being empty counts as evidence.") * column.blank_is_evidence
+    blank = tr("Leaving this empty counts as evidence.") * column.blank_is_evidence
     return Field(
         key,
         column.name,
@@ -134,7 +134,9 @@ def _refusal(column: Input) -> str:
             example=example,
         )
     if column.type == "date" and column.example is not None:
-        message = tr("This is not a date, or it could be two. Type one such as {example}, or leave it empty.")
+        message = tr(
+            "This is not a date, or its day and month are ambiguous. Type one such as {example}, or leave it empty."
+        )
         return message.format(example=column.example)
     if column.type == "time" and column.example is not None:
         return tr("This is not a time of day. Type one such as {example}, or leave it empty.", example=column.example)

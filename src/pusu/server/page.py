@@ -62,7 +62,7 @@ def _introduction(service: Service) -> Block:
         tr("The answer is any number of: {labels}.") if service.has_tags else tr("The answer is one of: {labels}.")
     )
     if any(each.blank_is_evidence for each in service.inputs):
-        blanks = tr("Fill in what you know. An empty field is not used, unless it says that being empty counts.")
+        blanks = tr("Fill in what you know. An empty field is not used, unless its hint says otherwise.")
     else:
         blanks = tr("Fill in what you know. An empty field is not used.")
     return remark(sentences(answers.format(labels=listed(map(shortened, service.labels))), blanks))
@@ -75,7 +75,7 @@ def _assurances(service: Service, row: Row) -> list[Block]:
     if "classes" in given:
         blocks.append(remark(tr("The classes that can't be ruled out: {classes}.", classes=listed(given["classes"]))))
     if "novelty" in given:
-        blocks.append(remark(tr("This row is stranger than {share:.0%} of ordinary rows.", share=given["novelty"])))
+        blocks.append(remark(tr("This row is more unusual than {share:.0%} of ordinary rows.", share=given["novelty"])))
     return blocks
 
 
@@ -92,6 +92,6 @@ def _answer(service: Service, row: Row) -> list[Block]:
         blocks.append(remark(tr("The {count} likeliest are explained below.", count=MAX_EXPLAINED_TAGS)))
     for tag in tags[:MAX_EXPLAINED_TAGS] or likeliest[:1]:
         explanation, _ = service.explain(row, tag)
-        title = tag if tags else tr("The nearest: {tag}", tag=tag)
+        title = tag if tags else tr("The most probable tag: {tag}", tag=tag)
         blocks.append(Section(title, [explanation._headline, *explanation._working]))
     return blocks

@@ -29,7 +29,7 @@ ROW_EXAMPLE = '{"column": value, ...}'
 MAX_ROWS = 10_000
 MAX_CELLS = 2_000_000  # Rows × classes in an answer, and rows × columns in a request.
 MAX_UNKNOWN_NAMES = 10  # More than this are dropped without a warning of their own.
-NO_EVIDENCE = translatable("the row has no value that the model knows, so this is only the prior.")
+NO_EVIDENCE = translatable("the row has no value that the model knows, so the prediction is only the prior.")
 
 
 class TooLarge(PusuError):

@@ -213,7 +213,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if identifiers := [f'"{column}"' for column, why in model_spec.ignored_columns.items() if why == "identifier"]:
             note(
                 tr(
-                    "left out as an identifier: {identifiers}. kinds={{column: kind}} brings a column back.",
+                    "left out as an identifier: {identifiers}. To use a column anyway, give kinds={{column: kind}}.",
                     identifiers=listed(identifiers),
                 )
             )
@@ -350,7 +350,7 @@ def _prior(asked: Any, spellings: Mapping[Any, Any], model: Model) -> Any:
         if unknown := [label for label in asked if label not in spellings]:
             raise PusuError(
                 tr(
-                    "prior names {unknown!r}, which is no class. Classes: {classes}",
+                    "prior names {unknown!r}, which is not a class. Classes: {classes}",
                     unknown=unknown[0],
                     classes=listed(map(repr, spellings)),
                 )

@@ -33,7 +33,9 @@ _WELL_EDITED = 0.005  # The share of words that are wrong.
 _STRAY_APOSTROPHE = re.compile("['’](?!['’])")
 _NOT_READ = {
     NotRead.DATA: translatable("did not read {files}: files of that kind hold data, not prose."),
-    NotRead.GENERATED: translatable("did not read {files}: a file that says it is generated is left to its generator."),
+    NotRead.GENERATED: translatable(
+        "did not read {files}: a file that says it is generated should be corrected at its source."
+    ),
     NotRead.BROKEN_NOTEBOOK: translatable(
         "did not read {files}: a notebook must be valid JSON, in Jupyter's format 4."
     ),
@@ -47,7 +49,7 @@ _LEFT = {
         "{word} was not changed, because pusu can't be sure that it is prose, and not code."
     ),
     Obstacle.LINK_TARGET: translatable("{word} was not changed, because a link refers to this heading."),
-    Obstacle.LAYOUT: translatable("{word} was not changed, because its table or underline would be out of line."),
+    Obstacle.LAYOUT: translatable("{word} was not changed, because its table or underline would no longer be aligned."),
     Obstacle.STRING: translatable("{word} was not changed, because an apostrophe would end the quotes around it."),
 }
 

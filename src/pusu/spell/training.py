@@ -88,7 +88,7 @@ def train_model(
                     option=option("min_count", min_count),
                 )
             )
-        raise PusuError(tr("the text has no word to learn. Give prose, in a script with spaces between words."))
+        raise PusuError(tr("the text has no word to learn. Give prose in a language that puts spaces between words."))
     if base:
         counts = _without_typos(counts, base)
         weight = max(1.0, base.vocabulary.total / (sum(counts.values()) + _HALF_WEIGHT_WORDS))
@@ -124,7 +124,7 @@ def _word_pairs(typos: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
             case _:
                 raise PusuError(tr('a typo must be a pair such as ("teh", "the"), not {value}.', value=repr(pair)[:40]))
     if others:
-        note(tr("left out the typos that aren't one word for one word: {typos}", typos=listed(others, 3)))
+        note(tr("left out the typos in which either side is not a single word: {typos}", typos=listed(others, 3)))
     return [(typed, intended) for typed, intended in pairs if typed != intended]
 
 

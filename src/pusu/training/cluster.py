@@ -245,7 +245,7 @@ def _connected(address: str) -> Any:
             thread.submit(asyncio.run, _greet(address)).result()
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # Whatever else listens at that port may answer anything.
-        cause = str(error.__cause__ or error).rpartition(">: ")[2] or tr("what listens there may be its dashboard")
+        cause = str(error.__cause__ or error).rpartition(">: ")[2] or tr("that may be the address of its dashboard")
         raise PusuError(
             tr(
                 "no Dask scheduler answers at {address} ({cause}). Check the address, or start one with `dask "
@@ -290,5 +290,5 @@ def _ready(client: Any) -> Any:
                 )
             )
     if not workers:
-        note(tr("the cluster has no workers yet, so this waits for one."))
+        note(tr("the cluster has no workers yet. Waiting for one to start."))
     return client

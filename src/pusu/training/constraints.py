@@ -53,7 +53,10 @@ class Constraints:
         if positive is not None and not directions:
             raise PusuError(tr("in training, {positive} only names the class for {monotone}. Leave it out.", **names))
         if directions and textbook:
-            message = tr("{monotone} is not for {textbook}, whose likelihoods are the counts as they are.")
+            message = tr(
+                "{monotone} can't be used with {textbook}, because a textbook model takes its likelihoods straight "
+                "from the counts."
+            )
             raise PusuError(message.format(textbook=option("textbook"), **names))
         return cls(directions, positive, {str(column): each for column, each in (bins or {}).items()})
 
@@ -65,7 +68,12 @@ class Constraints:
             settings[column] = {"bins": _parsed_bins(model_spec, column, bins, sample)}
         for name, direction in self.monotone.items():
             if model_spec.tags:
-                raise PusuError(tr("{option} is for classes, and this label holds tags.", option=option("monotone")))
+                raise PusuError(
+                    tr(
+                        "{option} can't be used when the label holds tags. It needs one class for each row.",
+                        option=option("monotone"),
+                    )
+                )
             column, (_, names, labels) = (
                 _constrained_column(model_spec, name, "monotone"),
                 sample.labels(model_spec.label),
@@ -91,7 +99,7 @@ class Constraints:
 def _constrained_column(model_spec: ModelSpec, name: str, asked_by: str) -> str:
     columns = {folded(column): column for column in model_spec.kinds}
     if (column := columns.get(folded(name))) is None:
-        message = tr('{option} names "{column}", which is no column that the model learns from.{hint} Columns: {all}')
+        message = tr('{option} names "{column}", which is not one of the model\'s features.{hint} Columns: {all}')
         hint = did_you_mean(name, model_spec.kinds)
         raise PusuError(message.format(option=option(asked_by), column=name, hint=hint, all=listed(model_spec.kinds)))
     if not KINDS[model_spec.kinds[column]].is_table:
@@ -170,7 +178,9 @@ def _category_bins(column: str, groups: list[list[str]], sample: Batch) -> list[
     bins: list[Any] = named if are_starts else groups
     cells = ValueGroups(KINDS["category"].variable(column), values, ranks_of(values, bins))
     if cells.ranked < cells.size:
-        message = tr('these values of "{column}" are in no bin, so they stand apart and in no order: {values}.')
+        message = tr(
+            'these values of "{column}" are in no bin, so each gets a bin of its own, outside the order: {values}.'
+        )
         note(message.format(column=column, values=printable(listed(cells.names[cells.ranked :]))))
     elif are_starts and cells.size < len(values):
         note(tr('the bins of "{column}" are: {bins}.', column=column, bins=printable(listed(cells.names))))
@@ -211,7 +221,7 @@ def _warn_of_reversal(classifier: Classifier, feature: Feature, *bounds: int) ->
         names = [" | ".join(cells.names[start:stop]) for start, stop in pairwise(bounds)]
     message = tr(
         'the rows contradict {constraint}: the share of "{label}" is {first_rate} where "{column}" is {first}, and '
-        "{second_rate} where it is {second}. The model keeps to the constraint, and so can't follow that."
+        "{second_rate} where it is {second}. The model obeys the constraint, so it doesn't reflect this."
     )
     first_rate, second_rate = map(percent, counts[:, positive] / counts.sum(axis=1))
     values = {

@@ -49,7 +49,7 @@ def warn_about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
     if identifiers := [f'"{column}"' for column, why in model_spec.ignored_columns.items() if why == "identifier"]:
         note(
             tr(
-                "left out as an identifier: {identifiers}. {kinds_example} brings a column back.",
+                "left out as an identifier: {identifiers}. To use a column anyway, give {kinds_example}.",
                 identifiers=listed(identifiers),
                 kinds_example=option("kinds", {"COLUMN": "KIND"}),
             )
@@ -114,8 +114,8 @@ def warn_of_splitter(splitter: Splitter, batch: Batch) -> None:
     if by_group and (groups := len(np.unique(keys))) < FEW_GROUPS:
         warn(
             tr(
-                '"{column}" has only {groups} groups, which can hardly show how much groups differ. On a new one, the '
-                "accuracy may be well outside the interval.",
+                '"{column}" has only {groups} groups, which is too few to measure how much groups differ. On a new '
+                "group, the accuracy may be well outside the interval.",
                 column=splitter.column,
                 groups=groups,
             )
@@ -135,14 +135,15 @@ def warn_of_classes_missing_from_folds(classifier: Classifier, sample: TrainingS
     named = listed((f'"{classifier.classes.labels[k]}"' for k in np.unique(classes[unlearned])), 5)
     if splitter.by == "group":
         message = tr(
-            'the rows of {classes} come from very few values of "{column}", so they were tested before any was '
-            "learned. That makes the weights and the accuracy to expect unreliable. Add groups that have them, or "
-            "leave out {group}."
+            'the rows of {classes} come from very few values of "{column}", so cross-validation tested them on a '
+            "model that had learned none of them. That makes the weights and the accuracy to expect unreliable. Add "
+            "groups that have them, or leave out {group}."
         )
     else:
         message = tr(
-            'the rows of {classes} start late in "{column}", so they were tested before any was learned. That makes '
-            "the weights and the accuracy to expect unreliable. Evaluate on later rows."
+            'the rows of {classes} start late in "{column}", so cross-validation tested them on a model that had '
+            "learned none of them. That makes the weights and the accuracy to expect unreliable. Evaluate on later "
+            "rows."
         )
     warn(message.format(classes=named, column=splitter.column, group=option("group")))
 
@@ -152,7 +153,8 @@ def warn_about_classes(classifier: Classifier) -> None:
     if len(classes) == 1:
         warn(
             tr(
-                'every row has the class "{labels}", so the model can say nothing else until it learns another.',
+                'every row has the class "{labels}", so the model will always predict it until it learns another '
+                "class.",
                 labels=classes.labels[0],
             )
         )
@@ -193,8 +195,9 @@ def warn_of_rare_classes(classifier: Classifier, sample: TrainingSample, held_ou
 
     warn(
         tr(
-            "a rare class is seldom predicted, whatever the accuracy: {described}. To find more, choose a threshold "
-            "by evaluating with {positive_example} and {recall}, or predict with {prior_example}.",
+            "a rare class is seldom predicted, even if the overall accuracy is high: {described}. To find more of its "
+            "rows, choose a threshold by evaluating with {positive_example} and {recall}, or predict with "
+            "{prior_example}.",
             described=listed(map(described, worst), 5),
             positive_example=option("positive", classes.labels[worst[0]]),
             recall=option("recall"),
@@ -215,8 +218,8 @@ def warn_of_leaks(classifier: Classifier, accuracies: Mapping[str, float]) -> No
         first, named = next(iter(leaks)), listed((f'"{name}" ({percent(right)})' for name, right in leaks.items()), 5)
         warn(
             tr(
-                "by itself, a column gives the label away: {named}. If it won't be known when you predict, leave it "
-                "out with {kinds_example}.",
+                "one column by itself predicts the label almost perfectly, which may be leakage: {named}. If it won't "
+                "be known when you predict, leave it out with {kinds_example}.",
                 named=named,
                 kinds_example=option("kinds", {first: "ignore"}),
             )
@@ -240,7 +243,8 @@ def warn_about_counts(classifier: Classifier, *, updated: bool) -> None:
     if pruned:
         warn(
             tr(
-                "{pruned} went past {max_cells:,} counts, so the rarest were pruned. Forgetting is no longer exact.",
+                "{pruned} had more than {max_cells:,} counts, so the rarest values were dropped. Forgetting is no "
+                "longer exact.",
                 pruned=listed(pruned),
                 max_cells=MAX_CELLS,
             )
@@ -248,7 +252,8 @@ def warn_about_counts(classifier: Classifier, *, updated: bool) -> None:
     if coarse and updated:
         note(
             tr(
-                "{coarse}: so many different numbers were counted on a coarser grid, which stays in use.",
+                "{coarse}: there are so many different numbers that they were counted on a coarser grid. Rows that "
+                "are learned later will use that grid too.",
                 coarse=listed(coarse),
             )
         )

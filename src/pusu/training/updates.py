@@ -64,8 +64,8 @@ def learn(model: Classifier, counts: Counts, name: str) -> Classifier:
     # One row may well come twice.
     if not new and rows > 1 and (history.has_learned(batch) or _has_nothing_new(model, counts)):
         message = tr(
-            "the model seems to have learned the rows of {name} already, and now counts them twice. If that was not "
-            "meant, forget them once."
+            "the model seems to have learned the rows of {name} already, and now counts them twice. If you didn't "
+            "intend that, run forget on them once."
         )
         warn(message.format(name=name))
     return _recounted(history.with_batch(batch, rows).kept_in(model), model.counts + counts)
@@ -106,9 +106,9 @@ def forget(model: Classifier, counts: Counts, name: str) -> Classifier:
     if any(table.partial for spec, tables in features if spec.kind not in KINDS for table in tables.values()):
         warn(
             tr(
-                "the model's pairs, rules or blanks have not counted all of its rows, as happens when models that were "
-                "trained apart are merged. So forgetting is not exact, and may cost much accuracy. Run train again on "
-                "the rows that remain."
+                "the model's pairs, rules or blanks have not counted all of its rows, as happens when models that "
+                "were trained separately are merged. So forgetting is not exact, and may cost much accuracy. Run "
+                "train again on the rows that remain."
             )
         )
     history = _history(model).with_batch(digest(counts), -replace(model, counts=counts).rows)
@@ -137,7 +137,8 @@ def merge(models: Sequence[Classifier], names: Sequence[str]) -> Classifier:
         if difference := _difference(models[0].spec, model.spec) or _unlike_settings(models[0], model):
             raise PusuError(
                 tr(
-                    "{first} and {second} don't merge: {difference}. Train the second with {like} and the first.",
+                    "{first} and {second} can't be merged: {difference}. Train the second again, and give the first "
+                    "to {like}.",
                     first=names[0],
                     second=name,
                     difference=difference,
@@ -146,7 +147,7 @@ def merge(models: Sequence[Classifier], names: Sequence[str]) -> Classifier:
             )
     if base.weights and not all(base.weights.same(model.weights) for model in models):
         message = tr(
-            "the models were trained apart. The result has the pairs, rules and weights of the largest, {name}."
+            "the models were trained separately. The result has the pairs, rules and weights of the largest, {name}."
         )
         note(message.format(name=names[largest]))
     others = [_aligned(model, base) for index, model in enumerate(models) if index != largest]
@@ -175,7 +176,7 @@ def _shortfall(model: Classifier, counts: Counts) -> str:
     classes = model.classes | counts.classes
     ours, theirs = model.counts.within(classes), counts.within(classes)
     for k in np.flatnonzero(theirs.sizes > ours.sizes * (1 + 1e-9))[:1]:
-        message = tr('it has {theirs} of "{label}", and the model {ours}')
+        message = tr('it has {theirs} rows of "{label}", and the model has only {ours}')
         return message.format(
             theirs=format_count(theirs.sizes[k]), label=classes.labels[k], ours=format_count(ours.sizes[k])
         )

@@ -53,8 +53,8 @@ class TagEvaluation(Result):
             (tr("Rows"), format_count(self.rows), ""),
             (tr("Micro F1"), f"{self.micro_f1:.3f}", both),
             (tr("Macro F1"), f"{self.macro_f1:.3f}", ""),
-            (tr("Accuracy"), percent(self.accuracy), tr("of rows, with every tag right")),
-            (tr("Log loss"), f"{self.log_loss:.3f}", tr("for each row and tag")),
+            (tr("Accuracy"), percent(self.accuracy), tr("share of rows with every tag right")),
+            (tr("Log loss"), f"{self.log_loss:.3f}", tr("averaged over rows and tags")),
             (tr("Calibration error"), percent(self.ece), ""),
         ]
         scored = [(tag, score) for tag, score in self.tags.items() if score.f1 is not None]
@@ -92,7 +92,11 @@ def evaluate_tags(tagger: Tagger, source: Source, decision: DecisionRule, thresh
         cause = "" if by_tag[0].any() else tr("Are they separated as in training, by {option}?", option=option("tags"))
         warn(
             sentences(
-                tr("the model lacks some tags, which count as missed: {tags}.", tags=listed(sorted(unknown), 5)), cause
+                tr(
+                    "the data has tags that the model never learned, and they count as missed: {tags}.",
+                    tags=listed(sorted(unknown), 5),
+                ),
+                cause,
             )
         )
     first, tagged = tagger.tags[0], by_tag[0, 0]  # The reader is the first tag's model.

@@ -125,7 +125,7 @@ def _kind_of_numbers(column: Column, population: Population) -> str:
     # Bar codes and phone numbers are long, equally long and not round, and they repeat.
     like_codes = len(digits) == 1 and (low >= 1e11 or 1e10 <= low <= high < 2e10) and (distinct % 10).any()
     if too_close or (like_codes and 2 * len(distinct) <= len(values)):
-        message = tr('the long numbers in "{column}" are read as codes. {option} overrides that.')
+        message = tr('the long numbers in "{column}" are read as codes, not as quantities. {option} overrides that.')
         note(message.format(column=column.name, option=option("kinds", {column.name: number})))
         return "category"
     if not population.textbook or len(distinct) > _MAX_TEXTBOOK_VALUES or len(population.cells) > MAX_DISTINCT:

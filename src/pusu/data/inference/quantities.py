@@ -101,7 +101,9 @@ def _if_valid(column: Column, few: int) -> Column | None:
     words = as_strings(column.cells[rows]).str.strip_chars().unique(maintain_order=True)
     are_words = words.str.contains("^[^0-9]*$|^[<>≤≥＜＞]|[+＋]$|以[上下]$").all()
     if are_words and distinct > max(10, min(100, len(values) / 3)) and len(words) <= min(_MAX_MARKERS, distinct / 8):
-        message = tr('in "{column}", these cells are read as missing: {cells}. {option} keeps every cell as a value.')
+        message = tr(
+            'in "{column}", these cells are read as missing: {cells}. To keep them as ordinary values, give {option}.'
+        )
         way_out = option("kinds", {column.name: "category"})
         note(message.format(column=column.name, cells=listed(map(repr, words), 5), option=way_out))
         return column.formatted(na_values=column.format.na_values.union(words))

@@ -67,8 +67,8 @@ def kind_of_strings(column: Column, probe: pl.Series, text: str) -> str:
     if unseen >= 0.9:
         return "identifier"
     message = tr(
-        '"{column}" is of little use: {share:.0%} of its values occur once, and they are no times, amounts or words. '
-        "As a category it says nothing of a row with a new value."
+        '"{column}" is of little use: {share:.0%} of its values occur once, and they are not times, amounts or text. '
+        "It is used as a category, which says nothing about a row whose value is new."
     )
     note(message.format(column=column.name, share=unseen))
     return "category"

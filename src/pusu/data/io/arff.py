@@ -106,7 +106,8 @@ class Arff(TextReader):
         refuse_first(
             np.flatnonzero(np.where(sparse, sizes % 2, sizes != width)),
             translatable(
-                "{place} must have {width} values. Put quotes around a value with spaces, and write ? for a gap."
+                "{place} must have {width} values. Put quotes around a value with spaces, and write ? for a missing "
+                "value."
             ),
         )
         # A sparse row alternates a column's index and its value.

@@ -212,7 +212,9 @@ class Delimited(TextReader):
             for row in short[alone & (firsts.str.count_matches(separator, literal=True) == width - 1).to_numpy()][:1]:
                 raise self._ragged(lines[row], 1)
         for row in short[~remarks[short]][:1]:
-            message = tr("{table}: some rows stop short, as line {line} does. Their last cells are blank.")
+            message = tr(
+                "{table}: some rows have too few cells, such as line {line}. Their last cells are read as blank."
+            )
             self.say(message.format(table=self.name, line=lines[row]), topic="short")
         return remarks
 

@@ -76,7 +76,9 @@ class Dicts(TableReader):
             if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0):
                 found = next((each for name, each in expected.types.items() if folded(name) == folded(key)), None)
                 if found in (*PARSED_TYPES, "category", "weight"):
-                    message = tr('a dict is one row, and "{key}" takes one value. Give many rows as a list of dicts.')
+                    message = tr(
+                        'a dict is one row, so "{key}" must have a single value. Give several rows as a list of dicts.'
+                    )
                     raise PusuError(message.format(key=key))
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:

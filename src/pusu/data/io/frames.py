@@ -66,7 +66,9 @@ def as_pandas(data: Any) -> Any:
     """A pandas frame as it is, a pandas Series as a frame of one row, and None for anything else."""
     types = {each.__name__ for each in type(data).__mro__ if each.__module__.startswith("pandas")}
     if isinstance(data, pl.Series) or ("Series" in types and data.index.dtype.kind in "iu" and data.dtype.kind == "O"):
-        raise PusuError(tr("a Series is taken for one row, but this looks like a column. Give it as .to_frame()."))
+        raise PusuError(
+            tr("a Series is read as one row, but this one looks like a column. Pass series.to_frame() instead.")
+        )
     return data.to_frame().T if "Series" in types else data if "DataFrame" in types else None
 
 

@@ -140,8 +140,8 @@ def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: 
                 return None
             if not learned:
                 message = tr(
-                    '{table} seems to have no header, so its columns are "column 1" and so on. '
-                    "{names} names them, and {line} overrides that."
+                    '{table} seems to have no header, so its columns are "column 1" and so on. Name them with '
+                    "{names}. If it does have a header, give {line}."
                 )
                 table.say(message.format(table=table.name, names=option("names"), line=option("header_line", 1)))
         names = learned or names

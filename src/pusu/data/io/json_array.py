@@ -37,7 +37,9 @@ class JsonArray(TextReader):
                 limit=limits.MAX_JSON_BYTES // 2**20,
             )
             raise PusuError(
-                sentences(problem, tr("Convert it to JSON Lines, which has none: jq -c '.[]' FILE.json > FILE.jsonl"))
+                sentences(
+                    problem, tr("Convert it to JSON Lines, which has no size limit: jq -c '.[]' FILE.json > FILE.jsonl")
+                )
             )
         values = self._values(data.decode())
         rows = _rows(values[0], set(map(folded, self.expected.types))) if len(values) == 1 else values

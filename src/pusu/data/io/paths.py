@@ -144,7 +144,9 @@ def _folder(folder: Path, options: ReadOptions, root: Path) -> list[TableReader]
         documents = others if len(others) > 2 * len(documents) else documents
     if len(documents) > len(tables):
         if skipped := len(nested) - len(documents):
-            message = tr("{folder}: {count:,} of the files are not named like the documents, and are left out.")
+            message = tr(
+                "{folder}: {count:,} of the files have a different extension from the documents, and are left out."
+            )
             note(message.format(folder=folder, count=skipped))
         labelled = [
             Document(TextFile((folder / path).absolute(), str(folder / path), None), path.parts[0])

@@ -42,7 +42,11 @@ def check_named_columns(entries: Sequence[str], columns: Collection[str]) -> Non
         names = [name for name, _ in _splits(entry)]
         if names and set(map(folded, names)).isdisjoint(map(folded, columns)):
             values = {"option": option("missing", entry), "entry": entry}
-            problem = tr('{option} names no column, so all of "{entry}" is taken for a marker.', **values)
+            problem = tr(
+                '{option} doesn\'t start with the name of a column, so the whole of "{entry}" is used as a '
+                "missing-value marker.",
+                **values,
+            )
             warn(problem + did_you_mean(names[0], columns))
 
 

@@ -37,7 +37,7 @@ def _needs(classifier: Classifier, column: Kind, blank_is_evidence: bool) -> Ite
     cells = column.cells
     if isinstance(cells, Values):
         values = listed((f"'{shortened(value)}'" for value in sorted(cells.values)), MAX_VALUES)
-        yield tr("a category: {values}. Any other value is no evidence.", values=values)
+        yield tr("a category: {values}. Any other value is ignored.", values=values)
     else:
         kinds = {
             "date": tr("a date or a timestamp."),
@@ -52,7 +52,7 @@ def _needs(classifier: Classifier, column: Kind, blank_is_evidence: bool) -> Ite
         low, high = (cells.variable.written(float(f"{end:.{digits}g}")) for end in ends[[0, -1]])
         message = tr("Usually from {low} to {high}.") if cells.learned is None else tr("Learned from {low} to {high}.")
         yield message.format(low=low, high=high)
-    yield tr("NULL is evidence.") if blank_is_evidence else tr("NULL is no evidence.")
+    yield tr("NULL is used as evidence.") if blank_is_evidence else tr("NULL is ignored.")
 
 
 def _content(cell_format: ColumnFormat) -> str:

@@ -163,7 +163,7 @@ def _legal_names(names: list[str], dialect: Dialect) -> list[str]:
         if dialect.name == "mysql" and max(name, default="") > "\uffff":
             message = tr(
                 'the name of the result\'s column "{name}" has an emoji or another character past U+FFFF, which mysql '
-                "allows in no name. Rename that class or column."
+                "doesn't allow in names. Rename that class or column."
             )
             raise PusuError(message.format(name=name))
     if changes := [f"{name} → {new}" for name, new in zip(names, legal, strict=True) if name != new]:

@@ -48,7 +48,9 @@ def find_folders(listing: list[Folder], given: FolderOptions) -> Folders:
     trash = _named(listing, given.trash) if given.trash else None
     ham = [_named(listing, name) for name in given.ham]
     if junk in (INBOX, sent, *ham) or sent in (INBOX, *ham) or trash in (INBOX, junk, *ham):
-        raise PusuError(tr("the Junk, Sent and Trash folders and the folders of good mail must all differ."))
+        raise PusuError(
+            tr("the Junk, Sent and Trash folders and the folders of good mail must all be different folders.")
+        )
     archive = _special(listing, "archive")
     if archive in (INBOX, junk, sent, trash, *ham):
         archive = None

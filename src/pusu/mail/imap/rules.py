@@ -251,8 +251,8 @@ class Rules:
         if not self._is_ready():
             spam, ham = self.spam_filter._message_counts()
             text = tr(
-                "nothing is filed until {needed} spam and {needed} good messages have been learned. "
-                "So far there are {spam:,} and {ham:,}."
+                "no mail is moved to Junk until {needed} spam and {needed} good messages have been learned. So far "
+                "there are {spam:,} and {ham:,}."
             )
             note(text.format(needed=MIN_MESSAGES, spam=spam, ham=ham))
             return

@@ -49,9 +49,7 @@ def filter_imap(
     The password, or with `oauth` the token, is `PUSU_IMAP_PASSWORD` or the output of `password_command`.
     """
     if limit < 1:
-        raise PusuError(
-            tr("{option} is a number of messages from 1, not {limit}.", option=option("limit"), limit=limit)
-        )
+        raise PusuError(tr("{option} must be 1 or more, not {limit}.", option=option("limit"), limit=limit))
     account = Account(host, user, port, starttls, ca_file, oauth, password_command)
     ham_folders = [ham_folder] if isinstance(ham_folder, str) else list(ham_folder)
     folders = FolderOptions(junk_folder, sent_folder, trash_folder, ham_folders)
@@ -105,7 +103,10 @@ def _locked(spam_filter: SpamFilter, account: Account) -> Iterator[SpamFilter]:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        message = tr("another pusu is filtering {account} with {path}. Stop it, or let it end.")
+        message = tr(
+            "another pusu process is already filtering {account} with the database {path}. Stop it, or wait for it to "
+            "finish."
+        )
         raise PusuError(message.format(account=account.name, path=path)) from None
     except OSError as error:
         raise store.cannot_create(lock.lock_file, error) from None

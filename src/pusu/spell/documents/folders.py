@@ -138,6 +138,10 @@ def _has_prose(path: Path) -> bool:
     limit = MAX_NOTEBOOK_BYTES if text_format == NOTEBOOK else MAX_FILE_BYTES
     if too_large := path.stat().st_size > limit:
         note(
-            tr("{file} was not read, as it is over {size} MB. Name it to have it read.", file=path, size=limit // 10**6)
+            tr(
+                "{file} was not read, as it is over {size} MB. To check it anyway, give its own path as an argument.",
+                file=path,
+                size=limit // 10**6,
+            )
         )
     return not too_large

@@ -51,7 +51,8 @@ class Project:
             if not files:
                 note(
                     tr(
-                        "{paths}: no file of a known format that isn't ignored. Name the files to have them read.",
+                        "{paths}: found no file to check, because each is ignored or has an unknown format. To check "
+                        "a file anyway, give its own path as an argument.",
                         paths=listed(paths),
                     )
                 )

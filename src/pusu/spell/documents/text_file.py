@@ -155,8 +155,8 @@ class TextFile:
                 case [_, *_]:
                     raise PusuError(
                         tr(
-                            '{name}, line {number}: expected a typo and its correction, as in "teh,the". '
-                            'If there are other columns, head these two "typed" and "intended".',
+                            '{name}, line {number}: expected a typo and its correction, as in "teh,the". If there are '
+                            'other columns, add a header that names these two "typed" and "intended".',
                             name=self.name,
                             number=number,
                         )

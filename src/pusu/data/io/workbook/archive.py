@@ -41,7 +41,7 @@ def inspect_archive(name: str, path: Path) -> Archive:
         if "mimetype" in members and b"spreadsheet" in archive.read("mimetype"):
             with archive.open("content.xml") as xml:
                 return Archive(_merged_in_ods(name, xml))
-    problem = tr("{table} is an archive or a document, but no xlsx or ods workbook.", table=name)
+    problem = tr("{table} is an archive or a document, but not an xlsx or ods workbook.", table=name)
     raise PusuError(sentences(problem, tr("Save its table as xlsx or CSV, or its text as a .txt file.")))
 
 

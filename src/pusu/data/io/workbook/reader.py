@@ -96,7 +96,7 @@ class Workbook(TableReader):
             shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
             if shown and (sheet := book.get_sheet_by_name(about.name)).width:
                 if len(names) > 1:
-                    message = tr('the sheet "{name}" is read, of {names}')
+                    message = tr('the sheet "{name}" is read (the sheets are {names})')
                     self.assume(message.format(name=sheet.name, names=listed(names)), "sheet")
                 return sheet
         raise PusuError(tr("{table} is empty.", table=self.name))
