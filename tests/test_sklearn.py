@@ -319,7 +319,7 @@ def test_a_refused_call_changes_nothing():
         fitted.partial_fit([["r", "x"]], [2], sample_weight=[-1])
     with pytest.raises(ValueError, match="fitted on dense"):
         fitted.predict(sparse.eye_array(2))
-    with pytest.raises(ValueError, match="every class is impossible"):
+    with pytest.raises(ValueError, match="every class has probability 0"):
         fitted.predict_log_proba([["r", "y"]])
     assert_array_equal(fitted.predict_proba([["r", "x"]]), [[1, 0]])
 

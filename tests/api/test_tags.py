@@ -74,7 +74,7 @@ def test_evaluation_has_scikit_learns_numbers(model):
 def test_evaluating_on_the_learned_rows_is_warned_of(model):
     with pytest.warns(pusu.PusuWarning, match="too optimistic"):
         model.evaluate(tickets(600))
-    with pytest.warns(pusu.PusuWarning, match="right only for learned rows"):
+    with pytest.warns(pusu.PusuWarning, match="only valid for training rows"):
         model.evaluate(tickets(50, 1), leave_one_out=True)
 
 
@@ -169,7 +169,7 @@ def test_the_commands(command):
     why = command("explain", "m.pusu", "text=visa overdue", "amount=0", "--tag", "late fee", "--json").json
     assert why["posterior"]["late fee"] == pytest.approx(float(row["p_late fee"]))
     likeliest = command("explain", "m.pusu", "text=visa")
-    assert likeliest.out.startswith("tags = card,") and "--tag chooses another" in likeliest.err
+    assert likeliest.out.startswith("tags = card,") and "Choose another with --tag" in likeliest.err
     assert "penalty" in command("inspect", "m.pusu", "--tag", "late fee").out
     assert "not card" in command("review", "m.pusu", "t.csv", "--tag", "card", "--leave-one-out").out
     assert "--tag" in command("report", "m.pusu", "-o", "page.html", code=2).err

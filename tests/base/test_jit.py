@@ -41,7 +41,7 @@ def test_the_first_run_says_once_that_it_compiles_and_the_second_is_silent(tmp_p
         for _ in range(2)
     )
     assert first.stdout == second.stdout == "1.5 inf 2\n"
-    assert first.stderr.count("compiling pusu's inner loops") == 1 and second.stderr == ""
+    assert first.stderr.count("compiling pusu's numerical code") == 1 and second.stderr == ""
     assert first.stderr.startswith("<string>:5: Note")  # The user's line, and none of Numba's.
 
 

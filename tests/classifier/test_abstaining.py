@@ -103,7 +103,7 @@ def test_what_too_few_rows_cannot_show_is_not_promised():
     small = pusu.train(readings(40, 0), label="y")
     with pytest.warns(pusu.PusuWarning, match="every class is listed"):
         assert (small.predict_frame(NEW[:5], coverage=0.999)["classes"].str.count_matches(";") == 3).all()
-    with pytest.raises(pusu.PusuError, match=r"They support .* at most"):
+    with pytest.raises(pusu.PusuError, match=r"The highest accuracy that they support is"):
         small.predict(NEW, accuracy=0.99)
     with pytest.raises(pusu.PusuError, match="at least 20 different rows"):
         pusu.train(readings(10, 0), label="y").predict_frame(NEW, novelty=True)
@@ -149,4 +149,4 @@ def test_the_server_answers_as_predict_does(model):
     assert served["classes"].list.join(";").to_list() == wanted["classes"].to_list()
     assert served["novelty"].to_list() == approx(wanted["novelty"].to_list())
     assert {"classes", "novelty"} <= openapi(service)["components"]["schemas"]["Answer"]["properties"].keys()
-    assert "stranger than 100% of ordinary rows" in page(service, b"a=80&b=1")[0]
+    assert "more unusual than 100% of ordinary rows" in page(service, b"a=80&b=1")[0]

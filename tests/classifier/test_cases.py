@@ -148,7 +148,9 @@ def test_weight_0(table, train, textbook):
     with_it, without = (train(each, row_weight="w", textbook=textbook) for each in (both, frame))
     assert with_it.classes == without.classes
     assert with_it.predict_proba(frame) == approx(without.predict_proba(frame))
-    with pytest.raises(pusu.PusuError, match=r'row 1: "w" is .-1., but a row.s weight is a number from 0 up'):
+    with pytest.raises(
+        pusu.PusuError, match=r'row 1: "w" is .-1., but a row.s weight must be a number that is 0 or more'
+    ):
         train(both.with_columns(pl.col("w") - 1), row_weight="w", textbook=textbook)
 
 
@@ -206,7 +208,7 @@ def test_identifier_and_leak(table, textbook):
         model = pusu.train(frame.with_row_index("id"), label="y", textbook=textbook)
     messages = "\n".join(str(warning.message) for warning in said)
     assert 'left out as an identifier: "id", "code"' in messages
-    assert 'gives the label away: "leak" (100.0%).' in messages
+    assert 'which may be leakage: "leak" (100.0%).' in messages
     assert [name for name, column in model.summary.columns.items() if column.kind == "ignore"] == ["id", "code"]
 
 

@@ -73,7 +73,7 @@ def test_below_the_minimum_probability_there_is_no_prediction(even):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"prior": {"aa": 0.5}}, '`prior` names "aa", which is no class of this model. Did you mean "a"'),
+        ({"prior": {"aa": 0.5}}, '`prior` names "aa", which is not a class of this model. Did you mean "a"'),
         ({"prior": {"a": 0.7, "b": 0.7}}, "adds up to 1.4"),
         ({"prior": {"a": 0, "b": 0}}, "adds up to 0"),
         ({"prior": {"a": 0.2, "A": 0.3}}, "names a class twice"),
@@ -88,8 +88,8 @@ def test_below_the_minimum_probability_there_is_no_prediction(even):
         ({"cost": {("a", "z"): 1}}, '`cost` names "z"'),
         ({"cost": {("a", "b"): -1}}, "from 0 up"),
         ({"cost": {("a", "b"): float("inf")}}, "takes a number"),
-        ({"threshold": 0.2}, "`threshold` needs the class that it is for, such as `positive='a'`"),
-        ({"positive": "a"}, "changes no prediction without `threshold`"),
+        ({"threshold": 0.2}, "`threshold` needs a positive class. Name one, as in `positive='a'`"),
+        ({"positive": "a"}, "has no effect on predictions unless you also give `threshold`"),
         ({"positive": "z", "threshold": 0.2}, '`positive` names "z"'),
         ({"positive": "a", "threshold": 20}, "from 0 to 1, not 20"),
         ({"min_probability": 90}, "from 0 to 1, not 90"),
@@ -143,7 +143,7 @@ def test_a_prior_may_be_a_list_though_classes_have_commas_and_equals_signs(comma
     model = pusu.train([{"x": "p", "y": y} for y in ("<=50K", "a, b", "x=1,y")], label="y", textbook=True)
     model.save("m")
     if expected is None:
-        assert 'names "x", which is no class' in command("explain", "m", "x=p", "--prior", typed, code=2).err
+        assert 'names "x", which is not a class' in command("explain", "m", "x=p", "--prior", typed, code=2).err
         return
     posterior = command("explain", "m", "x=p", "--prior", typed, "--json").json["posterior"]
     assert list(posterior.values()) == pytest.approx(expected)

@@ -77,16 +77,16 @@ def test_clean_data_gets_no_warning(train):
         (CSV, ["--kind", "size=gausian"], 'Did you mean "gaussian"'),
         (CSV, ["--kind", "size=number", "--kind", "size=text"], 'names "size" twice'),
         (CSV, ["--kind", "colour=number"], "data.csv, line 2: \"colour\" is 'r', which is not a number"),
-        (CSV, ["--kind", "size=poisson"], '"size" is poisson, so it counts events'),
+        (CSV, ["--kind", "size=poisson"], '"size" has the kind poisson, which is for counts'),
         (CSV, ["--smoothing", "0"], "are for --textbook"),
         (CSV, ["--textbook", "--smoothing", "-1"], "from 0"),
         (CSV, ["--textbook", "--smoothing", "nan"], "from 0"),
         (CSV, ["--textbook", "--smoothing", "1e308"], "from 0"),
         (CSV, ["--rescale-weights"], "needs --row-weight"),
-        (CSV, ["--row-weight", "colour"], "a row's weight is a number"),
+        (CSV, ["--row-weight", "colour"], "a row's weight must be a number"),
         (CSV, ["--like", "data.csv"], "data.csv is not a pusu model"),
         (CSV, ["-o", "data.csv"], "also an input"),
-        (CSV, ["-o", "test.CSV.gz"], "is a table's name"),
+        (CSV, ["-o", "test.CSV.gz"], "looks like the name of a data file"),
         (CSV, ["-o", "."], "it is a folder"),
         (CSV, ["-o", "absent/model"], "there is no folder absent"),
     ],
@@ -110,7 +110,7 @@ def test_an_input_behind_a_glob_or_a_folder_is_not_overwritten(command, data):
 def test_a_model_never_replaces_a_table(train, command, line):
     train()
     Path("test.csv").write_text(CSV)
-    assert "is a table's name" in command(*line.split(), "-o", "test.csv", code=2).err
+    assert "looks like the name of a data file" in command(*line.split(), "-o", "test.csv", code=2).err
     assert Path("test.csv").read_text() == CSV
 
 

@@ -65,7 +65,7 @@ def test_an_update_keeps_a_link_and_the_permissions(command):
         ("learn new.csv model", "new.csv is not a pusu model"),
         ("learn absent new.csv", "can't open the model absent"),
         ("merge model old.csv -o model", "old.csv is not a pusu model"),
-        ("merge model stranger -o model", "model and stranger don't merge"),
+        ("merge model stranger -o model", "model and stranger can't be merged"),
     ],
 )
 def test_refusals(command, arguments, message):
@@ -110,7 +110,7 @@ def test_slips_that_would_pass_unseen_are_said(command, examples):
     train, test = (examples / f"penguins/{part}.csv" for part in ("train", "test"))
     command("train", train, "--label", "species", "--textbook", "-o", "a.pusu")
     assert "more than once: a.pusu" in command("merge", "a.pusu", "./a.pusu", "-o", "twice.pusu").err
-    assert "right only for learned rows" in command("evaluate", "a.pusu", test, "--leave-one-out").err
+    assert "only valid for training rows" in command("evaluate", "a.pusu", test, "--leave-one-out").err
     assert "warning" not in command("evaluate", "a.pusu", train, "--leave-one-out").err
     misspelt = test.read_bytes().replace(b"Gentoo", b"Gento")
     assert 'new to the model: the class "Gento"' in command("learn", "a.pusu", "-", stdin=misspelt).err

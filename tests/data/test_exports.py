@@ -83,7 +83,7 @@ def test_pusus_own_output_reads_back(saved):
 def test_a_statements_short_rows_have_blanks_and_its_remarks_are_left_out(saved, said, any_batches):
     found = cells(saved(STATEMENT))
     assert found.select("item", "in").rows() == [("Coffee", ""), ("Pay", "900"), ("Bus", "")]
-    assert "too short to be rows, and are left out: 3." in said() and "stop short" in said()
+    assert "too short to be rows, and are left out: 3." in said() and "too few cells" in said()
 
 
 @pytest.mark.parametrize(

@@ -45,13 +45,13 @@ def test_options_given_now_override_the_kept_ones_for_the_same_columns(saved):
 def test_a_marker_for_every_column_spares_the_label_and_the_weight(saved, said):
     name = saved("x,w,y\n" + "0,1,0\n5,2,0\n9,1,1\n7,0,1\n" * 5)
     assert pusu.train(name, label="y", row_weight="w", missing=["0"], textbook=True).classes == [0, 1]
-    assert "--missing y=0 skips its rows" in said()
+    assert "To skip the rows that have it, give --missing y=0" in said()
     assert pusu.train(name, label="y", missing=["y=0"], textbook=True).classes == [1]
 
 
 def test_a_marker_for_a_column_that_is_not_there_is_said(saved, said):
     pusu.train(saved(AGES), label="label", missing=["agee=-999"], textbook=True)
-    assert 'names no column, so all of "agee=-999" is taken for a marker. Did you mean "age"?' in said()
+    assert 'the whole of "agee=-999" is used as a missing-value marker. Did you mean "age"?' in said()
 
 
 @pytest.mark.parametrize("number", ["1", "NA"])

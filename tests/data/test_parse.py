@@ -105,7 +105,7 @@ def test_a_marker_is_missing_everywhere_only_if_numbers_use_it(saved, read, said
     assert read(saved(rows + "4\n"), kinds)["country"][0] == "NA"
     assert read(saved(rows + "?\n"), kinds)["country"][0] == "NA"
     assert read(saved(rows + "NA\n"), kinds)["country"][0] is None
-    assert '"NA" is read as missing, as it is among the numbers. --missing' in said()
+    assert '"NA" is read as missing, because the numeric columns use it for missing values. --missing' in said()
     assert read(saved(rows + "NA\n"), {"country": "text"})["country"][0] is None
     assert read(saved(rows + "NA\n"), kinds, missing=[""])["country"][0] == "NA"
     assert read(saved(rows + "4\n"), kinds, missing=["NA"])["country"][0] is None

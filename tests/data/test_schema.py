@@ -176,7 +176,7 @@ def test_many_numbers_are_classes_if_the_user_insists():
 @pytest.mark.parametrize(
     ("labels", "wanted"),
     [
-        ("3.1 3.10 3.9", "classes of their own: 3.10"),
+        ("3.1 3.10 3.9", "separate classes: 3.10"),
         ("yes Yes no", 'differ only in spelling: "Yes" and "yes"'),
         (">50K >50K. <=50K", 'differ only in spelling: ">50K" and ">50K."'),
         ("2 2.0 A a", ""),

@@ -139,9 +139,11 @@ def test_rows_without_evidence_are_said(textbook):
     model = pusu.train([{"colour": c, "y": y} for c, y in ("ra", "ra", "bb") * 20], label="y", textbook=textbook)
     rows = [{"colour": colour} for colour in "rxby"]
     assert warnings_of(model.predict, rows, prior="balanced") == [
-        "2 of 4 rows have no evidence in colour, and so only the prior (first at row 2)."
+        "2 of 4 rows have no evidence in colour, so their prediction is only the prior (first at row 2)."
     ]
-    assert warnings_of(model.predict, rows[1]) == ["the row has no evidence in colour, and so only the prior."]
+    assert warnings_of(model.predict, rows[1]) == [
+        "the row has no evidence in colour, so its prediction is only the prior."
+    ]
     assert warnings_of(model.predict, rows[0]) == []
     assert model.drift(rows).no_evidence == 2
 

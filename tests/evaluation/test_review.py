@@ -45,7 +45,7 @@ def test_planted_mistakes_are_listed_with_their_evidence(spoiled, monkeypatch):
 
 
 def test_learned_rows_need_leave_one_out(spoiled):
-    with pytest.warns(pusu.PusuWarning, match="each label supports itself"):
+    with pytest.warns(pusu.PusuWarning, match="has learned their wrong labels too"):
         spoiled[1].review(spoiled[0])
 
 
@@ -56,7 +56,7 @@ def test_a_label_that_is_no_class_comes_first(spoiled):
         {"text": "box", "topic": None},
     ]
     found = spoiled[1].review(data)
-    assert found["row"].to_list() == [2, 1] and found["why"][0].startswith("the label is no class")
+    assert found["row"].to_list() == [2, 1] and found["why"][0].startswith("the label is not a class of the model")
     assert spoiled[1].review(data, unlabelled=True)["row"].to_list() == [3]
 
 
@@ -124,4 +124,4 @@ def test_six_rounds_of_review_keep_the_promise(examples, command):
     assert (summary["rows"], list(summary["columns"])) == (170, ["text"])
     low, high = summary["accuracy_interval"]
     assert low < command("evaluate", "m.pusu", folder / "check.csv", "--json").json["accuracy"] < high < 1
-    assert "That is a floor" in command("train", *sheets, "--label", "label", "-o", "m.pusu").out
+    assert "The true accuracy is probably higher" in command("train", *sheets, "--label", "label", "-o", "m.pusu").out

@@ -78,7 +78,7 @@ def test_a_threshold_from_few_rows_is_warned_about(table, textbook):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--recall", "0.8"], "--recall needs the class that it is for, such as --positive b"),
+        (["--recall", "0.8"], "--recall needs a positive class. Name one, as in --positive b"),
         (["--positive", "b", "--recall", "0.8", "--threshold", "0"], "--recall and --threshold each set"),
         (["--positive", "b", "--recall", "80"], "--recall takes a number from 0 to 1"),
         (["--positive", "b", "--precision", "0"], "above 0"),

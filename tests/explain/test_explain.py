@@ -165,8 +165,8 @@ def test_an_unseen_value_is_named_and_is_no_term():
 @pytest.mark.parametrize(
     ("row", "sign"),
     [
-        ({"n": 90}, "n is 90, and the rows learned run from"),
-        ({"d": "1990-05-01"}, "run from 2024-01"),
+        ({"n": 90}, "n is 90, and the training data ranges from"),
+        ({"d": "1990-05-01"}, "ranges from 2024-01"),
         ({"g": -40}, "standard deviations"),
         ({"p": 60}, "standard deviations"),
         ({"t": "un deux trois, lunch"}, "Most words of t were never seen: 3 of 4."),
@@ -184,7 +184,7 @@ def test_a_column_with_no_say_casts_no_doubt():
         {"day": f"2024-03-{i // 2 % 28 + 1:02}", "size": i % 2 * 5 + i // 2 % 9, "y": "ab"[i % 2]} for i in range(504)
     ]
     (said,) = pusu.train(rows, label="y").explain({"day": "2025-06-01", "size": 99}).unusual
-    assert said == "size is 99, and the rows learned run from 0 to 13."
+    assert said == "size is 99, and the training data ranges from 0 to 13."
 
 
 def test_words_are_marked_where_they_stand():

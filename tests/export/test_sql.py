@@ -343,5 +343,5 @@ def test_the_head_says_what_each_column_must_hold():
     ]
     head = query_for(pusu.train([*rows, rows[0] | {"plan": None}], label="y"), "duckdb").partition("WITH")[0]
     assert '"used": a fraction, so 26.7% must be given as 0.267. Learned from 0.012 to 0.5095.' in head
-    assert '"weight": a number in kg, without the unit. Learned from 40 to 89. NULL is no evidence.' in head
-    assert "\"plan\": a category: 'a', 'b'. Any other value is no evidence. NULL is evidence." in head
+    assert '"weight": a number in kg, without the unit. Learned from 40 to 89. NULL is ignored.' in head
+    assert "\"plan\": a category: 'a', 'b'. Any other value is ignored. NULL is used as evidence." in head

@@ -137,7 +137,7 @@ assert not {{"onnx", "onnxruntime", "tokenizers", "huggingface_hub"}} & set(sys.
 
 def test_refusals(tmp_path):
     for options, message in [
-        ({"meaning": True, "textbook": True}, "is not for"),
+        ({"meaning": True, "textbook": True}, "can't be used with"),
         ({"encoder": tmp_path}, "It needs tokenizer.json"),
         ({"encoder": "./no/such/folder"}, "is not a folder here"),
     ]:

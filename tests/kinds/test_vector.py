@@ -82,7 +82,7 @@ def test_a_weight_is_a_number_of_rows(model):
 
 
 def test_vectors_that_were_never_learned_are_not_forgotten(model):
-    with pytest.raises(pusu.PusuError, match='the vectors of "v" are not those it counted'):
+    with pytest.raises(pusu.PusuError, match='the vectors of "v" are not the ones that the model learned'):
         model.forget({"v": [1000.0] * SIZE, "y": "a"})
 
 

@@ -343,7 +343,7 @@ def test_why_gives_the_reasons_of_the_time_when_a_message_was_filed(command, acc
     found = explain_imap(account.filter, "恭喜中奖", **account.options)  # The subject is in traditional characters.
     assert (found.folder, found.explanation.log_odds) == (account.junk, then.log_odds)
     assert found.explanation.terms == then.terms[:31]
-    assert "pusu filed it as spam at 20" in command(*account.arguments, "--why", "NOTICE@draw").out
+    assert "pusu moved it to Junk at 20" in command(*account.arguments, "--why", "NOTICE@draw").out
     assert "It is in INBOX, and pusu has no record" in command(*account.arguments, "--why", "ana@example.com").out
     assert '"zzz"' in command(*account.arguments, "--why", "zzz", code=2).err
 
@@ -376,7 +376,7 @@ def test_refusals_name_the_cause(command, account, monkeypatch, free_port):
         (["--password-command", "exit 3"], "exited with 3"),
         (["--password-command", "echo wrong"], "refused the login of ana: Authentication failed. Check"),
         (["--junk-folder", "Sennt"], 'Did you mean "Sent"'),
-        (["--junk-folder", "inbox"], "must all differ"),
+        (["--junk-folder", "inbox"], "must all be different"),
     ]:
         assert naming in command(*account.arguments, *options, code=2).err
     monkeypatch.delenv("PUSU_IMAP_PASSWORD")

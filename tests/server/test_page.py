@@ -112,7 +112,9 @@ def test_an_empty_field_and_a_marker_give_one_answer_and_the_page_says_what_they
     blank = loans.filter(pl.col("debt_ratio").is_null())
     assert f"debt_ratio is blank: {(blank['outcome'] == 'defaulted').mean():.0%} of the {len(blank)} such" in answer
     hint, status = beside(browser, "debt_ratio")
-    assert hint.endswith("Being empty counts as evidence.") and status == "Read as empty, which counts as evidence."
+    assert (
+        hint.endswith("Leaving this empty counts as evidence.") and status == "Read as empty, which counts as evidence."
+    )
     apply(browser, url, income="")
     assert beside(browser, "income")[1] == "Read as empty, and not used."
 

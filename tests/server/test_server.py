@@ -149,7 +149,7 @@ def test_reloading_deciding_and_stopping(start):
             server.says("previous model stays in use")
             assert server.ask("/health")["reload_failed"]
             small("a", "b").save(server.model)  # It lacks the positive class.
-            server.says("no class of this model")
+            server.says("not a class of this model")
             small(1, 2, 3).save(server.model)
             server.says("reloaded")
         finally:

@@ -116,15 +116,15 @@ def test_edit_distance(a, b, edits):
 @pytest.mark.parametrize(
     ("name", "text", "reason"),
     [
-        ("a.rst", "+-----------------+\n| read the mesage |\n+-----------------+\n", "out of line"),
+        ("a.rst", "+-----------------+\n| read the mesage |\n+-----------------+\n", "no longer be aligned"),
         (
             "a.rst",
             "===============  ===\nread the mesage  a\n\nb                c\n===============  ===\n",
-            "out of line",
+            "no longer be aligned",
         ),
-        ("a.rst", "Read the mesage\n===============\n", "out of line"),
-        ("a.py", '"""\nRead the mesage\n---------------\n"""', "out of line"),
-        ("a.adoc", "Read the mesage\n---------------\n", "out of line"),
+        ("a.rst", "Read the mesage\n===============\n", "no longer be aligned"),
+        ("a.py", '"""\nRead the mesage\n---------------\n"""', "no longer be aligned"),
+        ("a.adoc", "Read the mesage\n---------------\n", "no longer be aligned"),
         ("a.adoc", "== Read the mesage\n\nSee <<Read the mesage>>.", "a link refers"),
         ("a.org", "* Read the mesage\n\nSee [[*Read the mesage]].", "a link refers"),
         ("a.unknown", "Read the mesage.", "doesn't know this file's format"),

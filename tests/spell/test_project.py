@@ -73,7 +73,7 @@ def test_a_large_file_in_a_folder_is_passed_over_with_a_note(command, monkeypatc
     monkeypatch.setattr(folders, "MAX_FILE_BYTES", 5)
     write({"a.txt": "the mesage"})
     said = command("spell", "check", ".").err
-    assert "a.txt was not read" in said and "no file of a known format" in said
+    assert "a.txt was not read" in said and "found no file to check" in said
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs the program git")

@@ -175,7 +175,9 @@ def test_a_workers_refusal_names_the_place(client, files, table, command):
     table[-5:].assign(times=[1, 1, -1, 1, 1]).to_csv(files[7], index=False)
     arguments = "--label", "label", "--row-weight", "times", "-o", "m", "--scheduler", client.scheduler.address
     said = command("train", "part*.csv", *arguments, code=2).err
-    assert said.endswith("part7.csv, line 4: \"times\" is '-1', but a row's weight is a number from 0 up.\n")
+    assert said.endswith(
+        "part7.csv, line 4: \"times\" is '-1', but a row's weight must be a number that is 0 or more.\n"
+    )
     assert not (files[0].parent / "m").exists()
     frame = dd.from_pandas(table.assign(times=np.where(table.index == 602, -1, 1)), npartitions=2)
     with pytest.raises(pusu.PusuError, match=r'^partition 1, row 3: "times"'):

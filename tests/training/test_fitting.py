@@ -99,7 +99,7 @@ def test_extreme_weights(table, train, weights, textbook):
     if 1e-12 <= max(weights) <= 1e12:
         sound(train(frame, row_weight="w", textbook=textbook), frame)
     else:
-        with pytest.raises(pusu.PusuError, match=r'weights? in "w" (is past the limit|add up to)'):
+        with pytest.raises(pusu.PusuError, match=r'weights? in "w" (is over the limit|add up to)'):
             train(frame, row_weight="w", textbook=textbook)
 
 

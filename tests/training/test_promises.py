@@ -53,7 +53,7 @@ def test_an_oversampled_class_is_not_memorised(way, plain_auc):
     model = pusu.train(rows, label="y", **options)
     assert model.evaluate(NEW).auc > plain_auc - 0.02
     assert holds(model, NEW)
-    assert "Without copies, the largest class is 81.3%" in str(model.summary)
+    assert "Without duplicate rows, the largest class is 81.3%" in str(model.summary)
     assert (model.predict(NEW) == "k1").mean() > 1.3 * (NEW["y"] == "k1").mean()  # What oversampling is for.
 
 

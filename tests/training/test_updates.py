@@ -169,7 +169,7 @@ def test_a_grid_coarsens_alike_in_any_order(table, tuned, same, monkeypatch, tmp
 def test_pruning_keeps_the_common_words_and_says_so(table, model, asked, monkeypatch):
     monkeypatch.setattr(cells, "MAX_CELLS", 400)
     more = table(100, 1)
-    with pytest.warns(pusu.PusuWarning, match='"text", "multinomial", "bernoulli" went past .* no longer exact'):
+    with pytest.warns(pusu.PusuWarning, match='"text", "multinomial", "bernoulli" had more than .* no longer exact'):
         pruned = pickle.loads(pickle.dumps(model.learn(more)))
     (words,) = (each.tables["words"] for each in pruned._classifier.columns if each.name == "multinomial")
     assert len(words.cells) <= 400
@@ -219,7 +219,7 @@ def test_the_last_row_is_not_forgotten(table, model):
 
 def test_learning_past_the_limit_on_classes_is_refused(table, textbook, monkeypatch):
     monkeypatch.setattr(counts, "MAX_CLASSES", 4)
-    with pytest.raises(pusu.PusuError, match="that makes 5 classes, and the limit is 4"):
+    with pytest.raises(pusu.PusuError, match="would have 5 classes, and the limit is 4"):
         textbook.learn(table(20, 1, "xz"))
 
 
@@ -233,7 +233,7 @@ def test_textbook_strangers_merge_exactly(table, train, textbook, same):
 
 def test_tuned_strangers_keep_the_weights_of_the_largest(table, train, tuned, asked):
     small = table(19, 1, "abd")
-    with pytest.warns(pusu.PusuWarning, match="trained apart.* the largest, model 2"):
+    with pytest.warns(pusu.PusuWarning, match="trained separately.* the largest, model 2"):
         merged = pickle.loads(pickle.dumps(pusu.merge([train(small), tuned])))
     assert merged.summary.pairs.keys() == tuned.summary.pairs.keys()
     assert_allclose(merged.log_joint(asked), tuned.learn(small).log_joint(asked))
@@ -252,7 +252,7 @@ def test_tuned_strangers_keep_the_weights_of_the_largest(table, train, tuned, as
 )
 def test_models_that_disagree_do_not_merge(table, options, cause):
     frame, usual = table(19, gaps=0).select("number", "left", "y"), {"label": "y", "textbook": True}
-    with pytest.raises(pusu.PusuError, match=f"model 1 and model 2 don't merge: .*{cause}"):
+    with pytest.raises(pusu.PusuError, match=f"model 1 and model 2 can't be merged: .*{cause}"):
         pusu.merge([pusu.train(frame, **usual), pusu.train(frame, **usual | options)])
 
 

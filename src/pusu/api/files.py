@@ -38,7 +38,12 @@ def merge(models: Iterable[Model | PathLike]) -> Model:
     classifiers = [load_classifier(model) for model in models]
     files = Counter(Path(model).resolve() for model in models if not isinstance(model, Model))
     if repeated := [path.name for path, times in files.items() if times > 1]:
-        warn(tr("named more than once, and so counted more than once: {repeated}.", repeated=listed(repeated)))
+        warn(
+            tr(
+                "these models were given more than once, so their counts are added more than once: {repeated}.",
+                repeated=listed(repeated),
+            )
+        )
     return model_of(updates.merge(classifiers, names))
 
 
@@ -72,7 +77,11 @@ def update(path: PathLike, change: Callable[[Model], Model]) -> Model:
         model = change(load(path))
         if not isinstance(model, Model):
             raise PusuError(
-                tr("the change must return the new model, as models never change. {path} is as it was.", path=path)
+                tr(
+                    "the function given to update must return the new model, because a model is never changed in "
+                    "place. {path} was not changed.",
+                    path=path,
+                )
             )
         model.save(path)
     finally:

@@ -108,7 +108,7 @@ class NumberModel(Model):
         """Writes one offline HTML page on what the model has learned and, given labelled rows, on its errors."""
         from pusu.report.regression import write_number_report
 
-        check_path(path, tr("the page to write first"))
+        check_path(path, tr("the HTML file to write, as its first argument"))
         asked = self._without(options, "recall", "precision")
         source = None if data is None else self._source(data, asked)
         write_number_report(

@@ -105,7 +105,8 @@ def train(
     if textbook and (meaning or encoder):
         raise PusuError(
             tr(
-                "{meaning} is not for {textbook}: it needs a weight beside the words.",
+                "{meaning} can't be used with {textbook}, because a textbook model has no weights with which to "
+                "combine embeddings and words. Leave one of them out.",
                 meaning=option("meaning"),
                 textbook=option("textbook"),
             )
@@ -162,7 +163,8 @@ def _check_columns(**columns: str | None) -> None:
     if "group" in given and "time" in given:
         raise PusuError(
             tr(
-                "give {group} to predict for new groups, or {time} for later rows, but not both.",
+                "{group} and {time} can't be used together. Use {group} if you will predict for new groups, or {time} "
+                "if you will predict for later rows.",
                 group=option("group"),
                 time=option("time"),
             )
@@ -171,7 +173,7 @@ def _check_columns(**columns: str | None) -> None:
         if folded(given[name]) == folded(given[other]):
             raise PusuError(
                 tr(
-                    '{option} and {other} both name "{given}". Give each its own column.',
+                    '{option} and {other} both name "{given}". They need different columns.',
                     option=option(name),
                     other=option(other),
                     given=given[name],
@@ -187,7 +189,8 @@ def mode_of(
     if not textbook and (smoothing is not None or variance is not None):
         raise PusuError(
             tr(
-                "{smoothing} and {variance} are for {textbook}. The default mode fits its own smoothing.",
+                "{smoothing} and {variance} can only be used with {textbook}. Without it, the smoothing is chosen "
+                "from the data.",
                 smoothing=option("smoothing"),
                 variance=option("variance"),
                 textbook=option("textbook"),
@@ -243,7 +246,8 @@ def train_classifier(
     if found.weight < (1e-200 if rescale_weights else 1e-20) or found.weight > 1e200:
         raise PusuError(
             tr(
-                'the weights in "{row_weight}" add up to {weight:g}. Bring them nearer to 1.',
+                'the weights in "{row_weight}" add up to {weight:g}, which is too extreme to compute with. Rescale '
+                "them so that a typical weight is near 1.",
                 row_weight=row_weight,
                 weight=found.weight,
             )
@@ -251,7 +255,9 @@ def train_classifier(
     if not (rescale_weights or mode.textbook) and found.weight <= MAX_MEAN_OF_SHARES * found.rows:
         rescale_weights = True  # As repeats, weights that add up to 1 would be a single row, and almost no evidence.
         if advise:
-            message = tr('the weights in "{column}" are too small to count rows, so they are rescaled to a mean of 1.')
+            message = tr(
+                'the weights in "{column}" are too small to be numbers of rows, so they are rescaled to a mean of 1.'
+            )
             note(message.format(column=row_weight))
     model_spec, splitter = ModelSpec.of(found, mode, found.rows / found.weight if rescale_weights else 1.0), None
     if model_spec.edges is not None and constraints and constraints.positive is not None:
@@ -300,7 +306,8 @@ def _like(passes: Passes, model: Classifier, label: str | None, row_weight: str 
         if name and folded(name) in map(folded, model.spec.kinds):
             raise PusuError(
                 tr(
-                    '"{name}" is a column that the other model learns from. Name another, or leave out {like}.',
+                    '"{name}" is a feature of the model given with {like}, so it can\'t have another role here. Name '
+                    "another column, or leave out {like}.",
                     name=name,
                     like=option("like"),
                 )

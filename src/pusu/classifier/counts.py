@@ -91,7 +91,8 @@ class Counts:
         if len(classes) > MAX_CLASSES:
             raise PusuError(
                 tr(
-                    "that makes {count:,} classes, and the limit is {limit:,}. Check the label.",
+                    "the model would have {count:,} classes, and the limit is {limit:,}. Check that the label is the "
+                    "right column.",
                     count=len(classes),
                     limit=MAX_CLASSES,
                 )

@@ -37,7 +37,9 @@ FORMAT = "pusu model"
 VERSION = 3  # Earlier formats differ only in what they lack, and in their schema, which data/schema.py migrates.
 MAX_JSON_BYTES = 512 << 20
 MAX_CELLS = 250_000_000  # 4 GB, unpacked.
-_NOT_A_MODEL = translatable("{path} is not a pusu model. `pusu train` makes one, and it comes before the data.")
+_NOT_A_MODEL = translatable(
+    "{path} is not a pusu model. Give the model file first and the data after it. `pusu train` makes a model file."
+)
 _SCHEMA = {"step": pl.Int64, "class": pl.UInt16, "count": pl.Float64}
 _DAMAGE = (
     *(
@@ -70,7 +72,10 @@ def write(classifier: Classifier, file: BinaryIO, path: PathLike) -> None:
     description = json.dumps(_described(classifier), ensure_ascii=False, allow_nan=False).encode()
     spelled = b"[%b]" % b", ".join(_spellings(table.vocabulary, table.keys) for table in tables if table.vocabulary)
     if counts.cells + len(counts.rows.cells) > MAX_CELLS or max(len(description), len(spelled)) > MAX_JSON_BYTES:
-        message = tr("the model is too large to open again, so {path} was not written. Leave columns out.")
+        message = tr(
+            "the model is so large that pusu could not load it again, so {path} was not written. Train on fewer "
+            "columns."
+        )
         raise PusuError(message.format(path=path))
     steps, packed = np.concatenate([table.cells for table in tables]), io.BytesIO()
     classes = steps.astype(np.uint16)

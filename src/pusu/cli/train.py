@@ -21,47 +21,106 @@ from pusu.data.options import ReadOptions
     "kinds",
     multiple=True,
     metavar="COLUMN=KIND",
-    help="In place of the inferred kind: category, number, gaussian, poisson, date, time, set, text, "
-    "multinomial, bernoulli, vector or ignore. For the label: number or category. Repeatable.",
+    help="Set a column's kind instead of letting pusu infer it: category, number, gaussian, poisson, date, time, set, "
+    "text, multinomial, bernoulli, vector or ignore. For the label: number or category. Repeatable.",
 )
-@click.option("--textbook", is_flag=True, help="The plain algorithm: no weights and no pairs.")
-@click.option("--smoothing", type=float, metavar="A", help="With --textbook, added to every count. Default 1.")
-@click.option("--variance", type=click.Choice(["population", "sample"]), help="With --textbook, divide by n or n − 1.")
-@click.option("--smooth-prior", is_flag=True, help="With --textbook, add the smoothing to each class's count too.")
-@click.option("--row-weight", metavar="COLUMN", help="How many times each row occurred.")
-@click.option("--rescale-weights", is_flag=True, help="Bring the row weights to a mean of 1, as survey weights need.")
-@click.option("--group", metavar="COLUMN", help="Says which rows belong together. Fit and estimate for new groups.")
-@click.option("--time", metavar="COLUMN", help="Dates or numbers. Fit and estimate for rows later than these.")
-@click.option("--ignore-blanks", is_flag=True, help="An empty cell is no evidence.")
+@click.option(
+    "--textbook",
+    is_flag=True,
+    help="Use plain naive Bayes as textbooks teach it, with no column weights and no interactions.",
+)
+@click.option(
+    "--smoothing",
+    type=float,
+    metavar="A",
+    help="With --textbook: the pseudocount that is added to every count. The default is 1 (Laplace smoothing).",
+)
+@click.option(
+    "--variance",
+    type=click.Choice(["population", "sample"]),
+    help="With --textbook: whether a variance divides by n (population) or by n − 1 (sample).",
+)
+@click.option(
+    "--smooth-prior",
+    is_flag=True,
+    help="With --textbook: also add the pseudocount to each class's count, which smooths the prior.",
+)
+@click.option("--row-weight", metavar="COLUMN", help="A column that says how many times each row occurred.")
+@click.option(
+    "--rescale-weights", is_flag=True, help="Rescale the row weights to a mean of 1. Use this for survey weights."
+)
+@click.option(
+    "--group",
+    metavar="COLUMN",
+    help="A column that says which rows belong together, such as a customer ID. Cross-validation then holds out whole "
+    "groups.",
+)
+@click.option(
+    "--time",
+    metavar="COLUMN",
+    help="A column of dates or numbers that puts the rows in order. Cross-validation then tests on later rows than it "
+    "trains on.",
+)
+@click.option(
+    "--ignore-blanks",
+    is_flag=True,
+    help="Ignore empty cells. By default, the fact that a cell is empty is used as evidence.",
+)
 @click.option(
     "--monotone",
     multiple=True,
     metavar="COLUMN=DIRECTION",
-    help="increasing or decreasing: the only way in which the --positive class's probability may move as the column "
+    help="Make the probability of the --positive class only rise (increasing) or only fall (decreasing) as the column "
     "rises. Repeatable.",
 )
-@click.option("--positive", metavar="CLASS", help="The class that --monotone is about.")
+@click.option("--positive", metavar="CLASS", help="The class whose probability --monotone constrains.")
 @click.option(
     "--bins",
     multiple=True,
     metavar="COLUMN=A,B",
-    help="Your own ranges: below A, from A to under B, and from B up. For a category, its values in order. Repeatable.",
+    help="Set a column's bin edges: A,B gives the bins below A, from A to under B, and from B up. For a category, "
+    "list its values in order. Repeatable.",
 )
-@click.option("--no-interactions", is_flag=True, help="Add no pairs or rules, so that each column acts by itself.")
-@click.option("--tags", metavar="SEPARATOR", help="The label holds any number of tags, with this between them.")
-@click.option("--meaning", is_flag=True, help="Also read text by a sentence encoder, which is downloaded once.")
-@click.option("--encoder", metavar="NAME_OR_FOLDER", help="The same, with this encoder from the hub or from a folder.")
-@click.option("--like", metavar="MODEL", help="Take everything but the counts from this model, to merge exactly.")
-@click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster, whose workers see the same files.")
+@click.option(
+    "--no-interactions",
+    is_flag=True,
+    help="Add no interactions between columns, so that each column has its own separate effect.",
+)
+@click.option(
+    "--tags",
+    metavar="SEPARATOR",
+    help="Predict several tags for each row (multi-label). SEPARATOR is the text between the tags in the label column.",
+)
+@click.option(
+    "--meaning",
+    is_flag=True,
+    help="Also use sentence embeddings of the text columns. The encoder is downloaded the first time.",
+)
+@click.option(
+    "--encoder",
+    metavar="NAME_OR_FOLDER",
+    help="Like --meaning, but with this encoder: a name on the Hugging Face hub, or a folder.",
+)
+@click.option(
+    "--like",
+    metavar="MODEL",
+    help="Reuse this model's settings, bins and weights, so that the two models can be merged exactly.",
+)
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Count the rows on the Dask cluster at this address. Its workers must be able to read the same files.",
+)
 @read_options
 @json_option
 def train(
     data: tuple[str, ...], output: str, kinds: tuple[str, ...], reading: ReadOptions, as_json: bool, **options: Any
 ) -> None:
-    """Learn to predict one column of a table from the others.
+    """Train a model to predict one column of a table from the others.
 
-    DATA is a CSV, TSV, Parquet, JSON Lines or xlsx file, a glob, a folder of those or of CLASS/DOCUMENT.txt, or - for
-    standard input. Numbers, categories, dates, text and empty cells need no preparing.
+    DATA is one or more CSV, TSV, Parquet, JSON Lines or xlsx files, a glob, a folder, or - for standard input. A folder
+    may hold tables, or a subfolder of .txt documents for each class. Numbers, categories, dates, text and empty cells
+    need no preprocessing.
 
     \b
     Example:

@@ -179,7 +179,10 @@ class Column:
                 cell=self.describe(int(rows[error.args[0]])),
             )
             options = {"order": option("date_order", "dmy"), "kinds": option("kinds")}
-            remedy = tr("Say which with {order} or mdy. If these are not dates, set {kinds}.", **options)
+            remedy = tr(
+                "Give {order} if the day comes first, or mdy if the month does. If these are not dates, set {kinds}.",
+                **options,
+            )
             raise PusuError(sentences(problem, remedy)) from None
         if len(left := np.flatnonzero(np.isnan(values[rows]))):
             values[rows[left]] = dates.from_numbers(written[left].cast(pl.Float64, strict=False).to_numpy())
@@ -204,7 +207,7 @@ class Column:
         weights = self.numbers.values
         if not (weights >= 0).all():
             cell = self.describe(int(np.argmin(weights >= 0)))
-            raise PusuError(tr("{cell}, but a row's weight is a number from 0 up.", cell=cell))
+            raise PusuError(tr("{cell}, but a row's weight must be a number that is 0 or more.", cell=cell))
         return weights
 
     def _filled(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], pl.Series]:

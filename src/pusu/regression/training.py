@@ -104,8 +104,8 @@ def _warn_of_leaks(classifier: Classifier, sample: TrainingSample) -> None:
     strongest = sorted(numbers, key=lambda name: -effects[name])[:10]
     if leaks := [name for name in strongest if abs(rank_correlation(name)) >= LEAK_CORRELATION]:
         message = tr(
-            "by itself, a column gives the label away: {named}. If it won't be known when you predict, leave it "
-            "out with {kinds_example}."
+            "one column by itself predicts the label almost perfectly, which may be leakage: {named}. If it won't be "
+            "known when you predict, leave it out with {kinds_example}."
         )
         named = listed((f'"{name}"' for name in leaks), 5)
         warn(message.format(named=named, kinds_example=option("kinds", {leaks[0]: "ignore"})))

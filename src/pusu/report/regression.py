@@ -111,5 +111,5 @@ def _examples_section(regressor: Regressor, source: Source, decision: DecisionRu
 
     by_batch = score_batches(regressor.classifier, source, decision, largest_errors, labelled=True)
     worst = heapq.nlargest(count, chain.from_iterable(by_batch), key=lambda each: each[0])
-    warning = caution(tr("This section quotes rows of the data. Take care in handing the page on."))
+    warning = caution(tr("This section quotes rows of the data. Check it before you share the page."))
     return Section(tr("The largest errors"), [warning, Cards([card(each) for _, each in worst], "wide")], "mistakes")

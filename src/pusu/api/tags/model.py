@@ -103,7 +103,10 @@ class TagModel(Model):
         scored = one_row(self._classifier.reader, *self._source_and_decision(data, options), row)
         probabilities = self._classifier.probabilities(scored)
         predicted = listed(self._classifier.chosen(probabilities, threshold_of(options))[0]) or tr("none")
-        message = tr("the row's tags are: {tags}. This explains the likeliest, and {option} chooses another.")
+        message = tr(
+            "the row's predicted tags are: {tags}. The most probable one is explained here. Choose another with "
+            "{option}."
+        )
         note(message.format(tags=predicted, option=option("tag")))
         return explain(self._classifier.scored_for(self._classifier.likeliest(probabilities), scored), joint)
 

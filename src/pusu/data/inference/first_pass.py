@@ -141,7 +141,9 @@ def _check_has_columns(table: str, label: str, kinds: Collection[str], ignored: 
             listed(f'"{name}" ({tr(why)})' for name, why in ignored.items()),
             option("kinds", {"COLUMN": "KIND"}),
         )
-        left_out = tr("Left out: {reasons}. {option} brings one back.", reasons=reasons, option=way_back)
+        left_out = tr(
+            "Left out: {reasons}. To use one of them anyway, give {option}.", reasons=reasons, option=way_back
+        )
         raise PusuError(
             sentences(problem, left_out if ignored else tr("Is {option} needed?", option=option("separator")))
         )

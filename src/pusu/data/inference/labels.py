@@ -29,7 +29,10 @@ def settled_label(
         return column.formatted(type="tags", undecided=frozenset()), separator
     insisted, versions = column.name in request.kinds, _versions(total.rows)
     if versions:
-        message = tr("labels with trailing zeros are classes of their own: {labels}. If they are not, drop the zeros.")
+        message = tr(
+            "labels that differ only in trailing zeros are kept as separate classes: {labels}. If they mean the same, "
+            "remove the zeros."
+        )
         note(message.format(labels=listed(sorted(versions), 5)))
     classes = _classes(total.rows, versions, insisted)
     _check_header(parts[0][0], column.name, classes)
@@ -71,9 +74,13 @@ def _classes(rows: Mapping[tuple[str, str], int], versions: frozenset[str], insi
 def _check_header(table: TableReader, label: str, classes: list[str]) -> None:
     if table.heading.has_header and numbers.canonical(label or " ") in classes and not table.in_memory:
         message = tr(
-            '{table}: "{label}" is also one of its own classes. If the first row is data, give {one} or {two}.'
+            '{table}: the column name "{label}" is also one of its own classes, so the file may have no header. If '
+            "the first row is data, give {one} or {two}."
         )
         warn(message.format(table=table.name, label=label, one=option("no_header", True), two=option("names")))
     for marker in [marker for marker in table.options.get("missing", ()) if marker in classes][:1]:
-        message = tr('the label is not read with {missing}, so "{marker}" is a class. {own} skips its rows.')
+        message = tr(
+            '{missing} doesn\'t apply to the label column, so "{marker}" is a class. To skip the rows that have it, '
+            "give {own}."
+        )
         note(message.format(missing=option("missing"), marker=marker, own=option("missing", {label: marker})))
