@@ -12,7 +12,7 @@ help:
 	@echo "make test     run ruff, mypy, import-linter and pytest (one part: make lint, make spell, make pytest)"
 	@echo "make install  only set up $(VENV), with the command at $(BIN)/pusu"
 	@echo "make catalogue  after a change to a translated message: update the Chinese .po file and compile it"
-	@echo "make docs     after a change to what pusu prints: rewrite the outputs in the manual from a real run"
+	@echo "make docs     after a change to what pusu prints: remake the manual's outputs and pictures from a real run"
 	@echo "Add PYTHON=python3.13 or VENV=FOLDER to choose the interpreter or the environment."
 
 install: $(INSTALLED)
@@ -38,7 +38,8 @@ catalogue: $(INSTALLED)
 	$(BIN)/python scripts/update_catalogue.py
 
 docs: $(INSTALLED)
-	PUSU_UPDATE_DOCS=1 $(BIN)/pytest tests/test_docs.py
+	$(BIN)/python scripts/draw_pictures.py
+	PUSU_UPDATE_DOCS=1 $(BIN)/pytest tests/test_docs.py tests/mail/test_manual.py
 
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("pusu needs Python 3.11 or later, and $(PYTHON) is %d.%d. Choose another, as in: make demo PYTHON=python3.11" % sys.version_info[:2])'
