@@ -1,4 +1,4 @@
-"""The recipes in docs/mail.md, with the real programs."""
+"""The recipes in docs/mail.md and docs/mail-server.md, with the real programs."""
 
 import os
 import re
@@ -12,11 +12,12 @@ from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[2] / "docs/mail.md"
+PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("mail.md", "mail-server.md")]
 
 
 def recipe(start):
-    (block,) = re.findall(rf"(?ms)^```(?={re.escape(start)})\w+\n(.*?)^```", PAGE.read_text(encoding="utf-8"))
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    (block,) = re.findall(rf"(?ms)^```(?={re.escape(start)})\w+\n(.*?)^```", text)
     return block
 
 
