@@ -10,6 +10,7 @@ from pusu.data.batch import Batch
 from pusu.stats.targets import MAX_ROWS
 
 TEXT_BYTES = 5 << 19
+BYTES_PER_ENTRY = 6  # An entry of a sparse matrix is as much work as a word of this many bytes.
 
 
 def chunks(batch: Batch, texts: Sequence[str], rows: int = MAX_ROWS, text_bytes: int = TEXT_BYTES) -> list[slice]:
@@ -17,7 +18,8 @@ def chunks(batch: Batch, texts: Sequence[str], rows: int = MAX_ROWS, text_bytes:
     by_rows = even_slices(batch.rows, max(1, min(rows, MAX_ROWS)))
     if not texts or batch.rows < 2:
         return by_rows
-    ends = np.cumsum(np.sum([batch.sizes(column) for column in texts], axis=0))
+    sizes = [batch.sizes(column) * (1 if batch.bags(column) is None else BYTES_PER_ENTRY) for column in texts]
+    ends = np.cumsum(np.sum(sizes, axis=0))
     byte_limits = [span.stop for span in even_slices(int(ends[-1]), text_bytes)[:-1]]
     cuts = {0, *(span.stop for span in by_rows), *np.searchsorted(ends, byte_limits).tolist()}
     return [slice(start, stop) for start, stop in pairwise(sorted(cuts))]

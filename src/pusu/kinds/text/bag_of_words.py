@@ -15,7 +15,7 @@ from pusu.data.batch import Batch
 from pusu.kinds.descriptions import Factor, Phrases, smoothed_share, without_row
 from pusu.kinds.kind import Context, FeatureSpec, Kind, WeightPrior
 from pusu.kinds.reference import Histogram, Observations, Reference, Sample
-from pusu.kinds.text.postings import find, own_counts, owners_of, postings_of, postings_of_matrix, sum_by_text
+from pusu.kinds.text.postings import ALL_ONES, Occurrences, find, own_counts, owners_of, sum_by_text
 from pusu.kinds.text.tokens import MULTIPLIER, Tokens, is_han
 from pusu.kinds.text.top_words import top_tokens
 from pusu.stats.arrays import Bools, Floats, Ints, log, ratio
@@ -213,11 +213,17 @@ class BagOfWords(Kind):
         return Tokens.words(batch, spec.column, simplified=bool(spec.settings.get("simplified")))
 
     @classmethod
-    def postings(cls, spec: FeatureSpec, batch: Batch, text_ids: Ints) -> tuple[CountTable, Tokens | None]:
+    def occurrences(cls, spec: FeatureSpec, batch: Batch) -> tuple[Occurrences, Tokens | None]:
+        """A matrix has no tokens."""
         if (bags := batch.bags(spec.column)) is not None:
-            return postings_of_matrix(bags, text_ids), None
+            return Occurrences.of_matrix(bags), None
         tokens = cls.cut(spec, batch)
-        return postings_of(tokens.singles(text_ids)), tokens
+        return Occurrences(tokens.keys, ALL_ONES, tokens.bounds), tokens
+
+    @classmethod
+    def postings(cls, spec: FeatureSpec, batch: Batch, text_ids: Ints) -> tuple[CountTable, Tokens | None]:
+        words, tokens = cls.occurrences(spec, batch)
+        return words.postings(text_ids), tokens
 
     @classmethod
     def missing(cls, column: str, batch: Batch) -> Bools:

@@ -5,23 +5,43 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pusu.base.cached import cached
+from pusu.data.batch import Batch
 from pusu.kinds.text.bag_of_words import BagOfWords, LeftOut, Log
-from pusu.stats.arrays import Bools, Floats, Ints, ratio
+from pusu.kinds.text.common_words import CommonValues
+from pusu.stats.arrays import Bools, Floats, Ints, log, ratio
 from pusu.stats.count_table import CountTable
 from pusu.stats.score_table import ScoreTable
-from pusu.stats.targets import subtract_counts
+from pusu.stats.targets import Targets, subtract_counts
 
 
 class Multinomial(BagOfWords):
     def likelihood(self, seen: Floats, totals: Floats, texts: Floats, size: Any) -> Floats:
         return ratio(seen + self.mode.smoothing, totals + self.mode.smoothing * size)
 
-    def _log_likelihood_with(self, postings: CountTable, present: Bools, own: LeftOut | None, log: Log) -> ScoreTable:
-        """Σ ln((count + α) / (total + α · vocabulary)). Cells hold ln(count + α) − ln α, which stays sparse."""
-        alpha, rows, times = self.mode.smoothing, len(present), postings.counts
+    def log_likelihood(self, batch: Batch, loo: Targets | None = None) -> ScoreTable:
+        if loo or not self.mode.smoothing:
+            return super().log_likelihood(batch, loo)
+        words, _ = self.occurrences(self.spec, batch)
+        table, known, rare = self._common_values.sum_by_text(words)
+        postings = words.take(rare).postings(np.arange(batch.rows))
+        rare_table, rare_known = self._sum_by_text(postings, self._cell_values(log), batch.rows)
+        denominator = self.totals + self.mode.smoothing * self.size
+        return self._divided(table + rare_table, known + rare_known, denominator, log)
+
+    @cached
+    def _common_values(self) -> CommonValues:
+        return CommonValues(self.word_counts, self._cell_values(log), self.classes)
+
+    def _cell_values(self, log: Log) -> Floats:
+        """ln(count + α) − ln α, which is 0 for a count of 0, and so as sparse as the counts."""
         if log not in self._values:
-            self._values[log] = log(self.word_counts.counts + alpha) - log(alpha)
-        table, known = self._sum_by_text(postings, self._values[log], rows)
+            self._values[log] = log(self.word_counts.counts + self.mode.smoothing) - log(self.mode.smoothing)
+        return self._values[log]
+
+    def _log_likelihood_with(self, postings: CountTable, present: Bools, own: LeftOut | None, log: Log) -> ScoreTable:
+        alpha, rows, times = self.mode.smoothing, len(present), postings.counts
+        table, known = self._sum_by_text(postings, self._cell_values(log), rows)
         denominator = self.totals + alpha * self.size
         if own:
             change = times * (log(own.left + alpha) - log(own.counted + alpha))
@@ -29,9 +49,12 @@ class Multinomial(BagOfWords):
             known = subtract_counts(known, postings.class_totals(rows, times * own.lost))
             size = self.size - own.words_lost[:, None]
             denominator = own.targets.subtract_from(self.totals, own.lengths) + alpha * size
-        return ScoreTable.by_row(
-            table + known[:, None] * (log(alpha) - log(np.where(denominator > 0, denominator, 1))), known > 0
-        )
+        return self._divided(table, known, denominator, log)
+
+    def _divided(self, sums: Floats, known: Floats, denominator: Floats, log: Log) -> ScoreTable:
+        """Σ ln((count + α) / (total + α · vocabulary)), from each text's sum of cell values and its known words."""
+        log_unseen = log(self.mode.smoothing) - log(np.where(denominator > 0, denominator, 1))
+        return ScoreTable.by_row(sums + known[:, None] * log_unseen, known > 0)
 
     def draw(self, classes: Ints, random: "np.random.Generator") -> pl.Series:
         """A text's length is Poisson, with its class's mean length."""

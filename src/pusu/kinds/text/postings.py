@@ -3,14 +3,45 @@
 Postings are a `CountTable` with a text's number in place of the class. They count how often each text has each token.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pusu.base.jit import inline, kernel, numpy_fallback_for
 from pusu.base.parallel import even_slices
 from pusu.data.batch import Bags
+from pusu.data.column import read_only
 from pusu.stats.arrays import Floats, Ints, concatenated_ranges
 from pusu.stats.count_table import CLASS_BITS, CLASS_MASK, CountTable
 from pusu.stats.targets import Targets, runs
+
+
+ALL_ONES = read_only(np.empty(0))  # Stands for amounts that are all 1.
+
+
+class Occurrences(NamedTuple):
+    """The words of some texts, or the entries of a sparse matrix's rows, in order."""
+
+    keys: Ints
+    amounts: Floats  # Read-only, or a kernel would be compiled again.
+    bounds: Ints  # Text i has the keys from bounds[i] up to bounds[i + 1].
+
+    @classmethod
+    def of_matrix(cls, bags: Bags) -> "Occurrences":
+        """A column's key is its number. Entries of 0 are left out."""
+        span = slice(bags.offsets[0], bags.offsets[-1])
+        every = cls(bags.words[span] << CLASS_BITS, bags.counts[span], bags.offsets - bags.offsets[0])
+        return every if every.amounts.min(initial=1) > 0 else every.take(np.flatnonzero(every.amounts))
+
+    def take(self, indices: Ints) -> "Occurrences":
+        """The same texts, with only the occurrences at some sorted indices."""
+        amounts = read_only(self.amounts.take(indices)) if len(self.amounts) else ALL_ONES
+        return Occurrences(self.keys.take(indices), amounts, np.searchsorted(indices, self.bounds))
+
+    def postings(self, text_ids: Ints) -> CountTable:
+        entries = np.repeat(text_ids.astype(np.int64, copy=False), np.diff(self.bounds))
+        entries |= self.keys
+        return _postings_with_amounts(entries, self.amounts) if len(self.amounts) else postings_of(entries)
 
 
 def postings_of(entries: Ints) -> CountTable:
@@ -19,12 +50,8 @@ def postings_of(entries: Ints) -> CountTable:
     return runs(entries)
 
 
-def postings_of_matrix(bags: Bags, text_ids: Ints) -> CountTable:
-    """From the rows of a sparse matrix, whose columns are the words."""
-    span = slice(bags.offsets[0], bags.offsets[-1])
-    entries, counts = bags.words[span] << CLASS_BITS | np.repeat(text_ids, np.diff(bags.offsets)), bags.counts[span]
-    if not counts.all():
-        entries, counts = entries[counts > 0], counts[counts > 0]
+def _postings_with_amounts(entries: Ints, amounts: Floats) -> CountTable:
+    size = int(entries.astype(np.uint16).max()) + 1
     index_bits = len(entries).bit_length()
     if int(entries.max(initial=0)).bit_length() + index_bits < 64:  # Sorting is much faster than argsort.
         entries <<= index_bits
@@ -35,8 +62,7 @@ def postings_of_matrix(bags: Bags, text_ids: Ints) -> CountTable:
     else:
         order = np.argsort(entries, kind="stable")
         entries = entries[order]
-    size = int(text_ids.max(initial=0)) + 1
-    return Targets(np.arange(size), np.ones(size)).count_ranked(entries, counts.take(order))
+    return Targets(np.arange(size), np.ones(size)).count_ranked(entries, amounts.take(order))
 
 
 def find(postings: CountTable, table: CountTable) -> Ints:
