@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -30,7 +31,7 @@ def test_an_onnx_export_of_the_same_model_agrees(encoder):
 
 
 def test_a_vector_does_not_depend_on_the_other_texts(encoder):
-    alone = Encoder(encoder.files)
+    alone = Encoder(encoder.pipeline)
     assert np.vstack([alone.encode([text]) for text in TEXTS]) == pytest.approx(encoder.encode(TEXTS), abs=1e-6)
 
 
@@ -69,6 +70,18 @@ def test_damaged_weights_are_refused(encoder, tmp_path):
     (tmp_path / "model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
     with pytest.raises(pusu.PusuError, match=r"can't be run: .* Name another\.$"):
         load(str(tmp_path), None, "Name another.")
+
+
+def test_offline_with_only_the_files_that_0_1_0_downloaded(encoder, tmp_path):
+    kept = tmp_path / "models--owner--model"
+    (kept / "refs").mkdir(parents=True)
+    (kept / "refs/main").write_text(commit := encoder.files.revision)
+    ignored = shutil.ignore_patterns("tokenizer_config.json", "config_sentence_transformers.json")
+    shutil.copytree(encoder.files.folder, kept / "snapshots" / commit, ignore=ignored, copy_function=os.symlink)
+    program = "from pusu.encoder.encoder import load; print(load('owner/model', None, '').digest)"
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", program], env=offline, capture_output=True, text=True)
+    assert done.stdout.strip() == encoder.digest and "downloading" not in done.stderr
 
 
 def test_offline_with_nothing_cached(tmp_path):

@@ -27,16 +27,19 @@ def bert(path: Path, config: Mapping[str, Any]) -> tuple[Callable[[Array], Array
 
     The embedding table stays out of the graph: it is most of a multilingual model, and would be copied twice.
     """
-    weights = {
-        name.removeprefix("bert."): array.astype(np.float32, copy=False) for name, array in load_file(path).items()
-    }
+    weights = {_current_name(name): array.astype(np.float32, copy=False) for name, array in load_file(path).items()}
     words = weights["embeddings.word_embeddings.weight"]
     positions = weights["embeddings.position_embeddings.weight"] + weights["embeddings.token_type_embeddings.weight"][0]
     return lambda ids: words[ids] + positions[: ids.shape[1]], _graph(weights, config)
 
 
+def _current_name(name: str) -> str:
+    """Checkpoints from TensorFlow call a layer norm's parameters gamma and beta."""
+    return name.removeprefix("bert.").replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
+
+
 def _graph(weights: Mapping[str, Array], config: Mapping[str, Any]) -> bytes:
-    nodes, constants, epsilon = list[NodeProto](), list[TensorProto](), float(config["layer_norm_eps"])
+    nodes, constants, epsilon = list[NodeProto](), list[TensorProto](), float(config.get("layer_norm_eps", 1e-12))
 
     def node(operator: str, *inputs: str | Array, **attributes: Any) -> str:
         """Adds a node, whose inputs are other nodes' outputs or constants, and returns the name of its output."""

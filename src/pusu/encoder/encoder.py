@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 
 from pusu.base.errors import PusuError
 from pusu.base.parallel import cores, even_slices, parallel_imap, stop_if_cancelled
@@ -21,6 +21,7 @@ from pusu.base.translation import tr
 from pusu.encoder.bert import bert
 from pusu.encoder.cache import VectorCache
 from pusu.encoder.files import SAFETENSORS, EncoderFiles, find
+from pusu.encoder.pipeline import Pipeline, UnsupportedStep
 
 TOKENS_PER_BATCH = 512
 CHARACTERS_PER_TOKEN = 32  # An upper bound in practice. It spares the tokenizer the rest of a long text.
@@ -29,12 +30,20 @@ _loading = threading.Lock()
 
 
 class Encoder:
-    def __init__(self, files: EncoderFiles) -> None:
-        self.files, self.digest, self._pools_first_token = files, files.digest(), files.pools_first_token
-        self.max_characters = files.max_tokens * CHARACTERS_PER_TOKEN
+    def __init__(self, pipeline: Pipeline) -> None:
+        files = pipeline.files
+        self.pipeline, self.files, self.digest = pipeline, files, pipeline.digest
+        self.max_characters = pipeline.max_tokens * CHARACTERS_PER_TOKEN
         self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(files.max_tokens)
+        self._tokenizer.enable_truncation(pipeline.max_tokens)
+        if pipeline.lowercase:
+            steps = [normalizers.Lowercase(), *filter(None, [self._tokenizer.normalizer])]
+            self._tokenizer.normalizer = normalizers.Sequence(steps)
+        prompt = self._tokenizer.encode(pipeline.prompt)
+        self._prompt_tokens = len(prompt) - sum(
+            prompt.special_tokens_mask[-1:]
+        )  # With the start mark, but not the end.
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4  # Batches run side by side, on a core each.
@@ -43,7 +52,7 @@ class Encoder:
         if files.weights == files.folder / SAFETENSORS:
             self._embed, graph = bert(files.folder / SAFETENSORS, files.configuration("config.json"))
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self.dimensions = int(self._vectors(np.array([self._tokenizer.encode("a").ids])).shape[1])
+        self.dimensions = int(self._vectors(np.array([self._tokenizer.encode(pipeline.prompt + "a").ids])).shape[1])
         self._caches: dict[int, tuple[VectorCache, threading.Lock]] = {}  # By process: neither survives a fork.
 
     def encode(self, texts: Sequence[str], advance: Advance = lambda _: None) -> Array:
@@ -51,7 +60,7 @@ class Encoder:
         if os.getpid() not in self._caches:
             self._caches.setdefault(os.getpid(), (VectorCache(4 * self.dimensions), threading.Lock()))
         cached, busy = self._caches[os.getpid()]
-        texts = [text[: self.max_characters] for text in texts]
+        texts = [self.pipeline.prompt + text[: self.max_characters] for text in texts]
         keys = [blake2b(text.encode(), digest_size=16).digest() for text in texts]
         # One call at a time uses every core, and finds in the cache what the call before it encoded.
         with busy if cores() > 1 else nullcontext():
@@ -67,10 +76,10 @@ class Encoder:
 
     def by_token(self, text: str) -> tuple[Array, Array]:
         """Each token's (start, stop) in the text, and its share of the text's vector. The shares add up to it."""
-        tokens = self._tokenizer.encode(text[: self.max_characters])
-        states = self._hidden_states(np.array([tokens.ids]))[0]
-        states[1:] *= not self._pools_first_token
-        return np.array(tokens.offsets), states / np.linalg.norm(states.sum(axis=0))
+        prompt = self.pipeline.prompt
+        tokens = self._tokenizer.encode(prompt + text[: self.max_characters])
+        shares = self.pipeline.pool(self._hidden_states(np.array([tokens.ids])), self._prompt_tokens)
+        return (np.array(tokens.offsets) - len(prompt)).clip(min=0), self.pipeline.project(shares)[0]
 
     def _batches(self, texts: list[str]) -> Iterator[tuple[list[int], Array]]:
         """Rows and their token ids. A batch's texts have the same length, so no time goes on padding."""
@@ -87,9 +96,8 @@ class Encoder:
         return batch[0], self._vectors(batch[1])
 
     def _vectors(self, ids: Array) -> Array:
-        states = self._hidden_states(ids)
-        pooled = states[:, 0] if self._pools_first_token else states.sum(axis=1)
-        return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
+        pooled = self.pipeline.pool(self._hidden_states(ids), self._prompt_tokens).sum(axis=1, keepdims=True)
+        return np.asarray(self.pipeline.project(pooled)[:, 0], np.float32)
 
     def _hidden_states(self, ids: Array) -> Array:
         """Texts × tokens × dimensions."""
@@ -97,26 +105,44 @@ class Encoder:
             inputs = {"embeddings": self._embed(ids)}
         else:
             known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            known["position_ids"] = np.indices(ids.shape)[1]
             inputs = {wanted.name: known[wanted.name] for wanted in self._session.get_inputs()}
         return np.asarray(self._session.run(None, inputs)[0])
 
 
-def load(name: str, revision: str | None, way_out: str) -> Encoder:
-    """Each encoder is loaded once in a process. `way_out` ends an error message: it says how to name another."""
+def load(name: str, revision: str | None, way_out: str, digest: str | None = None) -> Encoder:
+    """Each encoder is loaded once in a process. `way_out` ends an error message: it says how to name another.
+
+    `digest` is the one that a model recorded. It tells whether the model's vectors were made as format 2 made them.
+    """
     with _loading:
-        files = _found(name, revision, way_out)
         try:
-            return _loaded(files)
+            return _encoder(_pipeline(_find(name, revision, way_out), digest))
+        except PusuError:
+            raise
+        except UnsupportedStep as step:
+            message = tr(
+                'the encoder "{name}" uses {step}, which pusu lacks, so its vectors would not be its publisher\'s. '
+                "{way_out}"
+            )
+            raise PusuError(message.format(name=name, step=step, way_out=way_out)) from None
         except Exception as error:  # ONNX Runtime, tokenizers and safetensors have no narrower base in common.
             cause = " ".join(str(error).split())[:200]
             raise PusuError(
                 tr(
-                    "the encoder in {folder} can't be run: {cause}. {way_out}",
-                    folder=files.folder,
+                    'the encoder "{name}" can\'t be run: {cause}. {way_out}',
+                    name=name,
                     cause=cause,
                     way_out=way_out,
                 )
             ) from error
 
 
-_found, _loaded = cache(find), cache(Encoder)
+@cache
+def _pipeline(files: EncoderFiles, digest: str | None) -> Pipeline:
+    if digest and (earlier := Pipeline.of_format_2(files)).digest == digest:
+        return earlier
+    return Pipeline.of(files)
+
+
+_find, _encoder = cache(find), cache(Encoder)

@@ -1,22 +1,24 @@
 """Finds an encoder's files, in a folder or on the Hugging Face hub, and reads its configuration."""
 
-import hashlib
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+import onnx
+from huggingface_hub import snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
+from pusu.base.cached import cached
 from pusu.base.errors import PusuError, note
 from pusu.base.translation import tr
 from pusu.encoder.bert import is_bert
 
-MAX_TOKENS = 512
 SAFETENSORS, ONNX = "model.safetensors", ("onnx/model.onnx", "model.onnx")
-_CONFIGURATION = ["config.json", "modules.json", "sentence_bert_config.json", "1_Pooling/config.json", "tokenizer.json"]
+_CONFIGURATION = [
+    *("config.json", "modules.json", "sentence_bert_config.json", "config_sentence_transformers.json"),
+    *("1_Pooling/config.json", "tokenizer.json", "tokenizer_config.json"),
+]
 
 
 @dataclass(frozen=True)
@@ -44,29 +46,31 @@ class EncoderFiles:
         return next((self.folder / name for name in self.weight_names if (self.folder / name).is_file()), None)
 
     @property
-    def complete(self) -> bool:
+    def can_run(self) -> bool:
         return self.tokenizer.is_file() and self.weights is not None
 
     @property
-    def max_tokens(self) -> int:
-        limit = self.configuration("config.json").get("max_position_embeddings", MAX_TOKENS)
-        return int(
-            min(self.configuration("sentence_bert_config.json").get("max_seq_length") or limit, limit, MAX_TOKENS)
-        )
+    def modules(self) -> list[dict[str, str]]:
+        """The steps from text to vector, each with its `type` and the `path` of its folder."""
+        return list(self.configuration("modules.json"))
+
+    @cached
+    def external_weights(self) -> list[str]:
+        """The files, such as model.onnx_data, in which an ONNX model keeps tensors that are not in its own file."""
+        if self.weights is None or self.weights.suffix != ".onnx":
+            return []
+        graph = onnx.load(self.weights, load_external_data=False).graph
+        tensors = [*graph.initializer, *(attribute.t for node in graph.node for attribute in node.attribute)]
+        names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
+        return [(self.weights.parent.relative_to(self.folder) / name).as_posix() for name in sorted(names)]
 
     @property
-    def pools_first_token(self) -> bool:
-        """Whether a text's vector is that of its first token. Otherwise it is the mean of all its tokens'."""
-        pooling = self.configuration("1_Pooling/config.json")
-        return bool(pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls")
-
-    def digest(self) -> str:
-        """SHA-256 of all that the vectors depend on."""
-        digest = hashlib.sha256(f"{self.max_tokens} {self.pools_first_token}".encode())
-        for path in filter(None, [self.tokenizer, self.weights]):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+    def missing_parts(self) -> list[str]:
+        """The files that its other files refer to, and that are not here."""
+        folders = [each["path"] for each in self.modules if each["type"].endswith((".Pooling", ".Dense"))]
+        dense = [f"{each['path']}/{SAFETENSORS}" for each in self.modules if each["type"].endswith(".Dense")]
+        wanted = [*(f"{folder}/config.json" for folder in folders), *dense, *self.external_weights]
+        return [name for name in wanted if not (self.folder / name).is_file()]
 
 
 def find(name: str, revision: str | None, way_out: str) -> EncoderFiles:
@@ -75,11 +79,12 @@ def find(name: str, revision: str | None, way_out: str) -> EncoderFiles:
         files = EncoderFiles(Path(name).expanduser().resolve())
     else:
         files = _from_hub(name, revision, way_out)
-    if not files.complete:
+    if not files.can_run:
         raise PusuError(
             tr(
                 '"{name}" is not a sentence encoder that pusu can run. It needs tokenizer.json, and either '
-                "{onnx} or a BERT model's config.json and {safetensors}. {way_out}",
+                "{onnx} or a BERT model's config.json and {safetensors}. Other models can be exported with "
+                "`optimum-cli export onnx`. {way_out}",
                 name=name,
                 onnx=ONNX[0],
                 safetensors=SAFETENSORS,
@@ -90,20 +95,24 @@ def find(name: str, revision: str | None, way_out: str) -> EncoderFiles:
 
 
 def _from_hub(name: str, revision: str | None, way_out: str) -> EncoderFiles:
-    def snapshot(patterns: list[str], **options: Any) -> EncoderFiles:
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, **options))
+    def snapshot(patterns: list[str]) -> EncoderFiles:
+        folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
         return EncoderFiles(folder, folder.name)
 
+    kept = None
     try:
-        with suppress(OSError):
-            if (files := snapshot(_CONFIGURATION, local_files_only=True)).complete:
-                return files
-        note(tr("downloading the encoder {name} from the Hugging Face hub. It is kept for later runs.", name=name))
+        if isinstance(tokenizer := try_to_load_from_cache(name, "tokenizer.json", revision=revision), str):
+            cached_files = EncoderFiles(folder := Path(tokenizer).parent, folder.name)
+            kept = cached_files if cached_files.can_run else None
+        if kept is None:
+            note(tr("downloading the encoder {name} from the Hugging Face hub. It is kept for later runs.", name=name))
+        elif (kept.folder / "tokenizer_config.json").is_file() and not kept.missing_parts:
+            return kept  # Nearly every model has that file. A copy that lacks it is from 0.1.0, which fetched less.
         files = snapshot(_CONFIGURATION)
         for weights in files.weight_names:
-            if not files.complete:
+            if not files.can_run:
                 files = snapshot([weights])
-        return files
+        return snapshot(files.missing_parts) if files.can_run and files.missing_parts else files
     except HFValidationError:
         raise PusuError(
             tr(
@@ -113,6 +122,8 @@ def _from_hub(name: str, revision: str | None, way_out: str) -> EncoderFiles:
             )
         ) from None
     except Exception as error:  # The hub's client raises those of whichever HTTP library it uses.
+        if kept:
+            return kept
         status = getattr(getattr(error, "response", getattr(error.__cause__, "response", None)), "status_code", None)
         if status in (401, 403, 404):
             message = tr(

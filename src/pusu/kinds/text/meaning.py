@@ -143,7 +143,8 @@ def _recorded_encoder(settings: Settings) -> "Encoder":
         encoder=settings["encoder"],
     )
     copy = os.environ.get("PUSU_ENCODER")
-    encoder = _load(copy, None, way_out) if copy else _load(settings["encoder"], settings["revision"], way_out)
+    name, revision = (copy, None) if copy else (settings["encoder"], settings["revision"])
+    encoder = _load(name, revision, way_out, settings["digest"])
     if encoder.digest != settings["digest"] or encoder.dimensions != settings["dimensions"]:
         raise PusuError(
             tr(
@@ -155,7 +156,7 @@ def _recorded_encoder(settings: Settings) -> "Encoder":
     return encoder
 
 
-def _load(name: str, revision: str | None, way_out: str) -> "Encoder":
+def _load(name: str, revision: str | None, way_out: str, digest: str | None = None) -> "Encoder":
     with needs_extra("meaning", tr("reading text by its meaning")):
         from pusu.encoder.encoder import load
-    return load(name, revision, way_out)
+    return load(name, revision, way_out, digest)
