@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from pusu.base.jit import Kernel, kernel, numpy_fallback_for
 
@@ -63,6 +64,25 @@ def test_with_no_cache_folder_to_write_to_a_private_temporary_one_is_used(tmp_pa
     (cache,) = tmp_path.glob("pusu-cache-*")
     cache.chmod(0o777)
     assert compiles()
+
+
+@pytest.mark.parametrize(("suffix", "kept_bytes"), [("nbi", 0), ("nbc", 40)])
+def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, suffix, kept_bytes):
+    (tmp_path / "trial.py").write_text(KERNELS)
+    program = PROGRAM.replace("ratio(3, 4), ratio(1.0, 0.0), ", "")
+    run(program, tmp_path, NUMBA_CACHE_DIR="cache")
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    os.truncate(path, kept_bytes)
+    again, then = (run(program, tmp_path, NUMBA_CACHE_DIR="cache") for _ in range(2))
+    assert again.stdout == then.stdout == "2\n"
+    assert "compiling" in again.stderr and then.stderr == ""
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
+    (tmp_path / "trial.py").write_text(KERNELS)
+    full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    assert run(full_disk + PROGRAM, tmp_path, NUMBA_CACHE_DIR="cache").stdout == "1.5 inf 2\n"
+    assert list(tmp_path.rglob("*.nbi")) and not list(tmp_path.rglob("*.nbc"))
 
 
 def test_a_small_table_is_learned_and_scored_without_numba(tmp_path):

@@ -12,9 +12,11 @@ import pusu
 from pusu.base.jit import Kernel
 from pusu.classifier.decisions import _argmax_first, normalised
 from pusu.classifier.reasons import _keep_strongest
+from pusu.data.column import read_only
 from pusu.data.distinct import distinct
 from pusu.data.source import open_source
-from pusu.kinds.text.postings import owners_of, postings_of, sum_by_text
+from pusu.kinds.text.common_words import CommonValues
+from pusu.kinds.text.postings import ALL_ONES, Occurrences, owners_of, postings_of, sum_by_text
 from pusu.kinds.text.tokens import Tokens
 from pusu.stats.count_table import CountTable
 from pusu.stats.density import normal_log_pdf_table
@@ -159,3 +161,23 @@ def test_cutting_and_scoring_texts(texts):
         return results
 
     assert_same_either_way(work)
+
+
+@quick
+@given(generators, st.integers(1, 40), st.booleans())
+def test_scoring_common_words(random, vocabulary, has_amounts):
+    counts = postings_of(random.integers(vocabulary, size=60) << 16 | random.integers(3, size=60))
+    values, keys, bounds = np.log(counts.counts + 0.1), random.integers(50, size=30) << 16, np.array([0, 7, 7, 30])
+    words = Occurrences(keys, read_only(random.random(30)) if has_amounts else ALL_ONES, bounds)
+    with mock.patch("pusu.kinds.text.common_words.MAX_WORDS", 8):
+        common = CommonValues(counts, values, 3)
+    assert_same_either_way(lambda: common.sum_by_text(words))
+
+    def by_postings(some):
+        postings = some.postings(np.arange(3))
+        return sum_by_text(postings, postings.counts, counts, values, (3, 3))
+
+    sums, known, rare = common.sum_by_text(words)
+    of_rare, of_all = by_postings(words.take(rare)), by_postings(words)
+    np.testing.assert_allclose(sums + of_rare[0], of_all[0], atol=1e-12)
+    np.testing.assert_allclose(known + of_rare[1], of_all[1], atol=1e-12)

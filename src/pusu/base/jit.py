@@ -116,7 +116,34 @@ def _cached_on_disk(dispatcher: Any) -> Any:
             config.CACHE_DIR = _private_folder()
             dispatcher.enable_caching()
         config.CACHE_DIR = configured
+    dispatcher._cache = _OptionalCache(dispatcher._cache)
     return dispatcher
+
+
+class _OptionalCache:
+    """Numba's cache of one kernel, for which a damaged file or a full disk only means compiling again."""
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return self._cache.load_overload(*arguments)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            return self._empty_index()
+
+    def save_overload(self, *arguments: Any) -> None:
+        try:
+            self._cache.save_overload(*arguments)
+        except Exception:  # The index is saved first, so it may now name a file that holds an older kernel.
+            self._empty_index()
+
+    def _empty_index(self) -> None:
+        with suppress(OSError):
+            self._cache.flush()
 
 
 def _private_folder() -> str:

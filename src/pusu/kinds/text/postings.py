@@ -15,7 +15,6 @@ from pusu.stats.arrays import Floats, Ints, concatenated_ranges
 from pusu.stats.count_table import CLASS_BITS, CLASS_MASK, CountTable
 from pusu.stats.targets import Targets, runs
 
-
 ALL_ONES = read_only(np.empty(0))  # Stands for amounts that are all 1.
 
 
