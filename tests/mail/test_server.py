@@ -87,7 +87,7 @@ def test_the_report_s_rows_add_up_as_postal_adds_them(address, shared_db, prize,
 def test_rounding_never_carries_a_score_over_the_threshold(shared_db, prize):
     just_above = SpamFilter(shared_db).score(prize).p_spam + 1e-7
     check = spamd.first_line(b"CHECK SPAMC/1.5")
-    reply = spamd.answer(SpamFilter(shared_db, spam_above=just_above), check, prize, allow_tell=False)
+    reply = spamd.reply_to(SpamFilter(shared_db, spam_above=just_above), check, prize, allow_tell=False)
     assert reply == OK + b"Spam: False ; 11.8 / 11.9\r\n\r\n"
 
 
@@ -117,7 +117,7 @@ def test_compression_does_not_lift_the_limit(trained, monkeypatch):
     monkeypatch.setattr(spamd, "MAX_MESSAGE", 1000)
     with pytest.raises(spamd.RequestError, match="is over"):
         check = spamd.Request("CHECK", (1, 5), {"compress": "zlib"})
-        spamd.answer(trained, check, zlib.compress(bytes(1001)), allow_tell=False)
+        spamd.reply_to(trained, check, zlib.compress(bytes(1001)), allow_tell=False)
 
 
 PIECES = [b"Content-length: ", b"3", b"\r\n", b"Compress: zlib", b"Set: local", b":"]

@@ -7,13 +7,16 @@ Value = TypeVar("Value")
 
 
 class cached(Generic[Value]):
-    """Python 3.11's `cached_property` has one lock for all instances, so threads would take turns to compute."""
+    """A cached property that takes no lock.
+
+    Python 3.11's `cached_property` shares one lock among all instances, so threads would have to take turns.
+    """
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self._compute = compute
         self.__doc__ = compute.__doc__
 
     def __get__(self, instance: Any, owner: type | None = None) -> Value:
-        # Where two threads compute it at once, both get the first one's, as other values may hold it by identity.
+        # If two threads compute it at once, both return the first result, since other code may compare it by identity.
         value: Value = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
         return value

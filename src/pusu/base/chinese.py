@@ -6,6 +6,9 @@ from pathlib import Path
 
 @cache
 def simplified() -> dict[int, int]:
-    """A table for `str.translate`. It is part of the tokenisers, and so of the stored formats: it never changes."""
+    """The `str.translate` table from traditional to simplified characters.
+
+    Stored models depend on it, so it must never change.
+    """
     lines = Path(__file__).with_name("chinese.txt").read_text(encoding="utf-8").splitlines()
     return str.maketrans(lines[-2], lines[-1])

@@ -8,7 +8,7 @@ _MIN_BYTES_FOR_LEGACY = 50
 
 
 def guess_encoding(data: bytes) -> str | None:
-    """A codec's name, or None if the bytes are not text. They may stop in the middle of a character."""
+    """The name of the bytes' codec, or None if they are not text. The bytes may end in the middle of a character."""
     if b"\0" not in data[:4096] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         # UTF-8 needs no guess, and chardet takes a quarter of a second to load. A few invalid bytes are damage.
         text = codecs.utf_8_decode(data, "replace", False)[0]

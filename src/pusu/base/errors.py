@@ -48,6 +48,7 @@ def warn(message: str, category: type[PusuWarning] = PusuWarning) -> None:
 
 
 def note(message: str) -> None:
+    """Reports an assumption or a delay, as a `Note` warning."""
     warn(message, Note)
 
 
@@ -56,7 +57,7 @@ command_line = ContextVar("command_line", default=False)
 
 
 def option(name: str, value: object = None) -> str:
-    """An option as the user would give it, for a message: a flag on the command line, and else a keyword argument.
+    """An option as the user would write it, for a message: a flag on the command line, or a keyword argument in Python.
 
     >>> option("min_probability"), option("leave_one_out", True), option("kinds", {"age": "number"})
     ('`min_probability`', '`leave_one_out=True`', "`kinds={'age': 'number'}`")
@@ -107,12 +108,12 @@ def system_reason(error: OSError) -> str:
 
 
 class MissingExtra(PusuError, ImportError):
-    """Also an ImportError, which is what `try: import pusu.sklearn` expects."""
+    """An optional dependency is not installed. This is also an ImportError, so `except ImportError` catches it."""
 
 
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Wraps the imports of an optional dependency."""
+    """Wraps the imports of an optional dependency, and says what to install if it is missing."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Atomic writes: a file is replaced completely or not at all."""
 
 import glob
 import os
@@ -18,7 +18,7 @@ PathLike = str | os.PathLike[str]
 
 
 def file_signature(path: PathLike) -> object:
-    """Something that differs once a file has been changed or replaced. An empty file is like none."""
+    """A value that changes when the file is modified or replaced. None for a missing or empty file."""
     with suppress(OSError):
         about = Path(path).stat()
         return (about.st_ino, about.st_size, about.st_mtime_ns) if about.st_size else None
@@ -28,9 +28,9 @@ def file_signature(path: PathLike) -> object:
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Gives a file that takes the place of `path` only once the block has ended without an error."""
-    with _refusing(path):
+    with _reporting_write_errors(path):
         if not _is_device(path):
-            yield from _replacing(Path(path).resolve())
+            yield from _write_and_replace(Path(path).resolve())
             return
         from tempfile import TemporaryFile
 
@@ -42,10 +42,10 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def check_writable(path: PathLike) -> None:
-    """Refuses now what `atomic_write` would refuse after the work."""
+    """Raises an error if `atomic_write` would fail, so that the user finds out before the work is done."""
     from tempfile import TemporaryFile
 
-    with _refusing(path):
+    with _reporting_write_errors(path):
         if not _is_device(path):
             TemporaryFile(dir=Path(path).resolve().parent).close()
 
@@ -55,7 +55,8 @@ def _is_device(path: PathLike) -> bool:
 
 
 @contextmanager
-def _refusing(path: PathLike) -> Iterator[None]:
+def _reporting_write_errors(path: PathLike) -> Iterator[None]:
+    """Turns an OSError into a PusuError that names the file."""
     try:
         yield
     except BrokenPipeError:
@@ -65,7 +66,7 @@ def _refusing(path: PathLike) -> Iterator[None]:
         raise PusuError(message) from None
 
 
-def _replacing(target: Path) -> Iterator[BinaryIO]:
+def _write_and_replace(target: Path) -> Iterator[BinaryIO]:
     prefix = f".{target.name[:48]}."
     _remove_abandoned(target.parent, prefix)
     temporary = target.with_name(f"{prefix}{os.urandom(4).hex()}.part")
@@ -87,7 +88,7 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
 
 
 def _copy_owner(target: Path, file: BinaryIO) -> None:
-    """As far as this user may: root can set the owner, and others only a group that they belong to."""
+    """Gives the new file the target's owner and group, as far as this user is allowed to."""
     about = target.stat()
     for owner in (-1, about.st_uid) if sys.platform != "win32" else ():
         with suppress(OSError):
@@ -106,6 +107,7 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
 
 
 def _lock(file: BinaryIO) -> bool:
+    """Tries to lock the file without waiting. Returns whether it succeeded."""
     if sys.platform == "win32":
         return True  # Windows refuses to remove a file that is open.
     import fcntl

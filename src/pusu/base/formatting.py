@@ -23,7 +23,7 @@ def width(text: str) -> int:
 
 
 def table(rows: Sequence[Sequence[object]], align: str = "<") -> str:
-    """`align` has `<` or `>` for each of the first columns; the others are right-aligned."""
+    """Rows as aligned text. `align` has `<` or `>` for each of the first columns, and the others are right-aligned."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     sides = align.ljust(len(widths), ">")
@@ -41,19 +41,19 @@ def shortened(name: object, limit: int = 40) -> str:
 
 
 def format_count(rows: float) -> str:
-    """A count of rows, which row weights may have made a fraction."""
+    """Formats a number of rows, with one decimal if row weights have made it fractional."""
     return f"{rows:,.1f}".removesuffix(".0")
 
 
 def format_odds_factor(factor: float) -> str:
-    """What some evidence multiplies the odds by."""
+    """Formats the factor by which some evidence multiplies the odds, such as "×2.5"."""
     if math.isinf(factor):
         return tr("certain")
     return f"×{factor:.1f}" if factor < 9.95 else f"×{factor:,.0f}" if factor < 10_000 else tr("over ×10,000")
 
 
 def percent(share: SupportsFloat | None, decimals: int = 1, *, trim: bool = False) -> str:
-    """Only 0 and 1 are written as 0% and 100%. `trim` drops trailing zeros."""
+    """Formats a share as a percentage. Only exactly 0 and 1 become 0% and 100%. `trim` drops trailing zeros."""
     if share is None:
         return "-"
     share = round(share, 12) if isinstance(share, float) and not trim else share  # Float error in summed weights.
@@ -66,5 +66,5 @@ def percent(share: SupportsFloat | None, decimals: int = 1, *, trim: bool = Fals
 
 
 def rounded_percent(share: float) -> str:
-    """For a sentence: to about two digits."""
+    """A percentage with about two significant digits, for use in a sentence."""
     return percent(share, 1, trim=True) if share < 0.095 or share > 0.99 else percent(share, 0)

@@ -16,7 +16,7 @@ def install() -> None:
 
 
 def ignore() -> None:
-    """For when the work is done, and an exit code that says otherwise would be false."""
+    """Ignores further interrupts. Called once the work is done, when an "interrupted" exit code would be wrong."""
     for number in signal.SIGINT, signal.SIGTERM:
         if signal.getsignal(number) is _interrupt:
             signal.signal(number, signal.SIG_IGN)
@@ -35,7 +35,10 @@ def _interrupt(number: int, frame: Any) -> None:
 
 
 def _raise_again(unraisable: Any) -> None:
-    """Python prints and drops an exception in a finaliser or a ctypes callback, and Numba's compiler runs many."""
+    """Raises an interrupt again if Python dropped it.
+
+    Python prints and drops an exception in a finaliser or a ctypes callback, and Numba's compiler runs many.
+    """
     if not isinstance(unraisable.exc_value, KeyboardInterrupt):
         if not received:  # Objects that an interrupt left half built often fail as they are collected.
             sys.__unraisablehook__(unraisable)

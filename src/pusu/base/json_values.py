@@ -9,11 +9,12 @@ from typing import Any
 
 
 def as_json(value: object) -> str:
-    """A dataclass's fields are its keys, except those that start with `_`. JSON has no infinity: it is null."""
+    """The value as JSON. A dataclass becomes an object without its private fields, and infinity becomes null."""
     return json.dumps(json_compatible(value), ensure_ascii=False, allow_nan=False)
 
 
 def json_compatible(value: Any) -> Any:
+    """The value converted to the dicts, lists and scalars that `json.dumps` accepts."""
     if isinstance(value, str | int | None):
         return value
     if isinstance(value, float | Fraction):

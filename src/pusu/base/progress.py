@@ -17,5 +17,5 @@ listener: ContextVar[Listener] = ContextVar("listener", default=_no_progress)
 
 
 def track(title: str, total: float | None = None) -> AbstractContextManager[Advance]:
-    """`with track("Counting", rows) as advance`, then `advance(amount)` as the work gets done."""
+    """Reports progress. Use `with track("Counting", rows) as advance`, and call `advance(amount)` as work is done."""
     return listener.get()(title, total)

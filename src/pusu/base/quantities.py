@@ -25,7 +25,7 @@ _HUGE_EXPONENT = re.compile(r"[eE][+-]?0*[^\D0]\d{3}")
 
 
 def to_fraction(value: object, place: str) -> Fraction:
-    """The fraction that `value` stands for. `place` names it in an error."""
+    """Converts a number or its text to an exact fraction. `place` says what the value is, for error messages."""
     if isinstance(value, Rational):
         return bounded(Fraction(int(value.numerator), int(value.denominator)))
     if isinstance(value, Real) and math.isfinite(value):
@@ -114,7 +114,7 @@ def bounded(number: Fraction) -> Fraction:
 
 
 def fraction(number: Fraction) -> str:
-    """ "a/b" if that is short, and otherwise four significant digits."""
+    """Formats a fraction as "a/b" if that is short, and otherwise as a decimal with four significant digits."""
     if len(str(number)) <= 21:
         return str(number)
     return f"≈{Context(prec=4).divide(number.numerator, number.denominator).normalize():g}"

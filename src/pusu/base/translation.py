@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
-LANGUAGES = {"en": "en", "zh": "zh-CN"}  # Each one's tag in HTML.
+LANGUAGES = {"en": "en", "zh": "zh-CN"}  # Each language's value for HTML's `lang` attribute.
 LANGUAGE_VARIABLE = "PUSU_LANG"
 LOCALE_FOLDER = Path(__file__).with_name("locale")
 DOMAIN = "pusu"
@@ -52,12 +52,12 @@ def trn(singular: str, plural: str, count: float, /, **values: object) -> str:
 
 
 def translatable(message: str) -> str:
-    """Marks a message for the catalogue, where `tr` gets it later, from a variable."""
+    """Marks a message for the catalogue without translating it. Pass it to `tr` when it is used."""
     return message
 
 
 def sentences(*each: str) -> str:
-    """Those that are not empty, as a paragraph. A full-width stop needs no space after it."""
+    """Joins the non-empty sentences into a paragraph, with no space after Chinese punctuation."""
     return reduce(lambda text, more: text + " " * (text[-1] not in "。？！") + more, [*filter(None, each)] or [""])
 
 

@@ -1,4 +1,4 @@
-"""The flags that say how to decide, shared by every command that answers."""
+"""The flags that control how probabilities become predictions, shared by every command that predicts."""
 
 from collections.abc import Callable, Iterable
 from functools import wraps
@@ -78,10 +78,10 @@ def decision_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def deployed_decision_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The same without `--leave-one-out`, for a model that will see only new rows."""
+    """Like `decision_options`, but without `--leave-one-out`, for a model that will see only new rows."""
 
     @wraps(command)
-    def gathered(*arguments: Any, **options: Any) -> Any:
+    def wrapper(*arguments: Any, **options: Any) -> Any:
         prior, costs = options.pop("prior"), options.pop("cost")
         deciding = {
             "prior": "balanced" if prior == ("balanced",) else assignments(prior, "--prior", "CLASS=P"),
@@ -91,12 +91,12 @@ def deployed_decision_options(command: Callable[..., Any]) -> Callable[..., Any]
         return command(*arguments, deciding=deciding, **options)
 
     for flag in reversed(_FLAGS):
-        gathered = flag(gathered)
-    return gathered
+        wrapper = flag(wrapper)
+    return wrapper
 
 
 def assignments(texts: Iterable[str], flag: str, form: str) -> dict[str, str]:
-    """Reads `NAME=VALUE`. A name ends at the last `=`, as `<=50K` may be one."""
+    """Parses `NAME=VALUE` arguments into a dict. A name ends at the last `=`, since it may be a class like `<=50K`."""
     pairs: dict[str, str] = {}
     for text in texts:
         name, _, value = text.rpartition("=")

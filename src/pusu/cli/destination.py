@@ -27,7 +27,7 @@ def check_destination(output: str | None, inputs: Iterable[str]) -> None:
 
 
 def check_model_destination(output: str | None, inputs: Iterable[str]) -> None:
-    """After `pusu train old.csv -o new.csv`, a model would stand where the rows had been."""
+    """Also refuses a data file's name, since `pusu train old.csv -o new.csv` would overwrite rows with a model."""
     from pusu.data.io.suffixes import named_as_table
 
     check_destination(output, inputs)

@@ -67,7 +67,7 @@ def command_language(arguments: list[str]) -> Iterator[None]:
     """Sets the language for the whole process, so that every thread and worker process has it.
 
     The flag is read before Click parses anything, since help and usage errors are translated too. Click refuses a
-    language that there is not.
+    language that pusu doesn't have.
     """
     words = [part for each in takewhile("--".__ne__, arguments) for part in re.split("(?<=^--lang)=", each)]
     asked = [value for flag, value in pairwise(words) if flag == "--lang" and value in LANGUAGES]
@@ -112,7 +112,10 @@ def with_language(original: Command) -> Command:
 
 
 def translated_help(docstring: str, translate: Callable[[str], str] = tr) -> str:
-    """Each paragraph is a message. In a block that Click doesn't wrap, each line is, except for example commands."""
+    """Translates a command's help, a paragraph at a time.
+
+    A block that Click doesn't wrap is translated a line at a time, except for its example commands.
+    """
 
     def paragraph(text: str) -> str:
         if not text.startswith("\b"):

@@ -1,4 +1,7 @@
-"""The two commands that a mail server runs. Their exit codes steer mail, so no failure may end with the usual ones."""
+"""The two commands that a mail server runs.
+
+Their exit codes decide what happens to mail, so failures get codes of their own.
+"""
 
 import sys
 from typing import Any, NoReturn
@@ -42,7 +45,7 @@ class _Delivery(click.Command):
 
 
 class Check(_Delivery):
-    """Any failure exits with 3, since 1 and 2 are verdicts."""
+    """A command that exits with 3 on any failure, since 1 and 2 are verdicts."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -54,7 +57,7 @@ class Check(_Delivery):
 
 
 class Filter(_Delivery):
-    """The callback turns `message` into the output. On any failure the message goes on as it came."""
+    """A command that turns `message` into its output. On any failure it writes the message unchanged."""
 
     def invoke(self, ctx: click.Context) -> None:
         output, failure = b"", ctx.meta.get(_USAGE_ERROR)

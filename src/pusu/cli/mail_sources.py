@@ -15,7 +15,7 @@ Mail = Iterator[tuple[str, bytes]]  # Each message's source and bytes.
 
 
 def check_paths(paths: tuple[str, ...]) -> None:
-    """Called before any work, so that a typo in the last path doesn't leave it half done."""
+    """Checks that every path exists before any work starts, so that a typo can't leave the work half done."""
     if paths.count("-") > 1:
         raise PusuError(tr("standard input holds one message, so give - only once."))
     for path in paths:

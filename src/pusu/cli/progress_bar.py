@@ -35,7 +35,7 @@ def progress_bar(title: str, total: float | None) -> Iterator[Advance]:
 
 @contextmanager
 def _bar(title: str, total: float | None) -> Iterator[Advance]:
-    """Work within other work, as encoding is within counting, gets another line of the same display."""
+    """Shows one bar. A nested task, such as encoding within counting, gets another line of the same display."""
     from rich.markup import escape
 
     with _lock:

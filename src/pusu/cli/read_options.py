@@ -50,15 +50,15 @@ def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the flags, and passes the command those that were given as one argument, `reading`."""
 
     @wraps(command)
-    def gathered(*arguments: Any, **options: Any) -> Any:
+    def wrapper(*arguments: Any, **options: Any) -> Any:
         given = {name: options.pop(name) for name in ReadOptions.__annotations__}
         given["missing"] = list(given["missing"]) or None
         reading = {name: value for name, value in given.items() if value is not None}
         return command(*arguments, reading=reading, **options)
 
     for flag in reversed(_FLAGS):
-        gathered = flag(gathered)
-    return gathered
+        wrapper = flag(wrapper)
+    return wrapper
 
 
 tag_option = click.option(

@@ -18,7 +18,7 @@ def data_or_row(arguments: Sequence[str], model: "pusu.Model") -> list[str] | di
 
 
 def _is_cell(argument: str, columns: Iterable[str]) -> bool:
-    """A path may have `=` in it too, as in year=2024/*.csv. It stays a path where it matches no file."""
+    """Whether an argument is COLUMN=VALUE, and not a path with `=` in it, such as year=2024/*.csv."""
     name, equals, _ = argument.replace("＝", "=").partition("=")
     if not equals or glob.glob(glob.escape(argument)) or glob.glob(argument):  # noqa: PTH207
         return False
@@ -26,7 +26,7 @@ def _is_cell(argument: str, columns: Iterable[str]) -> bool:
 
 
 def _row(arguments: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
-    """A name ends at the first `=`, unless one of the model's columns has `=` in its name."""
+    """Parses COLUMN=VALUE arguments. A name ends at the first `=`, unless it is a column with `=` in its name."""
     odd = sorted((name for name in columns if "=" in name or "＝" in name), key=len, reverse=True)
     row: dict[str, str] = {}
     for argument in arguments:

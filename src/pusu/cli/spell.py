@@ -98,10 +98,10 @@ def suggest(words: Sequence[str], limit: int, model: str | None, word_lists: Seq
         results = [{"word": word, "suggestions": found} for word, found in answers]
         click.echo(json.dumps(results, ensure_ascii=False, default=vars))
     else:
-        click.echo("\n\n".join(_working(word, suggestions) for word, suggestions in answers))
+        click.echo("\n\n".join(_suggestion_table(word, suggestions) for word, suggestions in answers))
 
 
-def _working(word: str, suggestions: "list[Suggestion]") -> str:
+def _suggestion_table(word: str, suggestions: "list[Suggestion]") -> str:
     if not suggestions:
         return tr("{word}: no known word is similar to it", word=printable(word))
     rows = [[word, tr("prior"), tr("likelihood"), tr("joint"), tr("posterior")]]
@@ -188,7 +188,10 @@ def _sure_corrections(project: "Project", review: "Review") -> "Iterable[tuple[T
 def _chosen_corrections(
     project: "Project", speller: "Speller", review: "Review", word_lists: Sequence[str]
 ) -> "Iterable[tuple[TextFile, str]]":
-    """Each file comes as soon as its questions are answered, so that Ctrl-C loses only the answers for the last."""
+    """Asks about each file's words, and yields it with its corrected text.
+
+    Each file is yielded as soon as it is done, so that Ctrl-C loses only the answers for the current one.
+    """
     from pusu.cli.spell_questions import Questions
     from pusu.spell.documents.settings import WORD_LIST
     from pusu.spell.fixing import apply_corrections

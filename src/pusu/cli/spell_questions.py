@@ -20,7 +20,10 @@ _CONTEXT = 35  # Characters shown on either side of the word.
 
 
 class Questions:
-    """Questions go to standard error, so that a diff can be piped. The end of the input is the same as `q`."""
+    """Asks the user about corrections.
+
+    Questions go to standard error, so that a diff can be piped. The end of the input is the same as `q`.
+    """
 
     def __init__(self, speller: Speller, review: Review, word_list: Path) -> None:
         self._speller, self._review, self._word_list = speller, review, word_list

@@ -1,4 +1,4 @@
-"""Standard output that fails: on a full disk, or into a closed pipe."""
+"""Handles failures of standard output, such as a full disk or a closed pipe."""
 
 import io
 import os
@@ -11,19 +11,25 @@ from pusu.base.translation import tr
 
 
 def buffer_output() -> None:
-    """With PYTHONUNBUFFERED, a write to a full disk is cut short and raises nothing. A buffer retries, and raises."""
+    """Makes sure that standard output is buffered. Unbuffered, a write to a full disk is cut short without an error."""
     if isinstance(raw := getattr(sys.stdout, "buffer", None), io.FileIO):
         sys.stdout = open(raw.fileno(), "w", buffering=1, closefd=False)  # noqa: SIM115
 
 
 def discard_output() -> None:
-    """After standard output has failed. Python flushes it once more as it exits, and would then exit with 120."""
+    """Redirects standard output to nowhere after it has failed.
+
+    Otherwise Python would flush it again as it exits, and exit with 120.
+    """
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
 def after_saving(path: str) -> Iterator[None]:
-    """Wraps the printing of a summary. Its failure must not look like the command's, or a retry would count twice."""
+    """Turns a failure to print the summary into a warning.
+
+    If the command seemed to fail, a retry would learn the rows twice.
+    """
     try:
         yield
         sys.stdout.flush()

@@ -75,7 +75,10 @@ def _change(model: str, output: str, change: "Callable[[pusu.Model], pusu.Model]
 
 
 def _save(make: "Callable[[pusu.Model | None], pusu.Model]", inputs: Iterable[str], output: str, as_json: bool) -> None:
-    """If the output is one of the inputs, it stays locked from loading to saving, and `make` is given its model."""
+    """Makes a model and saves it.
+
+    If the output is one of the inputs, it stays locked from loading to saving, and `make` is given its model.
+    """
 
     def made(old: "pusu.Model | None") -> "pusu.Model":
         model = make(old)

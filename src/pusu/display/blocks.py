@@ -38,7 +38,7 @@ class SignedBar:
 
 @dataclass(frozen=True)
 class Keyed:
-    """A name with the colour that stands for it in charts and bars."""
+    """A name together with the colour that represents it in charts and bars."""
 
     text: str
     colour: str
@@ -74,13 +74,13 @@ class Table:
 
 
 def more(count: int, message: str) -> str:
-    """A table's footer, from a translatable message with a `count` of rows left out. Empty if none was."""
+    """A table's footer that says how many rows were left out. Empty if none were. `message` has a `{count}`."""
     return tr(message, count=count) if count > 0 else ""
 
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A plain string is a paragraph too."""
+    """Lines of text. A plain string can be used in place of a paragraph of one line."""
 
     lines: Sequence[str]
     style: Literal["plain", "headline", "remark", "caution"] = "plain"
@@ -91,7 +91,7 @@ def headline(text: str) -> Paragraph:
 
 
 def remark(text: str) -> Paragraph:
-    """Says how to read what stands near it."""
+    """A side note that explains how to read a nearby table or chart."""
     return Paragraph([text], "remark")
 
 
@@ -166,5 +166,5 @@ Block = str | Paragraph | Table | Bullets | Figures | Passage | Legend | Chart |
 
 
 def present(blocks: Iterable[Block | None]) -> list[Block]:
-    """Without those that are None or an empty string."""
+    """The blocks, without those that are None or empty."""
     return [block for block in blocks if block]

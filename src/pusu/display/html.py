@@ -43,7 +43,7 @@ def _environment() -> Environment:
 
 
 def _text(value: object) -> Markup:
-    """On one line, without control characters, and with places to break a long name such as a_long_column_name."""
+    """Escapes a value as one line of HTML, with optional line breaks inside long names such as a_long_column_name."""
     pieces = _BREAKABLE.sub("\\g<0>\0", printable(re.sub(r"\s+", " ", str(value)))).split("\0")
     return Markup("<wbr>").join(pieces)
 
@@ -55,7 +55,10 @@ def _svg(chart: Chart) -> Markup:
 
 
 def _heat_map_classes(table: Table) -> str:
-    """Empty for an ordinary table. Long headings are written vertically: "steep" ones only in a narrow card."""
+    """The CSS classes of a heat map, or "" for an ordinary table.
+
+    Long headings are written vertically: always with "vertical", and only in a narrow card with "steep".
+    """
     if not table.rows or not isinstance(table.rows[0][-1], Shaded):
         return ""
     columns = table.header[1:]

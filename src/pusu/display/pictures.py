@@ -74,12 +74,12 @@ def save_picture(chart: Chart, path: PathLike) -> None:
 
 def as_svg(chart: Chart) -> str:
     """An `<svg>` element that can stand in a page beside others. Users' text in it is escaped."""
-    picture, _ = _drawn(chart, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    picture, _ = _render(chart, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     svg = _NOT_XML.sub("\ufffd", picture.decode())
     prefix = f"chart-{zlib.crc32(picture):08x}-"
 
     def adapted(tag: re.Match[str]) -> str:
-        """Matplotlib gives every chart the same ids, and names the fonts that it measured the text with."""
+        """Makes a tag's ids unique to this chart, and removes the fonts that Matplotlib named in it."""
         markup = re.sub(r'^<g id="[^"]*"', "<g", tag[0])
         markup = re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}", markup)
         return re.sub(r'; font-family: [^;"]*', "", markup)
@@ -91,7 +91,7 @@ def as_svg(chart: Chart) -> str:
 
 
 def _as_png(chart: Chart) -> bytes:
-    picture, lacks_glyphs = _drawn(chart, format="png", dpi=PNG_SCALE * POINTS_PER_INCH)
+    picture, lacks_glyphs = _render(chart, format="png", dpi=PNG_SCALE * POINTS_PER_INCH)
     if lacks_glyphs:
         warn(
             tr(
@@ -102,7 +102,7 @@ def _as_png(chart: Chart) -> bytes:
     return picture
 
 
-def _drawn(chart: Chart, **options: Any) -> tuple[bytes, bool]:
+def _render(chart: Chart, **options: Any) -> tuple[bytes, bool]:
     """The picture, and whether the fonts lacked any of its characters."""
     settings = _STYLE | {"font.family": _installed_fonts()}
     with _lock, style.context(["default", settings]), warnings.catch_warnings(record=True) as caught:

@@ -10,7 +10,7 @@ from pusu.display.blocks import Block
 
 @dataclass(frozen=True)
 class Result(ABC):
-    """It keeps the language of the call that made it."""
+    """A result that is displayed in the language of the call that made it."""
 
     _lang: str = field(default_factory=current_language, kw_only=True, repr=False, compare=False)
 

@@ -80,7 +80,7 @@ def _cell(cell: object) -> object:
 
 
 def _wrapped(rows: list[list[object]]) -> Iterator[list[object]]:
-    """A list of names in the last column takes as many lines as it needs."""
+    """Wraps a list of names in the last column over as many rows as it needs."""
     comma = tr(", ")
     room = LINE_WIDTH - max(width("".join(f"{cell}  " for cell in row[:-1])) for row in rows)
     for *start, last in rows:
@@ -96,7 +96,10 @@ def _wrapped(rows: list[list[object]]) -> Iterator[list[object]]:
 
 
 def _marked(spans: Sequence[Span], colour: bool) -> str:
-    """Words for are written [+so], and words against [-so]. Neighbours on one side share their brackets."""
+    """The text with positive words marked [+like this] and negative words [-like this].
+
+    Adjacent words with the same sign share one pair of brackets.
+    """
     signs = [_sign(strength) if abs(strength) >= MIN_MARKED_STRENGTH else "" for _, strength in spans]
     for index in range(1, len(signs) - 1):
         if spans[index].text.isspace() and signs[index - 1] == signs[index + 1]:

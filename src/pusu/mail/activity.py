@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS imap_events (
 
 
 class Event(IntEnum):
-    """The numbers are stored."""
+    """Something that happened to a message. The values are stored in databases, so they must not change."""
 
     PASS = 1  # The account's last complete pass. It has no message.
     FILED = 2
@@ -45,7 +45,10 @@ class Week:
 
 
 class Filing(NamedTuple):
-    """When a message was filed, and its strongest terms at that time: each name's key, log odds, spam and ham."""
+    """When a message was moved to Junk, and its strongest terms at that time.
+
+    Each term is its token's key, its log odds, and its counts in spam and in ham.
+    """
 
     time: int
     log_odds: float
@@ -69,6 +72,7 @@ def end_pass(database: Store, account: bytes) -> None:
 
 
 def filing(database: Store, account: bytes, message: bytes) -> Filing | None:
+    """The record of when and why the filter moved a message to Junk, or None if it didn't."""
     query = "SELECT time, reasons FROM imap_events WHERE account = ? AND message = ? AND event = ?"
     row = database.has_table("imap_events") and database.sql.execute(query, [account, message, Event.FILED]).fetchone()
     return Filing(row[0], *json.loads(row[1])) if row else None

@@ -18,7 +18,10 @@ _FORMATS = {b"\x1f\x8b\x08": "gz", b"BZh": "bz2", b"\xfd7zXZ\0": "xz", b"\x28\xb
 
 @contextmanager
 def decompressed(file: io.BufferedReader, path: Path) -> Iterator[IO[bytes]]:
-    """Unpacks as much as is read. The format is known by its first bytes, since a Maildir's files have no suffix."""
+    """Opens the file for reading, and decompresses it as it is read.
+
+    The format is detected from the first bytes, since a Maildir's files have no suffix.
+    """
     start = file.peek(len(_DOVECOT_LZ4))
     if not (name := next((name for magic, name in _FORMATS.items() if start.startswith(magic)), None)):
         yield file
@@ -38,7 +41,7 @@ def decompressed(file: io.BufferedReader, path: Path) -> Iterator[IO[bytes]]:
 
 
 class _DovecotLz4(io.RawIOBase):
-    """After the magic comes the largest size of a chunk, and then LZ4 blocks, each after its length."""
+    """Reads Dovecot's LZ4 format: a magic string, the largest chunk size, and then length-prefixed LZ4 blocks."""
 
     def __init__(self, file: IO[bytes]) -> None:
         (max_size,) = struct.unpack(f">{len(_DOVECOT_LZ4)}xI", file.read(len(_DOVECOT_LZ4) + 4))

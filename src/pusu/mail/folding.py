@@ -1,4 +1,4 @@
-"""Text that looks the same to a reader, brought to one form."""
+"""Normalises text, so that spellings which look the same to a reader become the same."""
 
 import re
 import unicodedata
@@ -26,7 +26,7 @@ def without_invisible(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """NFKC, simplified Chinese characters, and Latin letters for their look-alikes."""
+    """The text in Unicode NFKC, with Chinese simplified and with look-alike letters replaced by Latin ones."""
     if text.isascii():
         return text
     text = re.sub(_COMBINING, "", unicodedata.normalize("NFKC", without_invisible(text))).translate(simplified())

@@ -124,7 +124,7 @@ class _Learner:
 
 
 def learn(path: Path, messages: Iterable[bytes], spam: bool, basis_of: Callable[[int], Basis]) -> Learned:
-    """`basis_of` is given a message's place, from 0, once that message has been read."""
+    """Learns messages as spam or as ham. `basis_of` is called with a message's index after that message is read."""
     store.create(path)
     with store.reading(path) as database:
         learner = _Learner(path, spam, basis_of, ham_before=database.messages()[1])
@@ -137,7 +137,7 @@ def learn(path: Path, messages: Iterable[bytes], spam: bool, basis_of: Callable[
 
 
 def take_back(path: Path, digests: Iterable[bytes]) -> int:
-    """Forgets deleted messages that were only presumed to be ham. Gives how many.
+    """Forgets deleted messages that were only presumed to be ham. Returns how many were forgotten.
 
     People delete good newsletters too, so a message stays learned if it is clearly good without the deleted ones.
     """
@@ -194,7 +194,7 @@ def screen_unchecked(path: Path) -> None:
 
 
 def upgrade(path: Path) -> bool:
-    """Gives whether the database was of an earlier format. Its presumed ham was never screened, so it is now."""
+    """Upgrades the database's format, and screens its presumed ham. Returns whether it had an earlier format."""
     with store.writing(path) as database:
         if is_earlier := database.format() < FORMAT:
             database.sql.execute(f"PRAGMA user_version = {FORMAT}")
@@ -226,7 +226,7 @@ def _screened_log_odds(
 
 
 def _limit_for_collection(log_odds: list[float]) -> float:
-    """The log odds from which a message is held back. The tidier the collection, the more its label is believed."""
+    """The log odds at which a message is held back. The less spam a collection has, the higher this is."""
     from pusu.mail.screening import is_untidy
 
     if is_untidy(log_odds):

@@ -65,7 +65,10 @@ def is_from_mbox(source: str) -> bool:
 
 
 def is_answered_or_flagged(source: str, message: bytes) -> bool:
-    """A Maildir says so in the file's name, and an mbox in a header. Elsewhere, such a header is the sender's."""
+    """Whether the owner has answered or flagged the message.
+
+    A Maildir says so in the file's name, and an mbox in a header. Elsewhere, such a header is the sender's.
+    """
     if not is_from_mbox(source):
         return bool(_MAILDIR_ANSWERED_OR_FLAGGED.search(source))
     return bool(
@@ -102,7 +105,10 @@ def _apple_folders(path: Path) -> list[Path]:
 
 
 def _file(path: Path, *, single: bool = False) -> Generator[tuple[str, bytes], None, bool]:
-    """Returns whether the file is mail. An empty file is an mbox with nothing in it; a `single` one is no mbox."""
+    """Yields a file's messages, and returns whether it is mail.
+
+    An empty file is an empty mbox. With `single`, the file is one message and never an mbox.
+    """
     with path.open("rb") as stored, decompressed(stored, path) as file:
         start = file.read(_MAX_SEPARATOR_LENGTH)
         if emlx := _EMLX_LENGTH.match(start):
@@ -180,7 +186,7 @@ def _mbox(file: IO[bytes], start: bytes) -> Iterator[bytes]:
 
 
 def _unquoted(message: bytes) -> bytes:
-    """Takes off what the mbox added: a ">" before each "From ", and a blank line at the end."""
+    """Removes what the mbox format added: a ">" before each "From ", and a blank line at the end."""
     if message.endswith((b"\n\n", b"\n\r\n")):
         message = message[:-1].removesuffix(b"\r")
     return _QUOTED_FROM.sub(b"\n", message)

@@ -138,7 +138,7 @@ def _rules(sheet: str) -> dict[str, dict[str, str]]:
 
 
 def _declarations(css: str) -> dict[str, str]:
-    """Only the properties that can hide text."""
+    """The CSS properties that can hide text, with their values."""
     found = re.findall(
         r"(?:^|;)\s*+(display|visibility|opacity|font-size|color|background|overflow|height|width|left|top|text-indent"
         r"|max-height|max-width)(?:-color|-image)?\s*+:([^;!]*)",
@@ -168,13 +168,13 @@ def _inherit(parent: _Style, declarations: Declarations) -> _Style:
 
 
 def _pixels(length: str) -> float:
-    """Infinite for a keyword."""
+    """A CSS length in pixels. Infinite for a keyword such as "auto"."""
     found = _LENGTH.match(length)
     return float(found[1]) * _PIXELS.get(found[2], 1) if found else float("inf")
 
 
 def _colour(value: str, inherited: str) -> str:
-    """As `#rrggbb` where it is one, so that two ways to write a colour are equal."""
+    """A CSS colour as `#rrggbb` where possible, so that two ways to write one colour compare equal."""
     if value in ("", "inherit", "none"):
         return inherited
     if channels := re.fullmatch(r"rgba?\((\d{1,3}),(\d{1,3}),(\d{1,3})(,0|,1)?\)", value.replace(" ", "")):

@@ -111,7 +111,7 @@ class Entity:
         return is_file or self.type in ("message/rfc822", "message/global")
 
     def _split(self) -> list[bytes]:
-        """Moves the parts out of the body. A multipart whose boundary never comes keeps its body, as text."""
+        """Returns the parts and removes them from the body. A multipart that lacks its boundary keeps its body."""
         parts = []
         if self.type in ("message/rfc822", "message/global"):
             parts = [self.decoded_body()]
@@ -132,7 +132,10 @@ class Entity:
         return parts
 
     def choose_alternative(self) -> None:
-        """A client shows only the last alternative that it can (RFC 2046). Spam fills the others with good words."""
+        """Hides all but the last displayable alternative.
+
+        A client shows only the last alternative that it can (RFC 2046). Spam fills the others with good words.
+        """
         if self.type == "multipart/alternative":
             for child in [child for child in self.children if child.is_displayable()][:-1]:
                 child.hide()
@@ -156,14 +159,14 @@ class Entity:
         return binascii.a2b_qp(self.body) if b"quoted-printable" in encoding else self.body
 
     def file_name(self, decoder: "_Decoder") -> str:
-        """The last match, since a long name comes in pieces and only its extension is used."""
+        """The attachment's name, or its last piece if the name is split, since only the extension is used."""
         disposition = self.first.get(b"content-disposition", b"")
         names = _FILE_NAME.findall(disposition) or _FILE_NAME.findall(self.content_type)
         return decoder.header(b"".join(names[-1])) if names else ""
 
 
 class _Decoder:
-    """Turns one message's bytes into text. A label means what it means to a browser, unless it is invalid."""
+    """Decodes one message's bytes. Charset labels are read as a browser reads them, and guessed if they are wrong."""
 
     def __init__(self, label: str) -> None:
         self.label = label
@@ -191,7 +194,10 @@ class _Decoder:
         return text
 
     def header(self, value: bytes) -> str:
-        """`email.header` refuses a whole header for one bad word, and garbles raw bytes beside an encoded one."""
+        """Decodes a header.
+
+        `email.header` refuses a whole header for one bad word, and garbles raw bytes beside an encoded one.
+        """
         if value.isascii() and b"=?" not in value and b"\x1b" not in value:
             return value.decode()
         pieces, position = [], 0
@@ -208,6 +214,6 @@ class _Decoder:
 
 
 def _from_base64(data: bytes) -> bytes:
-    """Run by run, since padding can come in the middle, and a cut can come anywhere."""
+    """Decodes base64 that may have padding in the middle, or be cut short."""
     runs = data.translate(None, _NOT_BASE64).split(b"=")
     return b"".join(binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==") for run in runs if run)

@@ -34,7 +34,10 @@ def without_delivery_lines(message: bytes) -> bytes:
 
 
 def with_verdict(message: bytes, headers: Sequence[str]) -> bytes:
-    """Ours go first, where they break no DKIM signature and no malformed line can hide them."""
+    """The message with our verdict's headers in place of any earlier ones.
+
+    They go first, where they break no DKIM signature and no malformed line can hide them.
+    """
     start = _match_end(ENVELOPE, message)
     rest = _without_verdict(message[start:])
     newline = "\r\n" if rest[: rest.find(b"\n") + 1].endswith(b"\r\n") else "\n"
@@ -44,7 +47,10 @@ def with_verdict(message: bytes, headers: Sequence[str]) -> bytes:
 
 
 def digest(message: bytes) -> bytes:
-    """The same for every copy. Delivery and storage add headers, refold them, change line ends and quote "From "."""
+    """A hash that is the same for every copy of a message.
+
+    It ignores what delivery and storage change: added or refolded headers, line ends, and the quoting of "From ".
+    """
     message = without_delivery_lines(message)
     end = _match_end(_HEADER_LINES, message)
     identity = sorted(line.translate(None, _IGNORED_BYTES) for line in _IDENTITY.findall(b"\n" + message[:end].lower()))

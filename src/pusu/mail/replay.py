@@ -40,9 +40,10 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Replay(MailResult):
-    """`ham_lost` was called spam, and `spam_missed` was not. `unsure` is of both kinds, `ham_unsure` of one.
+    """The result of replaying mail through a new filter.
 
-    `lost` gives the places of the lost messages among the ham, from 0.
+    `ham_lost` counts the ham that was called spam, and `spam_missed` the spam that was not. `unsure` counts all unsure
+    verdicts, and `ham_unsure` those on ham. `lost` has the index of each lost message among the ham.
     """
 
     spam: int
@@ -95,7 +96,10 @@ def evaluate(
     spam_above: float = SPAM_ABOVE,
     ham_below: float = HAM_BELOW,
 ) -> Replay:
-    """Starts from no counts, and touches no database. A message counts once; one that has both labels is ham."""
+    """Replays mail by date through an empty filter, scoring each message and then learning it.
+
+    No database is used. A message counts once, and one that is given with both labels is ham.
+    """
     thresholds = Thresholds.of(spam_above, ham_below)
     given: dict[Label, Iterable[bytes]] = {"spam": spam, "ham": ham, "sent": sent}
     parsed = [

@@ -83,7 +83,7 @@ class Score(MailResult):
 
 @dataclass(frozen=True)
 class Term:
-    """`spam` and `ham` count the learned messages that have the token."""
+    """One token's contribution to the log odds. `spam` and `ham` count the learned messages that have the token."""
 
     name: str
     log_odds: float
@@ -93,7 +93,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Explanation(Score):
-    """The terms add up to `log_odds`: first the prior, then the others from the strongest down."""
+    """A score with the terms that add up to its `log_odds`: first the prior, then the others, strongest first."""
 
     terms: tuple[Term, ...]
 
@@ -142,7 +142,7 @@ def probability(log_odds: float) -> float:
 
 
 class Formula:
-    """Steps 1, 3 and 4, for given numbers of learned spam and ham. Neither may be zero."""
+    """Steps 1, 3 and 4 of the module's formula, for given numbers of learned spam and ham. Neither may be zero."""
 
     def __init__(self, messages: Counts, constants: Constants) -> None:
         self.constants = constants
@@ -157,7 +157,7 @@ class Formula:
         self.unseen_weight = constants.unseen_weight + constants.unseen_weight_without_ham * ham_shortfall
 
     def log_likelihood_ratio(self, spam: int, ham: int) -> float:
-        """Zero for a token that is too weak to be used."""
+        """The log likelihood ratio of a token with these counts, or 0 if it is too weak to be used."""
         in_spam = spam * self._spam_scale + self.constants.pseudocount
         ratio = math.log(in_spam / (ham * self._ham_scale + self._ham_pseudocount))
         return ratio if abs(ratio) > self.constants.min_log_ratio else 0.0
@@ -204,7 +204,7 @@ class Evidence:
         override = self._override(digest, keys, log_odds)
         log_odds += override.log_odds if override else 0
         verdict: Verdict = "spam" if log_odds >= thresholds.spam else "ham" if log_odds <= thresholds.ham else "unsure"
-        # Beside a full Junk folder, a few good messages can't tell what else is good.
+        # With much spam learned but little ham, the filter can't yet recognise good mail.
         if verdict == "ham" and self.messages[1] < MIN_MESSAGES < self.messages[0] and digest not in self.labels:
             verdict = "unsure"
         return Score(verdict, probability(log_odds), log_odds)
@@ -225,7 +225,7 @@ class Evidence:
         return len(ratios) + self._formula.unseen_weight * (len(counts) - len(seen)), math.fsum(ratios)
 
     def _token_terms(self, keys: Keys, names: Mapping[int, str]) -> Iterator[Term]:
-        """Tokens that count as one divide their term between them."""
+        """A term for each token that is used. Tokens that count as one share their term equally."""
         weights = self._formula.token_weights([self._size_and_sum(field)[0] for field in keys.fields])
         for field, weight in zip(keys.fields, weights, strict=True):
             seen = {key: self.tokens[key] for key in field if key in self.tokens}

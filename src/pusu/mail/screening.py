@@ -15,12 +15,14 @@ from pusu.mail.store import Store
 from pusu.mail.tokens import FIELDS, PackedKeys
 
 MAX_ROUNDS = 15
-# Messages above these log odds are left out of the counts. Where there is some spam there is more that hides, so in an
-# untidy collection only what is clearly good is counted, though never less than the best part of it.
+# Messages above these log odds are left out of the counts. A collection with some obvious spam probably has more that
+# is less obvious. So in an untidy collection only clearly good mail is counted, but always at least MIN_COUNTED_SHARE
+# of the messages.
 TIDY_LIMIT, UNTIDY_LIMIT, MIN_COUNTED_SHARE = -1.0, -5.0, 0.4
 # A collection is untidy if this many of its messages, and this share of them, are above these log odds.
 UNTIDY_COUNT, UNTIDY_SHARE, UNTIDY_LOG_ODDS = 3, 0.02, 2.0
-# Beside much spam and under this much ham, good mail leans to spam too. Its log odds are then lowered by up to this.
+# With much spam and fewer than FEW_HAM ham, good mail scores too high. Its log odds are then lowered by up to
+# FEW_HAM_LOG_ODDS.
 FEW_HAM, FEW_HAM_LOG_ODDS = 100, 2.5
 
 Integers = NDArray[np.int64]
@@ -90,10 +92,11 @@ class Candidates:
 
 
 def is_untidy(log_odds: Collection[float]) -> bool:
+    """Whether a collection of presumed ham clearly has spam in it."""
     return sum(odds > UNTIDY_LOG_ODDS for odds in log_odds) >= max(UNTIDY_COUNT, UNTIDY_SHARE * len(log_odds))
 
 
 def _distinct(values: Integers) -> Integers:
-    """Sorting is several times faster than the hashing that `np.unique` does."""
+    """The sorted distinct values. Sorting is several times faster than the hashing that `np.unique` does."""
     ordered = np.sort(values)
     return np.compress(np.diff(ordered, prepend=-1) != 0, ordered)

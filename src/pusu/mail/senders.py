@@ -44,7 +44,11 @@ class Authentication(NamedTuple):
     passed_domains: set[str]  # The registered domains that passed SPF or DKIM.
 
     def is_forged(self) -> bool:
-        """DMARC has the last word, as it alone is about the address in From. Forwarding makes SPF fail."""
+        """Whether the sender's address failed authentication.
+
+        DMARC decides if it was checked, since only it is about the address in From. SPF alone also fails for forwarded
+        mail.
+        """
         if self.results.get("dmarc") in ("pass", "fail"):
             return self.results["dmarc"] == "fail"
         return self.results.get("spf") == "fail" and self.results.get("dkim") != "pass"

@@ -72,7 +72,7 @@ def _unix(path: Path) -> Iterator[_Listener]:
 
 class _Server:
     def __init__(self, spam_filter: SpamFilter, allow_tell: bool) -> None:
-        self.answer = partial(spamd.answer, spam_filter, allow_tell=allow_tell)
+        self.answer = partial(spamd.reply_to, spam_filter, allow_tell=allow_tell)
         self.buffered: dict[asyncio.StreamWriter, int] = {}  # Every client, and the bytes that are held for it.
         self.waiting_for: dict[asyncio.StreamWriter, None] = {}  # Those that we are waiting for, the longest first.
         self.tasks: set[asyncio.Task[None]] = set()

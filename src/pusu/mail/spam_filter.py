@@ -27,7 +27,10 @@ __all__ = ["Explanation", "Learned", "Score", "SpamFilter", "Status", "Term"]
 
 @dataclass(frozen=True)
 class Status(MailResult):
-    """`last_week` is what `filter_imap` did in the last seven days, or None if it has never run."""
+    """A database's size and counts.
+
+    `last_week` is what `filter_imap` did in the last seven days, or None if it has never run.
+    """
 
     path: str
     bytes: int
@@ -109,7 +112,7 @@ class SpamFilter:
         return Learned(new, 0, total - new)
 
     def forget(self, message: bytes | Iterable[bytes]) -> int:
-        """Takes one message or many back out. Gives how many of them had been learned."""
+        """Forgets one message or many. Returns how many of them had been learned."""
         store.check(self._path)
         forgotten = 0
         digests = ((message_digests(one), raw.header_digest(one)) for one in as_messages(message))
@@ -122,14 +125,14 @@ class SpamFilter:
         return forgotten
 
     def score(self, message: bytes) -> Score:
-        return self._score_batch([_checked(message)])[0]
+        return self._score_batch([_as_bytes(message)])[0]
 
     def score_all(self, messages: Iterable[bytes]) -> Iterator[Score]:
         """The scores of many messages, in order. It is faster than one by one."""
         return map_batches(self._score_batch, as_messages(messages))
 
     def explain(self, message: bytes) -> Explanation:
-        explanations = map(self._explain_one, _versions(_checked(message)))
+        explanations = map(self._explain_one, _message_and_original(_as_bytes(message)))
         return max(explanations, key=lambda explanation: explanation.log_odds)
 
     def _explain_one(self, message: bytes) -> Explanation:
@@ -144,7 +147,7 @@ class SpamFilter:
         return self._with_headers(message, self.score(message))
 
     def _message_counts(self) -> tuple[int, int]:
-        """Spam and ham. `status` counts the tokens too, which reads the whole file."""
+        """The numbers of learned spam and ham. This is faster than `status`, which reads the whole file."""
         with store.reading(self._path) as counts:
             return counts.messages()
 
@@ -155,7 +158,7 @@ class SpamFilter:
             return Status(str(self._path), size, counts.format(), *counts.messages(), counts.vocabulary(), week)
 
     def upgrade(self) -> bool:
-        """Makes a database of an earlier format score with today's constants. Gives whether it was one.
+        """Upgrades a database of an earlier format to the current scoring. Returns whether it needed upgrading.
 
         Spam that `filter_imap` learned as ham, because it was left in the inbox, is forgotten.
         """
@@ -164,7 +167,7 @@ class SpamFilter:
     def prune(self, *, older_than: int = 180, max_count: int = 1) -> int:
         """Drops the tokens that are in at most `max_count` messages, none learned in the last `older_than` days.
 
-        Gives how many were dropped.
+        Returns how many were dropped.
         """
         if not (0 <= older_than < 2**31 and 1 <= max_count < 2**31):
             raise PusuError(
@@ -184,7 +187,9 @@ class SpamFilter:
         return dropped
 
     def _score_batch(self, messages: Sequence[bytes]) -> list[Score]:
-        parsed = [[(raw.digest(one), tokens(one).keys()) for one in _versions(message)] for message in messages]
+        parsed = [
+            [(raw.digest(one), tokens(one).keys()) for one in _message_and_original(message)] for message in messages
+        ]
         evidence = _evidence(self._path, *zip(*chain(*parsed), strict=True))
         scores = ([evidence.score(digest, keys, self._thresholds) for digest, keys in versions] for versions in parsed)
         return [max(each, key=lambda score: score.log_odds) for each in scores]
@@ -216,8 +221,11 @@ def message_digests(message: bytes) -> set[bytes]:
     return set(map(raw.digest, {message, *unwrapped(message)}))
 
 
-def _versions(message: bytes) -> list[bytes]:
-    """Another filter's report is as bad as the message in it. A sender can fake a report, so it is scored too."""
+def _message_and_original(message: bytes) -> list[bytes]:
+    """The message and, if it is another filter's report, the original inside it.
+
+    The higher score counts, because a sender can fake a report.
+    """
     return [message, *reported(message)]
 
 
@@ -240,7 +248,7 @@ def _default_path() -> Path:
         ) from None
 
 
-def _checked(message: object) -> bytes:
+def _as_bytes(message: object) -> bytes:
     if not isinstance(message, bytes | bytearray | memoryview):
         advice = tr('a message is bytes, not {type}. Read its file with "rb", or use .as_bytes().')
         raise PusuError(advice.format(type=type(message).__name__))
@@ -248,7 +256,7 @@ def _checked(message: object) -> bytes:
 
 
 def as_messages(messages: bytes | Iterable[bytes]) -> Iterator[bytes]:
-    return map(_checked, [messages] if _is_one(messages) else messages)
+    return map(_as_bytes, [messages] if _is_one(messages) else messages)
 
 
 def _is_one(messages: object) -> bool:

@@ -17,7 +17,10 @@ _CODES = {"EX_DATAERR": 65, "EX_SOFTWARE": 70, "EX_TEMPFAIL": 75, "EX_PROTOCOL":
 
 
 class RequestError(Exception):
-    """`code` is a name from sysexits.h. The reason goes to the client, so it quotes nothing from the request."""
+    """A request that is refused.
+
+    `code` is a name from sysexits.h. The reason is sent to the client, so it must not quote the request.
+    """
 
     def __init__(self, code: str, reason: str) -> None:
         super().__init__(reason)
@@ -30,11 +33,11 @@ class Request(NamedTuple):
     headers: dict[str, str]  # In lower case.
 
     def is_complete(self) -> bool:
-        """Whether the first line is all there is to it. Old clients send no blank line after a PING."""
+        """Whether the request ends after its first line. Old clients send no blank line after a PING."""
         return self.command == "SKIP" or (self.command == "PING" and self.version < (1, 5))
 
     def length(self) -> int | None:
-        """None where the message runs until the client stops sending."""
+        """The message's length in bytes, or None if it runs until the client stops sending."""
         if self.command in ("PING", "SKIP"):
             return 0
         if (stated := self.headers.get("content-length")) is None:
@@ -64,7 +67,8 @@ def check_size(size: int) -> None:
         raise RequestError("EX_DATAERR", f"the message is over {MAX_MESSAGE >> 20} MiB")
 
 
-def answer(spam_filter: SpamFilter, request: Request, message: bytes, *, allow_tell: bool) -> bytes:
+def reply_to(spam_filter: SpamFilter, request: Request, message: bytes, *, allow_tell: bool) -> bytes:
+    """Carries out a request, and returns the reply to send."""
     if request.command in ("PING", "SKIP"):
         return b"SPAMD/1.5 0 PONG\r\n" if request.command == "PING" else b""
     if "compress" in request.headers:
@@ -114,7 +118,10 @@ def _inflated(data: bytes, method: str) -> bytes:
 
 
 def _tell(spam_filter: SpamFilter, headers: dict[str, str], message: bytes) -> list[str]:
-    """There is no remote database, so only "local" is acted on. The reply names what changed."""
+    """Learns or forgets a message, and returns the reply's headers.
+
+    There is no remote database, so only "local" is acted on.
+    """
     learn, forget = ("local" in headers.get(name, "") for name in ("set", "remove"))
     if learn and (forget or headers.get("message-class") not in ("spam", "ham")):
         raise RequestError("EX_PROTOCOL", "Set needs a Message-class of spam or ham, and no Remove")
@@ -125,7 +132,10 @@ def _tell(spam_filter: SpamFilter, headers: dict[str, str], message: bytes) -> l
 
 
 def _report(explained: Explanation) -> bytes:
-    """SpamAssassin's table, which Postal adds up row by row. In ASCII, since Exim's users put it into a header."""
+    """The body of a REPORT reply, as SpamAssassin's table of points.
+
+    Postal adds up its rows. It is in ASCII because Exim's users put it into a header.
+    """
     shown = [(round(term.log_odds, 2), term.name) for term in explained.terms[1 : 1 + REPORTED_TERMS]]
     rows = [(points, "PUSU_TERM", name[:60].encode("unicode_escape").decode()) for points, name in shown]
     rows.append((explained.log_odds - sum(points for points, _ in shown), "PUSU_REST", "(everything else)"))

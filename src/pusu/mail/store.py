@@ -70,11 +70,11 @@ _read_lock = threading.Lock()
 
 
 class UnavailableError(PusuError):
-    """The database is locked or its disk is full, which may pass."""
+    """The database is locked or its disk is full, which may be temporary."""
 
 
 class Origin(IntEnum):
-    """How a message got its label, where that matters later. The numbers are stored."""
+    """How a message got its label, where that matters later. The values are stored, so they must not change."""
 
     CORRECTED = 1  # Spam that the owner handed over singly. Finding it in the inbox doesn't make it ham.
     UNCHECKED = 2  # Presumed ham, learned when there was too little mail to compare it with.
@@ -82,7 +82,7 @@ class Origin(IntEnum):
 
 
 class Store:
-    """One transaction."""
+    """The database's queries and updates, within one transaction."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.sql = connection
@@ -106,7 +106,7 @@ class Store:
         return {digest: bool(is_spam) for one in digests for digest, is_spam in self.sql.execute(query, [one])}
 
     def wrapper_labels(self, digests: Iterable[bytes]) -> dict[bytes, bool]:
-        """The same, for the forwards and reports whose contents were learned."""
+        """Like `labels`, for forwards and reports whose contents were learned."""
         query = "SELECT wrapper, is_spam FROM wrappers JOIN messages USING (digest) WHERE wrapper = ?"
         asked = digests if self.has_table("wrappers") else ()
         return {wrapper: bool(is_spam) for one in asked for wrapper, is_spam in self.sql.execute(query, [one])}
@@ -131,7 +131,7 @@ class Store:
         return found, spam, ham
 
     def sent_to(self, recipients: Iterable[int]) -> dict[int, int]:
-        """How many sent messages went to each."""
+        """How many sent messages went to each of these recipients."""
         query = "SELECT recipient, count(*) FROM sent WHERE recipient IN (SELECT value FROM json_each(?)) GROUP BY 1"
         return dict(self.sql.execute(query, [json.dumps(list(recipients))])) if self.has_table("sent") else {}
 
@@ -169,7 +169,7 @@ class Store:
         self.sql.executemany("REPLACE INTO wrappers VALUES (?, ?)", wrappers.items())
 
     def add(self, packed: Mapping[bytes, bytes], spam: bool) -> None:
-        """`packed` maps digests that aren't stored to their tokens' keys, as `Keys.packed` gives them."""
+        """Learns new messages. `packed` maps each one's digest to its tokens' keys, as `Keys.packed` gives them."""
         label, (era,) = "spam" if spam else "ham", self.sql.execute("SELECT era FROM totals").fetchone()
         self.sql.executemany(f"INSERT INTO messages VALUES (?, {spam:d}, {era}, ?)", packed.items())
         self.sql.executemany(
@@ -181,18 +181,18 @@ class Store:
         self.sql.execute(f"UPDATE totals SET {label} = {label} + ?", [len(packed)])
 
     def add_sent(self, digest: bytes, recipients: Iterable[int]) -> bool:
-        """Gives whether anything was new."""
+        """Records a sent message's recipients. Returns whether any was new."""
         rows = [(recipient, digest) for recipient in recipients]
         return self.sql.executemany("INSERT OR IGNORE INTO sent VALUES (?, ?)", rows).rowcount > 0
 
     def remove_sent(self, digests: Collection[bytes]) -> set[bytes]:
-        """Gives the digests of those that were there."""
+        """Forgets sent messages. Returns the digests of those that had been learned."""
         rows = [row for row in self.sql.execute("SELECT recipient, digest FROM sent") if row[1] in digests]
         self.sql.executemany("DELETE FROM sent WHERE recipient = ? AND digest = ?", rows)
         return {digest for _, digest in rows}
 
     def remove(self, digests: Iterable[bytes]) -> int:
-        """Gives how many of the messages were there."""
+        """Forgets messages. Returns how many of them had been learned."""
         removed = 0
         groups: dict[tuple[str, int], list[bytes]] = {}
         for digest in digests:
@@ -228,7 +228,7 @@ def reading(path: Path) -> Iterator[Store]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[Store]:
-    """Everything in the block is stored, or nothing is."""
+    """Opens a write transaction. Everything in the block is stored, or nothing is."""
     with _connected(path) as connection:
         connection.execute("PRAGMA cache_spill = OFF")  # Spilling would lock readers out until the commit.
         connection.execute("PRAGMA cache_size = -65536")  # KiB.
@@ -241,7 +241,7 @@ def writing(path: Path) -> Iterator[Store]:
 
 
 def check(path: Path) -> None:
-    """Refuses a database that can't be used."""
+    """Raises an error if the database is missing or can't be used."""
     with reading(path):
         pass
 
@@ -267,7 +267,7 @@ def create(path: Path) -> None:
 
 
 def copy(path: Path, target: Path) -> None:
-    """Does nothing if there is no database."""
+    """Copies the database to `target`, if it exists."""
     if not _is_absent(path) and path.stat().st_size:
         with reading(path) as source, closing(sqlite3.connect(target)) as connection:
             source.sql.backup(connection)
@@ -293,19 +293,19 @@ def vacuum(path: Path) -> None:
 
 @contextmanager
 def _connected(path: Path) -> Iterator[sqlite3.Connection]:
-    """A connection for each transaction: it is cheap, safe across threads, and sees a restored backup."""
+    """Opens a connection for one transaction. That is cheap, is safe across threads, and sees a restored backup."""
     try:
         # "rw" never creates the file, and falls back to reading where writing is not allowed.
         connection = sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout=LOCK_TIMEOUT, isolation_level=None, uri=True)
         with closing(connection):
             yield connection
     except sqlite3.Error as error:
-        raise _translated(error, path) from None
+        raise _as_pusu_error(error, path) from None
     except (TypeError, UnicodeDecodeError):  # SQLite checks the pages' structure, but not the values in them.
-        raise _damaged(path, tr("it holds values of the wrong type")) from None
+        raise _damaged_error(path, tr("it holds values of the wrong type")) from None
 
 
-def _translated(error: sqlite3.Error, path: Path) -> PusuError:
+def _as_pusu_error(error: sqlite3.Error, path: Path) -> PusuError:
     code = getattr(error, "sqlite_errorcode", 0)
     if code in (sqlite3.SQLITE_READONLY_ROLLBACK, sqlite3.SQLITE_IOERR_DELETE) or (
         code == sqlite3.SQLITE_CANTOPEN and os.access(path, os.R_OK) and os.access(f"{path}-journal", os.F_OK)
@@ -319,9 +319,9 @@ def _translated(error: sqlite3.Error, path: Path) -> PusuError:
         )
     match code & 0xFF:
         case sqlite3.SQLITE_CANTOPEN if _is_absent(path):
-            return _missing(path)
+            return _missing_error(path)
         case sqlite3.SQLITE_NOTADB:
-            return _foreign(path)
+            return _not_a_database_error(path)
         case sqlite3.SQLITE_BUSY:
             message = tr("another program has kept {path} locked for {seconds} seconds. Try again when it ends.")
             return UnavailableError(message.format(path=path, seconds=LOCK_TIMEOUT))
@@ -334,12 +334,12 @@ def _translated(error: sqlite3.Error, path: Path) -> PusuError:
         case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
             message = tr("can't use {path}: {reason}. Check the disk and the quota, then try again.")
             return UnavailableError(message.format(path=path, reason=error))
-    return _damaged(path, str(error))
+    return _damaged_error(path, str(error))
 
 
 def _check(connection: sqlite3.Connection, path: Path) -> None:
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise _missing(path) if _is_empty(connection) else _foreign(path)
+        raise _missing_error(path) if _is_empty(connection) else _not_a_database_error(path)
     if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
         message = tr(
             "{path} is in database format {version}, and this version of pusu reads formats up to {newest}. To open "
@@ -347,13 +347,13 @@ def _check(connection: sqlite3.Connection, path: Path) -> None:
         )
         raise PusuError(message.format(path=path, version=version, newest=FORMAT))
     if version not in CONSTANTS:
-        raise _damaged(path, tr("it has no format number"))
+        raise _damaged_error(path, tr("it has no format number"))
     # SQLite counts a last page that is cut short as whole, and reads the rest of it as zeros.
     if path.stat().st_size % connection.execute("PRAGMA page_size").fetchone()[0]:
-        raise _damaged(path, tr("its end is cut off"))
+        raise _damaged_error(path, tr("its end is cut off"))
     totals = connection.execute("SELECT tokeniser, spam, ham, era FROM totals").fetchall()
     if len(totals) != 1 or not all(isinstance(value, int) and value >= 0 for value in totals[0]):
-        raise _damaged(path, tr("its totals are wrong"))
+        raise _damaged_error(path, tr("its totals are wrong"))
     if totals[0][0] > tokens.VERSION:
         message = tr(
             "{path} uses tokeniser {version}, and this version of pusu has tokeniser {newest}. To open it, upgrade "
@@ -363,7 +363,7 @@ def _check(connection: sqlite3.Connection, path: Path) -> None:
 
 
 def _is_absent(path: Path) -> bool:
-    """False for a file in a folder that this user can't enter, since it may be there."""
+    """Whether the file is known not to exist. False in a folder that this user can't enter."""
     try:
         path.stat()
     except OSError as error:
@@ -375,17 +375,17 @@ def _is_empty(connection: sqlite3.Connection) -> bool:
     return not connection.execute("SELECT 1 FROM sqlite_master").fetchone()
 
 
-def _missing(path: Path) -> PusuError:
+def _missing_error(path: Path) -> PusuError:
     return PusuError(
         tr("there is no mail database at {path}. Learn some spam and ham first, as `pusu mail learn` does.", path=path)
     )
 
 
-def _foreign(path: Path) -> PusuError:
+def _not_a_database_error(path: Path) -> PusuError:
     return PusuError(tr("{path} is not a pusu mail database. Choose another file.", path=path))
 
 
-def _damaged(path: Path, cause: str) -> PusuError:
+def _damaged_error(path: Path, cause: str) -> PusuError:
     message = tr("{path} is damaged: {cause}. Restore a backup, or move it away and learn your mail again.")
     return PusuError(message.format(path=path, cause=cause))
 
@@ -404,7 +404,10 @@ def _grouped_by_count(packed: Iterable[bytes]) -> list[dict[str, object]]:
 
 
 def _sorted_json(keys: Iterable[int]) -> str:
-    """The table's own order visits each page once. Python compares floats much faster than integers over 2**30."""
+    """The keys as a JSON array, sorted so that SQLite visits each page once.
+
+    They are sorted as floats, which Python compares much faster than integers over 2**30.
+    """
     return str(sorted(keys, key=float))
 
 

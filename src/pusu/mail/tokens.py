@@ -69,7 +69,7 @@ class Keys(NamedTuple):
         return set[int]().union(*self.fields)
 
     def packed(self) -> PackedKeys:
-        """Two tokens can have one key, which must still count once."""
+        """The keys in their stored form. A key that is in several fields is kept only once."""
         header, body, signs = self.fields
         signs = signs - body
         header = header - body - signs
@@ -78,7 +78,7 @@ class Keys(NamedTuple):
 
 
 class Tokens(NamedTuple):
-    """Each token is UTF-8, and may come more than once."""
+    """A message's tokens, by field. Each is UTF-8, and may occur more than once."""
 
     header: list[bytes]
     body: list[bytes]
@@ -130,7 +130,7 @@ def _header_tokens(message: Content) -> list[bytes]:
 
 @lru_cache(1024)
 def _header_prefix(name: str) -> bytes:
-    """Empty for a header that is no evidence."""
+    """The prefix of a header's tokens, or b"" for a header that is ignored."""
     return b"" if _IGNORED_HEADER.fullmatch(name) else f"{name}:".encode()
 
 
@@ -196,7 +196,7 @@ def _units(text: str) -> tuple[list[bytes], list[bytes]]:
 
 
 def _header_words(text: str) -> list[bytes]:
-    """Host names and addresses' numbers stay whole."""
+    """Splits a header's value into words, keeping host names and IP addresses whole."""
     if text.isascii():
         return _ASCII_HEADER_WORD.findall(text.encode())
     return list(map(str.encode, re.findall(rf"[^\W{_UNSPACED}]+(?:[.-][^\W{_UNSPACED}]+)*|[{_UNSPACED}]", text)))

@@ -1,4 +1,4 @@
-"""Parsing a mailbox in batches, and on every core. Parsing holds the GIL, so that takes processes."""
+"""Parses a mailbox in batches, on every core. Parsing holds the GIL, so this uses processes."""
 
 import os
 import signal
@@ -34,7 +34,10 @@ def batches(items: Iterable[Item], size: int, weight: Callable[[Item], int] = la
 
 
 def map_batches(work: Callable[[list[bytes]], list[Result]], messages: Iterable[bytes]) -> Iterator[Result]:
-    """A result for each message, in order. Only the command forks: a library can't know that its program may."""
+    """Yields `work`'s result for each message, in order.
+
+    Processes are used only on the command line, because a library can't know whether it is safe to fork its caller.
+    """
     remaining = batches(messages, BATCH_BYTES, lambda message: max(len(message), BATCH_BYTES // BATCH_SIZE))
     first = list(islice(remaining, 3))
     if len(first) == 3 and command_line.get() and sys.platform == "linux":
@@ -73,7 +76,7 @@ def _map_in_processes(
 
 
 def _follow_parent() -> None:
-    """A worker leaves Ctrl-C to its parent, and exits when the parent does, even by SIGKILL."""
+    """Sets up a worker to leave Ctrl-C to its parent, and to exit when the parent does, even by SIGKILL."""
     from multiprocessing import parent_process
 
     def watch() -> None:

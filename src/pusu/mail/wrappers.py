@@ -32,7 +32,10 @@ def reported(message: bytes) -> list[bytes]:
 
 
 def _forwarded(message: bytes) -> list[bytes]:
-    """A bounce and a mailing list's digest also hold messages, but they are mail in their own right."""
+    """The messages that a forward has attached.
+
+    Empty for a bounce or a mailing list's digest, which are mail in their own right.
+    """
     entity = top_entity(message)
     if entity.is_message():
         return _bodies([entity])

@@ -30,7 +30,7 @@ TAILS = Fraction(1, 40), Fraction(39, 40)
 
 @dataclass(frozen=True)
 class Rate(Result):
-    """What the draws say about the proportion of hits behind them. `print` it to see the working."""
+    """The posterior of a proportion, given some hits in some draws. `print` it to see the calculation."""
 
     hits: int
     trials: int
@@ -56,7 +56,7 @@ def rate(
     population: Quantity | None = None,
     lang: str | None = None,
 ) -> Rate:
-    """The proportion behind `hits` in `trials` draws.
+    """Estimates a proportion from `hits` in `trials` draws.
 
     `prior` is the (a, b) of a Beta distribution, which weighs as much as a hits and b misses; the default is flat.
     With `population`, the draws were made without replacement from that many items, and `posterior` gives the chance
@@ -155,7 +155,7 @@ def _population(given: Quantity, trials: int) -> int:
 
 
 def _beta_mode(a: Fraction, b: Fraction) -> Fraction | None:
-    """None if the density is flat or U-shaped, and so has no single mode."""
+    """The mode of Beta(a, b), or None if its density is flat or U-shaped."""
     if a > 1 and b > 1:
         return (a - 1) / (a + b - 2)
     if a == b == 1 or max(a, b) < 1:
@@ -188,6 +188,7 @@ def _pmf_ratio(k: Any, undrawn: int, a: Any, b: Any) -> Any:
 
 
 def _exact_pmf(undrawn: int, a: Fraction, b: Fraction) -> list[Fraction] | None:
+    """The beta-binomial probabilities as exact fractions, or None if those would be too long."""
     weights, total, bits = [Fraction(1)], Fraction(1), 0
     for k in range(undrawn):
         weights.append(weights[-1] * _pmf_ratio(k, undrawn, a, b))
@@ -223,7 +224,7 @@ def posterior_parameters(result: Rate) -> tuple[float, float]:
 
 
 def as_percent(result: Rate, share: float) -> str:
-    """With enough decimals to tell the ends of the interval apart."""
+    """Formats a share with enough decimals to tell the two ends of the interval apart."""
     spread = result.interval[1] - result.interval[0]
     return percent(share, min(max(2, -math.floor(math.log10(spread)) - 1), 13) if spread > 0 else 2, trim=True)
 

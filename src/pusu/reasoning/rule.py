@@ -23,7 +23,7 @@ POWERS_OF_TEN: list[int] = [10**exponent for exponent in range(3, 13)]
 
 @dataclass(frozen=True)
 class Inference(Result):
-    """Each step of Bayes' rule, from hypothesis to fraction. `print` it to see the working."""
+    """Each step of Bayes' rule, as dicts from a hypothesis to a fraction. `print` it to see the calculation."""
 
     prior: Belief
     likelihoods: tuple[Belief, ...]  # One for each observation.
@@ -112,6 +112,7 @@ def _belief(given: Mapping[Any, Quantity], title: str) -> Belief:
 
 
 def _prior(given: Mapping[Any, Quantity]) -> Belief:
+    """Parses the prior, and checks that it adds up to 1."""
     prior = _belief(given, tr("the prior"))
     total = _sum(prior.values())
     # Floats that were computed, such as p and 1 - p, miss 1 by their rounding.
@@ -128,6 +129,7 @@ def _prior(given: Mapping[Any, Quantity]) -> Belief:
 
 
 def _likelihood(given: Mapping[Any, Quantity], prior: Belief, title: str) -> Belief:
+    """Parses a likelihood, and checks that it has the same hypotheses as the prior."""
     likelihood = _belief(given, title)
     for hypothesis in likelihood:
         if hypothesis not in prior:

@@ -21,7 +21,7 @@ from pusu.spell.model.hypotheses import AS_TYPED, SPLIT, ChannelModel
 from pusu.spell.model.vocabulary import ACCEPTED, PROTECTED, SUGGESTED
 
 _MAX_ALTERNATIVES = 8  # Hypotheses for a token that enter the lattice, besides the token as typed.
-_MIN_ODDS = 1e-4  # No context can save a hypothesis that is this far behind the best.
+_MIN_ODDS = 1e-4  # A hypothesis that is this far behind the best can't win in any context.
 _MAX_CONTEXT_GAIN = 60  # About the most by which context and a common error beat a candidate's estimated joint.
 _HOMOPHONE_GAIN = 100  # Typing a homophone is about this much more likely than its edit distance suggests.
 _SEARCH_BEAM = 5.0
@@ -32,7 +32,7 @@ _BATCH = 200_000  # Tokens in one lattice.
 _ERROR_RATE, _ERROR_RATE_PSEUDOCOUNT, _DOCUMENT_PSEUDOCOUNT = 0.03, 50, 300
 _JARGON_RATE, _JARGON_RATE_PSEUDOCOUNT = 0.0015, 1300
 _MAX_ERROR_RATE = 0.25
-_ALL_ERRORS = 2.0  # Errors of any kind, for each that makes a non-word.
+_ERRORS_PER_NON_WORD = 2.0  # The number of errors of all kinds, per error that makes a non-word.
 
 _CACHE_WEIGHT = 0.1  # The share of a known word's prior that comes from the project's own counts,
 _CACHE_PSEUDOCOUNT = 300  # or half that in a project of this many words.
@@ -40,7 +40,7 @@ _RARE_WORD_PRIOR = 3e-7  # Added for a dictionary word as typed: one that is rar
 
 # Factors on the odds that a word is an error.
 _RECURRENCE_EXPONENT = 5.0  # n ** -exponent for a non-dictionary word that occurs n times.
-_CARELESS = 0.002  # The rate of distinct misspellings at which that exponent is halved.
+_CARELESS_ERROR_RATE = 0.002  # The rate of distinct misspellings at which that exponent is halved.
 _NAME_IN_CODE = 0.03  # For one use, which may be a typo in a string. n uses divide it by n ** 8.
 _MISSING_APOSTROPHE = 100  # The corpus has `doesnt` and `theyre` so often that they are accepted words.
 _OTHER_INFLECTION = 0.02  # "Subclassed" is more likely a regular form that the dictionary lacks than "subclasses".
@@ -69,8 +69,8 @@ class Finding(NamedTuple):
     offset: int
     length: int
     suggestion: str
-    posterior: float  # That the suggestion is what was meant.
-    p_wrong: float  # That the word is wrong at all.
+    posterior: float  # The probability that the suggestion is what was meant.
+    p_wrong: float  # The probability that the word is wrong at all.
     token: int
 
 
@@ -106,7 +106,7 @@ class _Shortlists:
 
 
 class _Corrector:
-    """A type is a distinct spelling, and a token is one occurrence of it."""
+    """Finds the errors in a project's tokens. A type is a distinct spelling, and a token is one occurrence of it."""
 
     def __init__(self, model: ChannelModel, tokens: Tokens) -> None:
         self.model, self.tokens, self.vocabulary = model, tokens, model.vocabulary
@@ -181,7 +181,10 @@ class _Corrector:
         return priors
 
     def _shortlist(self, wanted: Bools, suspicion: Floats) -> None:
-        """Fills the rows of some types. `suspicion` is a type's highest error rate over its lifts in context."""
+        """Finds the best alternatives for the `wanted` types.
+
+        `suspicion` is a type's highest error rate divided by its bigram lifts.
+        """
         gains = suspicion * self.error_odds * _MAX_CONTEXT_GAIN
         rows = np.flatnonzero(wanted & (gains > np.where(self.known, 10 * self.lists.joints[:, 0], 1e-6)))
         general_share = np.where(self.known, self.vocabulary.priors[self.ids] / self.lists.joints[:, 0], 1)
@@ -219,20 +222,20 @@ class _Corrector:
         is_jargon = (self.ids < 0) & self.native & np.array([spelling.islower() for spelling in tokens.spellings])
         is_new = is_jargon & (recurrences == 1) & (self.error_odds == 1)  # Good-Turing: the rate of words seen once.
         rate, jargon_ratio, n_tokens = _ERROR_RATE, 1.0, len(tokens.types)
-        distinct_errors = _CARELESS
+        distinct_errors = _CARELESS_ERROR_RATE
         for _ in range(5):
             # A careless writer repeats a misspelling. In careful text, what is repeated is meant.
-            repetition = recurrences ** -(_RECURRENCE_EXPONENT / (1 + distinct_errors / _CARELESS))
+            repetition = recurrences ** -(_RECURRENCE_EXPONENT / (1 + distinct_errors / _CARELESS_ERROR_RATE))
             as_typed = joints[:, 0] * np.where(is_jargon, jargon_ratio, 1) / repetition
             as_error = joints[:, 1:].sum(axis=1) * rate / (1 - rate)
             p_error = as_error / (as_error + as_typed)
             distinct_errors = p_error[uses > 0].sum() / (n_tokens + _ERROR_RATE_PSEUDOCOUNT)
-            errors = _ALL_ERRORS * (uses * p_error).sum() + _ERROR_RATE * _ERROR_RATE_PSEUDOCOUNT
+            errors = _ERRORS_PER_NON_WORD * (uses * p_error).sum() + _ERROR_RATE * _ERROR_RATE_PSEUDOCOUNT
             rate = min(errors / (n_tokens + _ERROR_RATE_PSEUDOCOUNT), _MAX_ERROR_RATE)
             jargon = (uses * (1 - p_error))[is_new].sum() / _JARGON_RATE + _JARGON_RATE_PSEUDOCOUNT
             jargon_ratio = jargon / (n_tokens + _JARGON_RATE_PSEUDOCOUNT)
         joints[:, 0] = as_typed
-        errors = _ALL_ERRORS * np.bincount(tokens.documents, p_error[tokens.types] * self.checked)
+        errors = _ERRORS_PER_NON_WORD * np.bincount(tokens.documents, p_error[tokens.types] * self.checked)
         rates = (errors + rate * _DOCUMENT_PSEUDOCOUNT) / (np.bincount(tokens.documents) + _DOCUMENT_PSEUDOCOUNT)
         by_token: Floats = np.minimum(rates, _MAX_ERROR_RATE)[tokens.documents]
         return by_token
@@ -329,6 +332,6 @@ class _Corrector:
 
 
 def _group(words: list[str]) -> Integers:
-    """A number for each word, the same for equal words."""
+    """Numbers the words, with the same number for equal words."""
     numbers: dict[str, int] = {}
     return np.array([numbers.setdefault(word, len(numbers)) for word in words])

@@ -94,7 +94,7 @@ class Obstacles:
 
 
 def _link_key(name: str) -> str:
-    """Tools differ in how they turn spaces and punctuation into an anchor, so both are left out."""
+    """A heading or an anchor reduced to its lower-case letters and digits, since tools make anchors differently."""
     return re.sub(r"[\W_]+", "", name.lower())
 
 
@@ -122,7 +122,7 @@ def in_single_quotes(text: str, offset: int) -> bool:
 
 
 def apply_corrections(text: str, corrections: Iterable[Correction]) -> str:
-    """The corrections must be in order."""
+    """The text with the corrections made. They must be in order of their offsets."""
     parts, done = [], 0
     for each in corrections:
         parts += [text[done : each.offset], each.suggestion]

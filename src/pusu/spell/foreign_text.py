@@ -32,7 +32,10 @@ _MIN_OVERLAP = 0.1  # A speller is of a language if their word frequencies have 
 
 
 class ForeignText:
-    """`folded` and `ids` are the words of `tokens.spellings`, and their places in the vocabulary."""
+    """Decides which tokens are in another language.
+
+    `folded` has the words of `tokens.spellings`, and `ids` their indices in the vocabulary.
+    """
 
     def __init__(self, vocabulary: Vocabulary, tokens: Tokens, folded: list[str], ids: Integers) -> None:
         words = [word[:MAX_WORD_LENGTH] for word in folded]
@@ -53,7 +56,7 @@ class ForeignText:
         self._first_log_odds = _log_odds(tokens, self._evidence, self._unknown)
 
     def clearly_foreign(self) -> Bools:
-        """The tokens that are foreign however likely they may be as typos, so that there is no need to find out."""
+        """Which tokens are so clearly foreign that there is no need to consider them as typos."""
         return self._first_log_odds > _CLEARLY_FOREIGN
 
     def foreign(self, as_typos: Floats) -> Bools:
@@ -79,14 +82,14 @@ def is_english(vocabulary: Vocabulary) -> bool:
 
 
 def _without_article(word: str) -> str:
-    """wordfreq counts l'école as two words."""
+    """Removes an elided article, because wordfreq counts l'école as two words."""
     _, apostrophe, rest = word.rpartition("'")
     return rest if apostrophe and len(rest) > 2 else word
 
 
 @lru_cache(maxsize=1)
 def _other_languages(vocabulary: Vocabulary) -> Bools:
-    """A speller doesn't store its language, so that is found from its commonest words."""
+    """Which known languages are not the speller's own, judging by its commonest words."""
     common = np.flatnonzero(vocabulary.counts > vocabulary.total / 5000)
     if not len(common):
         return np.ones(len(load_languages().names), np.bool_)

@@ -43,8 +43,8 @@ class _Lines(Sequence[str]):
 
 
 def load(source: Path) -> ChannelModel:
-    """The speller in `source`. Where nothing can be written, it is unpacked on each run."""
-    path, stamp = Path(cache_from_source(str(source))).with_suffix(".index"), _stamp(source)
+    """Loads the speller in `source`, through the cache. If the cache can't be written, it is unpacked on each run."""
+    path, stamp = Path(cache_from_source(str(source))).with_suffix(".index"), _cache_key(source)
     with suppress(Exception):  # It is missing, stale or damaged, and unpickling may raise anything.
         return _read(path, stamp)
     from pusu.spell import storage
@@ -52,19 +52,19 @@ def load(source: Path) -> ChannelModel:
     model = storage.load(source)
     with suppress(OSError, PusuError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        model = _written(model, path, stamp)
+        model = _write_cache(model, path, stamp)
     return model
 
 
-def _stamp(source: Path) -> bytes:
-    """Changes with the speller, and with the code that indexes it."""
+def _cache_key(source: Path) -> bytes:
+    """The cache's key, which changes with the speller and with the code that indexes it."""
     package = Path(__file__).parent
     statuses = [file.stat() for file in (source, *sorted(package.glob("*.py")), *sorted(package.glob("model/*.py")))]
     return f"{sys.byteorder} {np.__version__} {[(each.st_size, each.st_mtime_ns) for each in statuses]}\n".encode()
 
 
-def _written(model: ChannelModel, path: Path, stamp: bytes) -> ChannelModel:
-    """The model with its indexes, which are built only if the file can be opened."""
+def _write_cache(model: ChannelModel, path: Path, stamp: bytes) -> ChannelModel:
+    """Builds the model's indexes, writes the cache, and returns the indexed model."""
     with atomic_write(path) as file:
         model = replace(model, vocabulary=replace(model.vocabulary, words=_Lines(model.vocabulary.words)))
         model.prepare()

@@ -19,7 +19,7 @@ from pusu.spell.foreign_text import MOSTLY_FOREIGN, is_english
 from pusu.spell.model.hypotheses import ChannelModel
 from pusu.spell.terms import ProjectTerms
 
-MIN_PROBABILITY = 0.6  # That a word is wrong, for `check` to list it.
+MIN_PROBABILITY = 0.6  # `check` lists a word whose probability of being wrong is at least this.
 
 # For `fix`: the probability that the word is wrong, and that its correction is the right one. In a letter, a wrong
 # change costs about three times as much as a typo that is left. In a repository it costs far more.
@@ -40,7 +40,7 @@ _NOT_READ = {
         "did not read {files}: a notebook must be valid JSON, in Jupyter's format 4."
     ),
 }
-_LEFT = {
+_OBSTACLE_MESSAGES = {
     Obstacle.UNKNOWN_FORMAT: translatable(
         "{word} was not changed, because pusu doesn't know this file's format. If it is plain text, give it on "
         "standard input."
@@ -56,7 +56,7 @@ _LEFT = {
 
 @dataclass(frozen=True)
 class Review:
-    """Everything is by file name."""
+    """The result of checking a project. Its dicts are keyed by file name."""
 
     documents: dict[str, Document]
     proposals: dict[str, list[Proposal]]
@@ -71,7 +71,7 @@ class Review:
     def is_safe(self, name: str, proposal: Proposal) -> bool:
         """Whether the correction can be made. If it can't, a note says why."""
         if obstacle := self.obstacles.find(proposal):
-            note(tr(_LEFT[obstacle], word=describe(name, proposal.correction)))
+            note(tr(_OBSTACLE_MESSAGES[obstacle], word=describe(name, proposal.correction)))
         return not obstacle
 
     def note_not_read(self, names: Iterable[str]) -> None:
@@ -99,7 +99,10 @@ def _listed(names: list[str]) -> str:
 def review_project(
     model: ChannelModel, texts: Mapping[str, str], documents: Iterable[Document], min_probability: float | None
 ) -> Review:
-    """`documents` has a document for each text. With a `min_probability`, that alone decides what `fix` is sure of."""
+    """Checks the texts, whose parsed forms are `documents`.
+
+    A `min_probability` replaces the default thresholds for both `check` and `fix`.
+    """
     read: dict[str, Document] = {}
 
     def reading() -> Iterator[Document]:

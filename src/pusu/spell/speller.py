@@ -173,7 +173,7 @@ class Speller:
         return review
 
     def _review(self, texts: Mapping[str, str], documents: Iterable[Document], min_probability: float | None) -> Review:
-        """The command calls this too, with documents that other processes have parsed."""
+        """Checks parsed documents. The command calls this too, with documents that other processes have parsed."""
         if min_probability is not None and not 0 < min_probability <= 1:
             name = option("min_probability")
             raise PusuError(

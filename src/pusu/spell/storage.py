@@ -96,7 +96,7 @@ def load(path: PathLike) -> ChannelModel:
             header = json.loads(archive.read("speller.json"))
             _require(header["format"] == _FORMAT and header["version"] >= 1)
             if header["version"] <= _VERSION:
-                return _checked(_read(archive, float(header["unseen"]), float(header["unit"])))
+                return _validated(_read(archive, float(header["unseen"]), float(header["unit"])))
     except _DAMAGE:
         raise PusuError(
             tr("{path} is not a speller, or is damaged. Make one with: pusu spell train", path=path)
@@ -158,7 +158,7 @@ def _read(archive: zipfile.ZipFile, unseen: float, unit: float) -> ChannelModel:
     )
 
 
-def _checked(model: ChannelModel) -> ChannelModel:
+def _validated(model: ChannelModel) -> ChannelModel:
     """Checks every size and index, so that a damaged file is refused here and not in the middle of a job."""
     vocabulary, typos, pairs = model.vocabulary, model.edits, model.bigrams
     for counts in vocabulary.counts, typos.occurrences, typos.counts, pairs.counts, pairs.backoff_counts:

@@ -65,12 +65,12 @@ class ProjectTerms:
         return finding._replace(posterior=finding.posterior * factor, p_wrong=finding.p_wrong * factor)
 
     def _prior(self, word: str) -> float:
-        """0 for a word that isn't in the dictionary."""
+        """A word's prior, or 0 if it isn't in the dictionary."""
         ids = self._vocabulary.find([word])
         return float(self._vocabulary.priors[ids[0]] * self._vocabulary.in_dictionary(ids)[0])
 
     def _as_a_name(self, word: str, meant: str) -> float:
-        """In any text, a word with a capital is probably a name if it is far from a word that isn't even common."""
+        """The factor for a capitalised word. It is probably a name if its correction is both distant and uncommon."""
         if " " in word + meant or self._prior(meant) >= _COMMON or edit_distance(word, meant) == 1:
             return 1.0
         return OFTEN_A_TERM if self._uses[meant] else USUALLY_A_TERM
@@ -88,6 +88,7 @@ class ProjectTerms:
         return term if term and (self._uses[term] > self._uses[meant] or edit_distance(word, meant) > 1) else None
 
     def _by_form(self, word: str, meant: str) -> Iterator[float]:
+        """A factor for each sign, in a word's spelling, that it is a term and not a typo."""
         if self._tokens.code_words[word]:
             yield SOMETIMES_A_TERM
         if "'" in word and "'" not in meant and not self._prior(word):  # malloc'd
@@ -148,6 +149,7 @@ class ProjectTerms:
         )
 
     def _by_place(self, finding: Finding, typed: str, text: str) -> Iterator[float]:
+        """A factor for each sign, in the text around a word, that it is a term and not a typo."""
         tokens, token, start, stop = self._tokens, finding.token, finding.offset, finding.offset + finding.length
         before = text[max(start - 200, 0) : start].rpartition("\n")[2]
         after = text[stop : stop + 200].partition("\n")[0]

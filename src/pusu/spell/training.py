@@ -107,7 +107,7 @@ def train_model(
 
 
 def with_words(model: ChannelModel, entries: Iterable[str]) -> ChannelModel:
-    """An entry such as "Baden-Württemberg" adds each of its words."""
+    """The model with some words added that are never corrected. An entry such as "Baden-Württemberg" adds each part."""
     words = {fold(word): word for word in words_in("\n".join(entries))}.values()
     counts = dict.fromkeys(words, max(1.0, _PERSONAL_PRIOR * model.vocabulary.total))
     return replace(model, vocabulary=model.vocabulary.plus(counts, PROTECTED))
@@ -129,7 +129,7 @@ def _word_pairs(typos: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def _without_typos(counts: dict[str, int], base: ChannelModel) -> dict[str, int]:
-    """Any real text has typos in it, and they mustn't become words."""
+    """The counts, without the rare words that the base speller takes for typos."""
     rare = [word for word, count in counts.items() if count < _MIN_TRUSTED_COUNT and word.islower()]
     new = list(compress(rare, ~base.vocabulary.in_dictionary(base.vocabulary.find(rare))))
     hypotheses = base.hypotheses(new, min_odds=1.0)

@@ -1,4 +1,4 @@
-"""Connecting to an account and logging in, and plain words for what can go wrong."""
+"""Connecting and logging in to an IMAP account, with readable messages for what can go wrong."""
 
 import ast
 import os
@@ -23,7 +23,7 @@ _BUSY_CODES = "[UNAVAILABLE]", "[INUSE]", "[LIMIT]", "[SERVERBUG]"  # RFC 5530.
 
 
 class ServerError(PusuError):
-    """A failure of the connection or of a command, which may pass."""
+    """A failure of the connection or of a command, which may be temporary."""
 
 
 class SetupError(ServerError):
@@ -151,7 +151,7 @@ class Account:
 
 
 def reason_of(error: Exception) -> str:
-    """The server's or the system's own words. imaplib quotes the server's as Python bytes."""
+    """The error's message as the server or the system gave it, without imaplib's b'…' quoting."""
     text = system_reason(error) if isinstance(error, OSError) else str(error)
     text = _BYTES_LITERAL.sub(lambda found: ast.literal_eval(found[2]).decode(errors="replace"), text)
     return printable(text).rstrip(". ")

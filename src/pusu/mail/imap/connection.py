@@ -21,7 +21,7 @@ from pusu.mail.workers import BATCH_BYTES, batches
 UIDS_PER_COMMAND = 200  # Servers limit the length of a line.
 SKIP_SECONDS = 6 * 3600  # A message that could not be fetched is tried again after this long.
 
-# When each message could last not be fetched, by its folder, the folder's UIDVALIDITY and its UID.
+# The time of each message's last failed fetch, keyed by its folder, the folder's UIDVALIDITY and its UID.
 Failures = dict[tuple[str, int, int], float]
 
 
@@ -77,7 +77,7 @@ class Connection:
             raise ServerError(tr("the server has renumbered the messages in {folder}.", folder=printable(folder)))
 
     def try_select(self, folder: str) -> Status | None:
-        """None for a folder that is listed but can't be opened, such as someone else's."""
+        """Selects a folder. Returns None if it is listed but can't be opened, as with someone else's folder."""
         try:
             return self.select(folder)
         except IMAPClient.AbortError:
@@ -93,7 +93,10 @@ class Connection:
         return self.search(f"{max(1, status.messages - count + 1)}:*") if status.messages else []
 
     def existing(self, uids: Iterable[int]) -> list[int]:
-        """Skips nothing on a failure, since a message that is wrongly thought gone would stay unmoved."""
+        """The UIDs that are still in the folder.
+
+        A failure is raised and not skipped, since a message that is wrongly thought to be gone would never be moved.
+        """
         return [uid for batch in batches(uids, UIDS_PER_COMMAND) for uid in self.client.fetch(batch, ["FLAGS"])]
 
     def headers(self, uids: Iterable[int]) -> Iterator[list[Fetched]]:
@@ -106,7 +109,7 @@ class Connection:
             yield from (self._fetch_section(part, "") for part in batches(sizes, BATCH_BYTES, sizes.__getitem__))
 
     def _fetch_section(self, uids: list[int], section: str) -> list[Fetched]:
-        """Leaves out a message that has gone meanwhile."""
+        """Fetches one section of each message. Messages that no longer exist are left out."""
         return [
             Fetched(uid, {flag.lower() for flag in item.get(b"FLAGS", ()) if isinstance(flag, bytes)}, data)
             for uid, item in self._fetch(uids, ["FLAGS", f"BODY.PEEK[{section}]"]).items()
@@ -114,7 +117,10 @@ class Connection:
         ]
 
     def _fetch(self, uids: list[int], items: list[str], *, is_retry: bool = False) -> dict[int, dict[bytes, Any]]:
-        """One damaged message fails the whole command, so a failed batch is halved until that message is found."""
+        """Fetches items for some messages.
+
+        One damaged message fails the whole command, so a failed batch is halved until that message is found.
+        """
         if not (uids := [uid for uid in uids if not self._has_failed(uid)]):
             return {}
         try:
@@ -156,7 +162,7 @@ class Connection:
                 self.client.uid_expunge(batch)
 
     def wait(self, seconds: float) -> None:
-        """Until the selected folder changes, or the time is up."""
+        """Waits until the selected folder changes, or the time is up."""
         if not self.client.has_capability("IDLE"):
             time.sleep(seconds)
             return

@@ -1,4 +1,4 @@
-"""Which of an account's folders is which."""
+"""Finds an account's Junk, Sent and Archive folders, and the owner's own folders."""
 
 import re
 from collections.abc import Sequence
@@ -85,6 +85,7 @@ def _special(listing: list[Folder], use: Use) -> str | None:
 
 
 def _named(listing: list[Folder], name: str) -> str:
+    """Checks that a folder which the user named exists, and returns its name."""
     names = [folder.name for folder in listing]
     if name.upper() == INBOX:
         return INBOX

@@ -64,7 +64,7 @@ class Pass:
 
 
 class Rules:
-    """Makes one pass, and adds to `done` as it goes, so that a lost connection loses no report."""
+    """Runs one pass. Its report, `done`, is updated as it goes, so that a lost connection doesn't lose it."""
 
     def __init__(
         self, spam_filter: SpamFilter, server: Connection, state: State, given: FolderOptions, limit: int, dry_run: bool
@@ -85,7 +85,7 @@ class Rules:
         for folder in watched:
             self.scanner.scan(folder)
         self.outcomes = self.state.outcomes()
-        for message in set(self._having(self.state.uids(INBOX), Outcome.MAYBE_FILED).values()):
+        for message in set(self._with_outcome(self.state.uids(INBOX), Outcome.MAYBE_FILED).values()):
             self.state.start_moving(INBOX, message)
             self.outcomes[message] = Outcome.FILED
         self._finish_moves()
@@ -98,12 +98,12 @@ class Rules:
         self._learn_junk(_without(contents[junk], elsewhere))
         for folder in ham_folders:
             self._learn_good(folder, _without(contents[folder], in_junk_or_inbox))
-        self._follow_gone(in_junk | elsewhere)
+        self._handle_removed(in_junk | elsewhere)
         archived = _without(contents[archive], in_junk_or_inbox) if archive else {}
-        self._learn_inbox(inbox := _without(contents[INBOX], in_junk), len(self._having(archived, None)))
+        self._learn_inbox(inbox := _without(contents[INBOX], in_junk), len(self._with_outcome(archived, None)))
         if archive:
             self._learn_archive(archive, archived)
-        self._score_inbox(self._having(inbox, None))
+        self._score_inbox(self._with_outcome(inbox, None))
         self._finish_moves()
         self.state.end_pass()
 
@@ -117,13 +117,13 @@ class Rules:
 
     def _learn_junk(self, messages: Messages) -> None:
         junk = self.folders.junk
-        self._record(self._having(messages, Outcome.MAYBE_FILED).values(), Outcome.FILED)
-        self.state.log(self._having(messages, *_LET_THROUGH).values(), Event.MISSED)
-        put_there = _without(messages, set(self._having(messages, *_IN_JUNK).values()))
+        self._record(self._with_outcome(messages, Outcome.MAYBE_FILED).values(), Outcome.FILED)
+        self.state.log(self._with_outcome(messages, *_LET_THROUGH).values(), Event.MISSED)
+        put_there = _without(messages, set(self._with_outcome(messages, *_IN_JUNK).values()))
         self._learn(junk, put_there, Outcome.LEARNED_SPAM)
 
         # Without this, an owner who never moves spam would teach the filter only ham, and it would catch less and less.
-        if filed := self._having(messages, Outcome.FILED):
+        if filed := self._with_outcome(messages, Outcome.FILED):
             settled = _only(filed, self.scanner.search(junk, "BEFORE", _days_ago(JUNK_SETTLING_DAYS - 1)))
             for batch in self.server.messages(sorted(settled)):
                 scores = self.spam_filter.score_all([message.data for message in batch])
@@ -138,23 +138,27 @@ class Rules:
 
     def _learn_good(self, folder: str, messages: Messages) -> None:
         """Learns messages that the owner has shown to be good, however they look."""
-        self.state.log(self._having(messages, *_FILED).values(), Event.RESCUED)
-        known = self._having(messages, Outcome.CONFIRMED_HAM, Outcome.LEARNED_HAM)
+        self.state.log(self._with_outcome(messages, *_FILED).values(), Event.RESCUED)
+        known = self._with_outcome(messages, Outcome.CONFIRMED_HAM, Outcome.LEARNED_HAM)
         self._learn(folder, _without(messages, set(known.values())), Outcome.CONFIRMED_HAM)
 
     def _learn_rescued_answered_and_flagged(self, folder: str, messages: Messages) -> None:
         marked = self.scanner.search(folder, "OR", "ANSWERED", "FLAGGED") if messages else set()
-        self._learn_good(folder, self._having(messages, *_IN_JUNK) | _only(messages, marked))
+        self._learn_good(folder, self._with_outcome(messages, *_IN_JUNK) | _only(messages, marked))
 
     def _learn_archive(self, folder: str, messages: Messages) -> None:
-        """Many people archive all that they have read, so it shows no more than leaving it in the inbox."""
+        """Learns archived mail as presumed ham.
+
+        Many people archive everything that they have read, so archiving says no more than leaving a message in the
+        inbox.
+        """
         self._learn_rescued_answered_and_flagged(folder, messages)
-        self._learn(folder, self._having(messages, None, Outcome.KEPT), Outcome.PRESUMED_HAM)
+        self._learn(folder, self._with_outcome(messages, None, Outcome.KEPT), Outcome.PRESUMED_HAM)
 
     def _learn_inbox(self, messages: Messages, newly_archived: int) -> None:
-        self._mark_earlier_ham_as_presumed(self._having(messages, Outcome.LEARNED_HAM))
+        self._mark_earlier_ham_as_presumed(self._with_outcome(messages, Outcome.LEARNED_HAM))
         self._learn_rescued_answered_and_flagged(INBOX, messages)
-        new, kept = self._having(messages, None), self._having(messages, Outcome.KEPT)
+        new, kept = self._with_outcome(messages, None), self._with_outcome(messages, Outcome.KEPT)
         if not (new or kept):
             return
         old = _only(new, range(self.scanner.windows[INBOX].first_new_uid))  # There before the first run.
@@ -173,7 +177,7 @@ class Rules:
         self._learn(INBOX, left, Outcome.PRESUMED_HAM)
 
     def _mark_earlier_ham_as_presumed(self, messages: Messages) -> None:
-        """Version 0.1 learned all read mail as ham, and kept nothing by which to take it back."""
+        """Marks ham that version 0.1 learned as presumed ham, so that deleting it unlearns it."""
         if messages:
             self.scanner.select(INBOX)
             for batch in self.server.messages(sorted(messages)):
@@ -182,8 +186,8 @@ class Rules:
                 self._record([messages[message.uid] for message in batch], Outcome.PRESUMED_HAM)
             learning.screen_unchecked(self.state.path)
 
-    def _follow_gone(self, present: set[bytes]) -> None:
-        """A message that has left the watched folders was either filed in one of the owner's own, or deleted."""
+    def _handle_removed(self, present: set[bytes]) -> None:
+        """Handles messages that have left the watched folders, which the owner either moved or deleted."""
         gone = self.state.newly_gone(present)
         if gone and not self.scanner.has_renumbered:  # New UIDs hide the oldest messages, which are still there.
             for folder in self.folders.own:
@@ -195,7 +199,7 @@ class Rules:
         self.state.mark_gone(gone)
 
     def _learn_filed(self, folder: str, messages: Messages) -> None:
-        if len(from_junk := self._having(messages, *_IN_JUNK)) > MAX_RESCUES:
+        if len(from_junk := self._with_outcome(messages, *_IN_JUNK)) > MAX_RESCUES:
             message = tr(
                 "{count:,} messages were moved at once from {junk} to {folder}, and were not learned as ham. "
                 "If that folder holds only good mail, name it with {option}."
@@ -272,7 +276,10 @@ class Rules:
             self.done.scored += len(batch)
 
     def _finish_moves(self) -> None:
-        """Nothing is copied that is in Junk already, and no original is removed before its copy has been seen there."""
+        """Moves the messages that are marked for Junk.
+
+        None is copied twice, and no original is removed before its copy has been seen in Junk.
+        """
         moving, junk = self.state.uids(INBOX, is_moving=True), self.folders.junk
         if not moving or self.dry_run:
             return
@@ -293,7 +300,7 @@ class Rules:
         self.server.remove_originals(copied)
         self.state.remove_uids(INBOX, moving)
 
-    def _having(self, messages: Messages, *outcomes: Outcome | None) -> Messages:
+    def _with_outcome(self, messages: Messages, *outcomes: Outcome | None) -> Messages:
         """The messages with one of these outcomes. None stands for a message that is new."""
         return {uid: message for uid, message in messages.items() if self.outcomes.get(message) in outcomes}
 

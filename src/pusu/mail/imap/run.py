@@ -44,7 +44,7 @@ def filter_imap(
     watch: bool = False,
     dry_run: bool = False,
 ) -> Iterator[Pass]:
-    """Learns from an account and files its new spam, as the result is iterated. It gives a report for each pass.
+    """Learns from an account and moves its new spam to Junk. It runs as you iterate, and yields a report per pass.
 
     The password, or with `oauth` the token, is `PUSU_IMAP_PASSWORD` or the output of `password_command`.
     """
@@ -87,6 +87,7 @@ def filter_imap(
 
 @contextmanager
 def _on_a_copy(spam_filter: SpamFilter) -> Iterator[SpamFilter]:
+    """A filter that uses a temporary copy of the database, for a dry run."""
     with tempfile.TemporaryDirectory(prefix="pusu-") as folder:
         scratch = copy.copy(spam_filter)
         scratch._path = Path(folder, "mail.db")
@@ -96,7 +97,7 @@ def _on_a_copy(spam_filter: SpamFilter) -> Iterator[SpamFilter]:
 
 @contextmanager
 def _locked(spam_filter: SpamFilter, account: Account) -> Iterator[SpamFilter]:
-    """Two runs on one account could each copy the same message."""
+    """Holds a lock on the account, since two runs at once could each copy the same message."""
     path = spam_filter._path
     store.create_folder(path)
     lock = FileLock(path.with_name(f"{path.name}.{hashed(account.name.encode()).hex()[:8]}.lock"), thread_local=False)

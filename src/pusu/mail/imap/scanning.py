@@ -16,7 +16,7 @@ class Scanner:
         self.has_renumbered = False
 
     def start_from_now(self, folders: Iterable[str]) -> None:
-        """Leaves the mail that is in these folders already unread. Only what is moved to them later matters."""
+        """Skips the mail that is already in these folders. Only what is moved to them later matters."""
         for folder in folders:
             if (status := self.server.try_select(folder)) and status.uid_next:
                 self.state.reset(folder, Window(status.uid_validity, status.uid_next, status.uid_next))
@@ -24,7 +24,7 @@ class Scanner:
     def scan(
         self, folder: str, *, is_optional: bool = False, on_headers: Callable[[list[bytes]], None] | None = None
     ) -> bool:
-        """Fetches the headers of new messages, and leaves the folder selected. Gives whether it could be opened."""
+        """Fetches the headers of new messages, and leaves the folder selected. Returns whether it could be opened."""
         if not (status := self.server.try_select(folder) if is_optional else self.server.select(folder)):
             return False
         window = self.state.window(folder)
@@ -47,11 +47,14 @@ class Scanner:
         self.server.select_again(folder, self.windows[folder].uid_validity, writable=writable)
 
     def search(self, folder: str, *criteria: object) -> set[int]:
-        """Leaves the folder selected."""
+        """The UIDs of the folder's messages that meet the criteria. The folder is left selected."""
         self.select(folder)
         return self._search_selected(*criteria)
 
     def _search_selected(self, *criteria: object) -> set[int]:
-        """A range that ends in * holds the last message even if that is before the range's start."""
+        """Searches the selected folder, from the start of its window.
+
+        The result is filtered because, in IMAP, a range that ends in * always includes the last message.
+        """
         first = self.windows[self.server.folder].first_uid
         return {uid for uid in self.server.search("UID", f"{first}:*", *criteria) if uid >= first}

@@ -35,7 +35,7 @@ _RECEIVED = re.compile(rb"(?im)^Received:.*(?:\n[ \t].*)*")
 
 
 class Outcome(IntEnum):
-    """What was last done with a message. The numbers are stored."""
+    """What was last done with a message. The values are stored in databases, so they must not change."""
 
     LEARNED_HAM = 1  # Learned by version 0.1, which didn't record why.
     LEARNED_SPAM = 2  # The owner or the provider put it in Junk.
@@ -51,7 +51,10 @@ class Outcome(IntEnum):
 
 
 class Window(NamedTuple):
-    """Messages before `first_uid` are too old to look at. Those before `first_new_uid` were there at the first run."""
+    """The part of a folder that the filter looks at.
+
+    Messages before `first_uid` are too old to look at. Those before `first_new_uid` were there at the first run.
+    """
 
     uid_validity: int
     first_uid: int
@@ -65,7 +68,7 @@ def identity(header: bytes) -> bytes:
 
 
 class State:
-    """Each method is one transaction."""
+    """One account's state in the database. Each method is one transaction."""
 
     def __init__(self, path: Path, account: str) -> None:
         self.path, self.account = path, hashed(account.encode())
@@ -93,7 +96,7 @@ class State:
             database.sql.execute("REPLACE INTO imap_folders VALUES (?, ?, ?, ?)", [key, *window])
 
     def uids(self, folder: str, *, is_moving: bool = False) -> dict[int, bytes]:
-        """Each UID's message."""
+        """A dict from each UID in the folder to its message's identity."""
         query = "SELECT uid, message FROM imap_uids WHERE folder = ? AND is_moving = ?"
         with store.reading(self.path) as database:
             return dict(database.sql.execute(query, [self._key(folder), is_moving]))
@@ -154,7 +157,10 @@ class State:
         self._write("REPLACE INTO imap_messages VALUES (?, ?, ?)", [(self.account, one, outcome) for one in messages])
 
     def start_moving(self, folder: str, message: bytes, explanation: Explanation | None = None) -> None:
-        """Written before the move is asked for, so that after a kill it is not taken for the owner's."""
+        """Records that the filter is about to move a message.
+
+        This is written first so that, if the process is killed, the move is not mistaken for the owner's.
+        """
         with store.writing(self.path) as database:
             database.sql.execute("REPLACE INTO imap_messages VALUES (?, ?, ?)", [self.account, message, Outcome.FILED])
             if explanation:

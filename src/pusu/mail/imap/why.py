@@ -1,4 +1,4 @@
-"""Why one message of an account is where it is."""
+"""Explains the verdict on one message of an IMAP account."""
 
 import time
 from dataclasses import dataclass
@@ -23,9 +23,10 @@ from pusu.mail.wrappers import reported
 
 @dataclass(frozen=True)
 class Why:
-    """If pusu filed the message, `filed` is the local time and `explanation` has the strongest terms of that moment.
+    """A message, the folder that it is in, and the explanation of its score.
 
-    Otherwise `filed` is None, and the explanation is today's.
+    If pusu moved it to Junk, `filed` is the local time of that, and `explanation` is as it was then. Otherwise `filed`
+    is None, and the explanation is current.
     """
 
     sender: str
@@ -71,7 +72,10 @@ def explain_imap(
 
 
 def _newest_match(server: Connection, folder: str, text: str, limit: int) -> tuple[bytes, bytes] | None:
-    """A message's header and its whole data. Servers differ in how they search, above all in Chinese, so we do it."""
+    """The header and the data of the newest message that matches the text.
+
+    The search is done here because servers differ in how they search, above all in Chinese.
+    """
     wanted = _normal(text)
     for batch in server.headers(reversed(server.newest(server.select(folder), limit))):
         for header in sorted(batch, key=lambda message: -message.uid):

@@ -78,7 +78,10 @@ class Document:
 
     @cached_property
     def fully_masked(self) -> str:
-        """This differs from `masked` only for Markdown and HTML, whose parsers are not run until they are needed."""
+        """The text as masked by the format's full parser.
+
+        It differs from `masked` only for Markdown and HTML, whose slow parsers are run only when they are needed.
+        """
         return _mask(self.text, self.format) if self.format in _PARSED_LATE else self.masked
 
     def is_code(self, offset: int) -> bool:
@@ -98,7 +101,7 @@ class Document:
 
 
 def format_of(name: str, head: str = "") -> str:
-    """`head` is the start of the file. A script without a suffix is known by its first line."""
+    """A file's format, from its name. A script without a suffix is recognised from `head`, the start of its text."""
     path = PurePath(name)
     if _DATA_NAMES.fullmatch(path.name):
         return DATA
@@ -120,7 +123,7 @@ def _language_named(name: str) -> str:
 
 
 def read_document(name: str, text: str) -> Document:
-    """The name gives the format. An empty name, or `-`, is plain text."""
+    """Finds the prose in a text, whose format comes from its name. An empty name, or `-`, means plain text."""
     head, text_format = text[:_HEAD], format_of(name, text[:_HEAD])
     if text_format == DATA:
         return Document(DATA, not_read=NotRead.DATA)
@@ -166,6 +169,6 @@ def _mask(text: str, text_format: str, *, quickly: bool = False) -> str:
 
 
 def _with_plain_line_ends(text: str) -> str:
-    """Every line is put between two `\\n`. Offsets grow by one, for the first of those."""
+    """The text with `\\n` line ends, and one more at each end. Offsets therefore grow by one."""
     text = "\n" + text[1:] if text.startswith("\ufeff") else text
     return "\n" + text.replace("\r\n", " \n").replace("\r", "\n") + "\n"

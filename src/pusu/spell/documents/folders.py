@@ -1,4 +1,4 @@
-"""The files in a folder that have prose. git says which ones are ignored, since nothing else reads its rules alike."""
+"""Finds the files to check in a folder. git is asked which are ignored, since no library matches its rules exactly."""
 
 import os
 import re
@@ -24,7 +24,10 @@ _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying)(?:[-_.].*)?")
 
 
 def files_in(root: Path, settings: Settings) -> list[str]:
-    """The paths from `root` of the files of a known format, without binary, ignored and excluded files, and links."""
+    """The paths, relative to `root`, of the files to check.
+
+    Links and binary, ignored, excluded and unknown files are left out.
+    """
     names = sorted(_not_ignored(root), key=lambda name: name.split("/"))
     environments = tuple(name.removesuffix("pyvenv.cfg") for name in names if name.endswith("/pyvenv.cfg"))
     is_excluded = _matcher(settings.exclude)
@@ -95,7 +98,7 @@ def _ask_git(folder: Path) -> set[str]:
 
 
 def _without_git(folder: Path) -> set[str]:
-    """For a folder without rules, or a machine without git. A file is left out if any `.gitignore` in it matches."""
+    """Lists a folder's files without running git. A file is left out if any `.gitignore` above it matches it."""
     names, rules = set(), {}
     for parent, folders, files in os.walk(folder):
         prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")

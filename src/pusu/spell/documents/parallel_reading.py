@@ -1,4 +1,4 @@
-"""Parsing a large project in other processes, since the parsers are pure Python."""
+"""Parses a large project in worker processes, since the parsers are pure Python and hold the GIL."""
 
 import os
 import signal

@@ -16,14 +16,17 @@ from pusu.spell.documents.text_file import NotText, TextFile
 @dataclass(frozen=True)
 class Project:
     settings: Settings
-    files: list[TextFile]  # Those that were asked for.
-    texts: dict[str, str]  # By name: those, and the others that only show which words the project uses.
+    files: list[TextFile]  # The files to check.
+    texts: dict[str, str]  # The text of those files, and of others that only show which words the project uses.
     named: list[str]  # The files that were named one by one.
     paths_within: dict[str, str]  # For each file that was found in a folder, its path within the project.
 
     @classmethod
     def read(cls, paths: Sequence[str], whole: str | None, encoding: str | None) -> "Project":
-        """The files at these paths. With `whole`, the ones among them that a search of that folder finds."""
+        """Reads the files at these paths.
+
+        With `whole`, all of that folder is read, and only the files in it that are at these paths are checked.
+        """
         settings, within = Settings.find([whole] if whole else paths), {}
 
         def read_folder(folder: str) -> Iterator[TextFile]:

@@ -22,7 +22,7 @@ _SETTINGS: dict[str, tuple[Any, str]] = {
 
 @dataclass(frozen=True)
 class Settings:
-    """The patterns in `exclude` are relative to `folder`, which is the project's."""
+    """A project's spelling settings. The patterns in `exclude` are relative to `folder`, the project's root."""
 
     folder: Path
     words: Sequence[str] = ()

@@ -37,7 +37,7 @@ class TextFile:
 
     @classmethod
     def read(cls, name: str, encoding: str | None = None) -> "TextFile":
-        """The name `-` is standard input."""
+        """Reads a file, or standard input if the name is `-`."""
         return cls.decode(name, sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes(), encoding)
 
     @classmethod
@@ -82,7 +82,11 @@ class TextFile:
         return cls(name, data, text, codec)
 
     def encode(self, text: str) -> bytes:
-        """Some encodings have two ways to write a character, and a file that uses the other one is refused."""
+        """Encodes a corrected text in the file's encoding.
+
+        Raises an error if that would change other bytes too, as it can where an encoding has two ways to write a
+        character.
+        """
         if text == self.text:
             return self.data
         with suppress(UnicodeError):
@@ -97,7 +101,7 @@ class TextFile:
         )
 
     def replace(self, text: str) -> None:
-        """Writes the file anew, unless it is no longer as it was read."""
+        """Overwrites the file. Raises `ChangedMeanwhile` if it has changed since it was read."""
         path = Path(self.name)
         with atomic_write(path) as output:
             output.write(self.encode(text))
@@ -130,14 +134,14 @@ class TextFile:
         return heading + (body.encode(errors="replace") if wide else self.encode(body))
 
     def lines(self) -> list[str]:
-        """Without their ends, or the spaces around them."""
+        """The file's lines, stripped of whitespace."""
         return [line.strip() for line in self.text.lstrip("\ufeff").splitlines()]
 
     def words(self) -> list[str]:
         return [line for line in self.lines() if line and not line.startswith("#")]
 
     def typos(self) -> list[tuple[str, str]]:
-        """A pair on each line: what was typed, then what was meant. Headings may name the two among other columns."""
+        """The file's (typed, intended) pairs, one on each line. A header may pick the two out from other columns."""
         lines = ["" if line.lstrip().startswith("#") else line for line in self.text.lstrip("\ufeff").splitlines()]
         rows = [(number, _cells(line)) for number, line in enumerate(lines, 1)]
         for number, cells in rows[:20]:

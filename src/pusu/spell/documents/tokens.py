@@ -43,7 +43,7 @@ class Tokens:
 
 
 def tokenize(documents: Iterable[tuple[str, str]]) -> Tokens:
-    """Each document is its text, and the same text with its markup masked."""
+    """Finds the words of prose. Each document is a pair: its text, and the same text with its markup masked."""
     ids: defaultdict[str, int] = defaultdict(count().__next__)
     code_words: Counter[str] = Counter()
     batches = []

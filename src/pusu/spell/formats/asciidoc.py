@@ -55,6 +55,6 @@ def mask(text: str) -> str:
 
 
 def _underlines(line: str, title: str) -> bool:
-    """In the older syntax, a title has a line of about its own length below it."""
+    """Whether the line underlines the title, as in the older syntax, where the two have about the same length."""
     is_rule = len(line) > 1 and line[0] in "=-~^+" and not line.strip(line[0])
     return is_rule and title[:1].isalnum() and abs(len(line) - len(title)) <= 1

@@ -57,14 +57,17 @@ def mask(text: str) -> str:
 
 
 def _is_inside_word(text: str, offset: int) -> bool:
-    """As the braces in Schr{\\"o}dinger and \\textbf{S}tructured are."""
+    """Whether the brace at this offset is inside a word, as in Schr{\\"o}dinger or \\textbf{S}tructured."""
     if text[offset] == "{":
         return re.search(r"(?<![\\A-Za-z])[A-Za-z]++\Z", text[max(offset - 40, 0) : offset]) is not None
     return text[offset + 1].isalpha()
 
 
 def _other_environments(text: str) -> list[Span]:
-    """The lexer doesn't know verbatim text, in which a stray $ would make it take the rest for mathematics."""
+    """The spans of the environments that aren't prose.
+
+    The lexer doesn't know verbatim text, in which a stray $ would make it take the rest for mathematics.
+    """
     theorems = re.findall(r"\\newtheorem\*?\{(\w++)\}", text)
     spans, position = [], 0
     while found := _ENVIRONMENT.search(text, position):

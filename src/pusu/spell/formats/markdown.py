@@ -44,7 +44,7 @@ def mask(text: str) -> str:
 
 
 def mask_quickly(text: str) -> str:
-    """Leaves some code, such as what is indented within a list."""
+    """Masks by patterns alone. This misses some code, such as a block that is indented within a list."""
     text = re.sub(_ADMONITION, lambda found: filled(found[1]) + found[3] + filled(found[4]), text)
     text = hide(text, _FRONT_MATTER, FENCE)  # This also finds a fence inside HTML, which CommonMark doesn't.
     text = re.sub(_LIST_OR_INDENTED_CODE, lambda found: found[0] if found["list"] else filled(found[0]), text)

@@ -62,7 +62,7 @@ def filled(text: str, fill: str = HIDDEN) -> str:
 
 
 def hide_spans(text: str, spans: Iterable[Span]) -> str:
-    """The spans must be in order of their starts. They may overlap."""
+    """Masks the spans, which must be in order of their starts. They may overlap."""
     parts: list[str] = []
     done = 0
     for start, stop in spans:

@@ -24,7 +24,10 @@ def mask(text: str) -> str:
 
 
 def _end_of_script(text: str, start: int) -> int:
-    """An expression ends at its closing brace. An import or export ends at a blank line outside brackets."""
+    """Where the JavaScript at `start` ends.
+
+    An expression ends at its closing brace. An import or export ends at a blank line outside brackets.
+    """
     is_expression, depth = text[start] == "{", 0
     for offset, kind, value in JavascriptLexer().get_tokens_unprocessed(text[start : start + _MAX_SCRIPT]):
         if kind in Punctuation:

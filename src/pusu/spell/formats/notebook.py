@@ -18,7 +18,7 @@ class Cell(NamedTuple):
 
 
 def cells(text: str) -> list[Cell]:
-    """Raises ValueError unless the text is a notebook of format 4. Outputs and raw cells are left out."""
+    """A notebook's Markdown and code cells. Raises ValueError unless the text is a notebook of format 4."""
     try:
         notebook = json.loads(text.removeprefix("\ufeff"))
         about = notebook.get("metadata", {})
@@ -55,7 +55,7 @@ def _member(text: str, start: int, name: str) -> int:
 
 
 def _source(text: str, start: int) -> tuple[str, "array[int]"]:
-    """A source is one string, or a list of strings that are joined."""
+    """A cell's source, joined if it is a list of strings, and each character's offset in the file."""
     parts, offsets, end = [], array("q"), start + 1
     for first in _values(text, start) if text[start] == "[" else [start]:
         part, end = _DECODER.raw_decode(text, first)

@@ -13,7 +13,7 @@ _RESTRUCTURED_TEXT = r"\n[ \t]*+\.\. (?:[\w:-]+?::|_[\w -]++:)"
 
 
 def mask(text: str) -> str:
-    """Many projects keep their AsciiDoc or reStructuredText in .txt files, so those are looked for first."""
+    """Masks the code in plain text. Many .txt files are really AsciiDoc or reStructuredText, so those are detected."""
     if re.search(_RESTRUCTURED_TEXT, text):
         from pusu.spell.formats import restructured_text
 

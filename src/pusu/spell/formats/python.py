@@ -34,7 +34,7 @@ def mask(text: str) -> str:
 
 
 def _python_spans(text: str) -> list[Span]:
-    """A docstring is any string that is a whole statement, which includes those that document attributes."""
+    """The spans of the comments and docstrings. Any string that is a whole statement counts as a docstring."""
     offsets, spans = line_offsets(text), []
     at_start, docstring = True, None
     for kind, string, (line, column), _, _ in tokenize.generate_tokens(io.StringIO(text).readline):

@@ -122,7 +122,7 @@ def lexed_comments(text: str, language: str) -> Comments:
 
 @cache
 def _languages_by_pattern() -> tuple[dict[str, list[str]], set[str]]:
-    """Pygments' own search by file name takes a hundredth of a second for each file."""
+    """Pygments' languages by file name pattern, and all their names. Its own search takes 10 ms per file."""
     from pygments.lexers import get_all_lexers
 
     by_pattern: dict[str, list[str]] = {}

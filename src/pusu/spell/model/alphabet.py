@@ -89,7 +89,7 @@ class Alphabet:
         self.words = self._encode(points)
 
     def encode(self, words: Sequence[str]) -> EncodedWords:
-        """No word may hold a line break."""
+        """Encodes words, none of which may contain a line break."""
         return self._encode(code_points(BOUNDARY.join(["", *words, ""])))
 
     def _encode(self, points: NDArray[np.uint32]) -> EncodedWords:

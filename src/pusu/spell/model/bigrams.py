@@ -43,7 +43,10 @@ class Bigrams:
 
     @classmethod
     def of(cls, firsts: Integers, seconds: Integers, counts: Floats, backoff_counts: Floats, unit: float) -> "Bigrams":
-        """Bigrams may come in any order, and more than once. `backoff_counts` has an entry for every word."""
+        """Builds the table from bigrams in any order, adding up repeats.
+
+        `backoff_counts` has an entry for every word.
+        """
         pairs, inverse = np.unique(firsts << 32 | seconds, return_inverse=True)
         return cls(
             np.bincount(pairs >> 32, minlength=len(backoff_counts)).astype(np.uint32),

@@ -294,7 +294,7 @@ def _distance(masks: NDArray[np.uint64], length: int, letters: NDArray[np.uint8]
 
 @inline
 def _bit_count(bits: np.uint64) -> int:
-    """The compiler knows this idiom, and emits one instruction."""
+    """The number of bits that are set. The compiler recognises this idiom, and emits one instruction."""
     bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
     bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
     bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)

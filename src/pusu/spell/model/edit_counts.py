@@ -106,5 +106,5 @@ def _common_prefix(one: str, other: str) -> str:
 
 
 def _substitution_cost(meant: str, typed: str) -> float:
-    """When two alignments are equally short, the one that sets vowel against vowel is the likelier."""
+    """The cost of aligning two letters. It is lower if both or neither are vowels, which breaks ties."""
     return 0.0 if meant == typed else 1.0 if (meant in "aeiouy") == (typed in "aeiouy") else 1.3

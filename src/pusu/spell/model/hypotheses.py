@@ -57,14 +57,16 @@ class ChannelModel:
         return ErrorModel(self.vocabulary, self.edits)
 
     def prepare(self) -> None:
-        """Builds now what would be built on first use."""
+        """Builds the indexes that would otherwise be built on first use."""
         _ = self._index, self._error_model, self.vocabulary.find([]), self.vocabulary.oov_priors(["a"])
         self.bigrams.lifts(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
     def hypotheses(
         self, typed: Sequence[str], *, min_odds: Floats | float = 0.0, beam: float = 8.0, compiled: bool = False
     ) -> Hypotheses:
-        """A candidate is skipped if its estimated joint is below `min_odds` times the prior of the word as typed.
+        """The hypotheses for each typed word.
+
+        A candidate is skipped if its estimated joint is below `min_odds` times the prior of the word as typed.
 
         `compiled` gives the same results several times faster, once Numba has loaded.
         """

@@ -58,7 +58,7 @@ class Vocabulary:
         )
 
     def __getstate__(self) -> dict[str, object]:
-        """The folded text is large, and is needed only to build the indexes."""
+        """Leaves the folded text out of a pickle. It is large, and is needed only to build the indexes."""
         return {name: value for name, value in vars(self).items() if name != "_folded_lines"}
 
     @cached_property
@@ -96,11 +96,14 @@ class Vocabulary:
         return frozenset(compress(self.alphabet.letters, self.alphabet.shares >= 3e-4)) | {"'"}
 
     def is_native(self, folded: str) -> bool:
-        """English lists "café", but a word with an é in it is more likely foreign than mistyped."""
+        """Whether the word has only letters that are common in this language.
+
+        English lists "café", but a word with an é is more likely foreign than mistyped.
+        """
         return self._native_letters.issuperset(folded)
 
     def shares_letters(self, word: str) -> bool:
-        """False for a word in another script, or without letters, to which any short word is a few edits away."""
+        """Whether the word has any letter of this alphabet. If not, every short word would be a few edits away."""
         return any(letter.isalpha() and letter in self.alphabet.letters for letter in fold(word))
 
     def find(self, folded: Sequence[str]) -> Integers:
@@ -124,7 +127,7 @@ class Vocabulary:
         return present[ids]
 
     def spelling(self, ids: Sequence[int]) -> str:
-        """Some words, with spaces between them. Empty if any of them is offensive."""
+        """The words with these ids, joined by spaces. Empty if any of them is offensive."""
         offends = any(self.folded(i).removesuffix("'s") in self.offensive for i in ids)
         return "" if offends else " ".join(self.words[i] for i in ids)
 
