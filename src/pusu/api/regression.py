@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pusu.api.model import Model, PredictOptions, check_path, kept_columns
-from pusu.base.errors import command_line
+from pusu.base.errors import command_line, option
 from pusu.base.files import PathLike
 from pusu.base.lang_option import takes_lang
 from pusu.base.translation import tr
@@ -66,12 +66,12 @@ class NumberModel(Model):
     ) -> "NumberExplanation":
         """Each column's effect on one row's prediction. If the data has many rows, `row` picks one, counted from 1."""
         from pusu.explain.explain import one_row
-        from pusu.regression.explanation import explain
+        from pusu.regression.explanation import explain_number
 
         if tag is not None:
             self.tag(tag)  # Refuses.
         scored = one_row(self._classifier, *self._source_and_decision(data, self._without(options, "joint")), row)
-        return explain(ScoredNumbers(self._regressor, scored))
+        return explain_number(ScoredNumbers(self._regressor, scored))
 
     @takes_lang
     def evaluate(  # type: ignore[override]
@@ -114,6 +114,13 @@ class NumberModel(Model):
         write_number_report(
             self._regressor, path, source, DecisionRule.of(self._classifier.counts, asked), examples, by
         )
+
+    @takes_lang
+    def export(self, data: "Data | None" = None, *, to: str, **options: Any) -> Any:
+        """The model as a SQL query, for a `dialect` and a `table` and with any `reasons`."""
+        if to == "points":
+            raise needs_classes(option("to", "points"), self._classifier.spec.label)
+        return super().export(data, to=to, **self._without(options))  # type: ignore[call-overload]
 
     @takes_lang
     def learn(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> "Model":

@@ -101,7 +101,7 @@ class NumberExplanation(Result):
         axes.grid(axis="x")
 
 
-def explain(numbers: ScoredNumbers, coverage: float | None = None) -> NumberExplanation:
+def explain_number(numbers: ScoredNumbers, coverage: float | None = None) -> NumberExplanation:
     """Explains a batch of one row."""
     regressor, scored, classifier = numbers.regressor, numbers.scored, numbers.scored.classifier
     prediction, average = float(numbers.predictions[0]), float(numbers.averages[0])

@@ -17,31 +17,33 @@ from pusu.classifier.scoring import ScoredBatch
 from pusu.data.source import Source
 from pusu.evaluation.monitoring import monitored
 from pusu.regression.scoring import ScoredNumbers
+from pusu.stats.arrays import Floats
 
 
 class Outputs(NamedTuple):
     """The numbers to give for each row: the prediction and, if they were asked for, its range and its novelty."""
 
     regressor: Regressor
+    coverage: float | None
     tail: float | None  # The share of the posterior that a range leaves on either side.
     assurances: Assurances
 
     @classmethod
     def of(cls, regressor: Regressor, coverage: Number | None, novelty: bool) -> "Outputs":
-        tail = None
+        share = tail = None
         if coverage is not None:
-            tail = regressor.tail_for(target_rate_option(coverage, "coverage"))
+            tail = regressor.tail_for(share := target_rate_option(coverage, "coverage"))
             Calibration.needed_for("coverage", regressor.classifier)  # It warns if the model has changed much.
-        return cls(regressor, tail, Assurances.of(regressor.classifier, DecisionRule(), None, novelty))
+        return cls(regressor, share, tail, Assurances.of(regressor.classifier, DecisionRule(), None, novelty))
 
     @property
     def names(self) -> list[str]:
         return ["prediction", *["low", "high"] * (self.tail is not None), *["novelty"] * bool(self.assurances.novelty)]
 
-    def frame(self, numbers: ScoredNumbers) -> pl.DataFrame:
+    def columns(self, numbers: ScoredNumbers) -> list[Floats]:
         interval = () if self.tail is None else numbers.interval(self.tail)
         novelty = [self.assurances.novelty_of(numbers.scored)] if self.assurances.novelty else []
-        return pl.DataFrame(dict(zip(self.names, [numbers.predictions, *interval, *novelty], strict=True)))
+        return [numbers.predictions, *interval, *novelty]
 
 
 def predictions(
@@ -56,7 +58,7 @@ def predictions(
     def frame(scored: ScoredBatch) -> pl.DataFrame:
         numbers = ScoredNumbers(outputs.regressor, scored)
         why = map(pl.Series.alias, strongest_reasons(numbers, reasons) if reasons else [], reason_names)
-        return with_input_columns(scored.batch.kept, [*outputs.frame(numbers), *why])
+        return with_input_columns(scored.batch.kept, [*map(pl.Series, outputs.names, outputs.columns(numbers)), *why])
 
     frames = monitored(outputs.regressor.classifier, source, decision, frame, keep=keep)
     if (first := next(frames, None)) is None:

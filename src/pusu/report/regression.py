@@ -20,7 +20,7 @@ from pusu.display.blocks import BLUE, GREY, Block, Cards, Chart, Paragraph, Sect
 from pusu.display.html import render
 from pusu.evaluation.monitoring import drift
 from pusu.regression.evaluation import NumberEvaluation, evaluate
-from pusu.regression.explanation import explain
+from pusu.regression.explanation import explain_number
 from pusu.regression.inspection import inspect
 from pusu.regression.scoring import ScoredNumbers
 from pusu.report.drift import drift_section
@@ -102,7 +102,7 @@ def _examples_section(regressor: Regressor, source: Source, decision: DecisionRu
         return [(errors[row], replace(scored, batch=scored.batch.take([row]))) for row in rows if errors[row]]
 
     def card(scored: ScoredBatch) -> Section:
-        explanation = explain(numbers := ScoredNumbers(regressor, scored))
+        explanation = explain_number(numbers := ScoredNumbers(regressor, scored))
         predicted, true = map(regressor.written, (explanation.prediction, float(numbers.labels[0])))
         title = tr("Predicted {predicted}, but it is {true} ({place})")
         return Section(

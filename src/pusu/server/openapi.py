@@ -3,13 +3,20 @@
 from typing import Any
 
 from pusu.server.inputs import Input
-from pusu.server.service import MAX_BODY_BYTES, Service
+from pusu.server.service import MAX_BODY_BYTES, NumberService, Service
 
 Schema = dict[str, Any]
 
 MAX_EXAMPLES = 50
 _JSON_TYPES = {"number": ["number"], "category": ["string", "number", "boolean"], "vector": ["array"]}
 _STRINGS = {"type": "array", "items": {"type": "string"}}
+_WARNINGS = _STRINGS | {"description": "About this row. The first answer also has those about the request."}
+_NUMBERS = {
+    "prediction": "The posterior mean of the label.",
+    "low": "The label is from `low` to `high` as often as the server was asked.",
+    "high": "See `low`.",
+    "novelty": "The share of ordinary rows that are less strange than this one.",
+}
 _ERRORS = {
     "400": "The body is not JSON.",
     "413": f"The body is over {MAX_BODY_BYTES:,} bytes, or has too many rows.",
@@ -31,7 +38,9 @@ def openapi(service: Service) -> Schema:
         "openapi": "3.1.0",
         "info": {"title": f"Predict {label}", "version": service.loaded},
         "paths": {
-            "/predict": _post("predict", "Classify a row, or a list of rows.", {"oneOf": [_ref("Row"), rows]}, answers),
+            "/predict": _post(
+                "predict", "Predict for a row, or a list of rows.", {"oneOf": [_ref("Row"), rows]}, answers
+            ),
             "/explain": explain | {"parameters": [tag] * service.has_tags},
             "/health": {
                 "get": {
@@ -45,33 +54,48 @@ def openapi(service: Service) -> Schema:
 
 
 def _schemas(service: Service) -> Schema:
+    answer, explanation, term = (
+        _number_schemas(service) if isinstance(service, NumberService) else _class_schemas(service)
+    )
+    row = _object({each.name: _column(each) for each in service.inputs}, [])
+    about_row = "Null is an empty cell, which may be evidence. An absent column is no evidence."
+    return {
+        "Row": row | {"description": about_row, "examples": [service.example]},
+        "Answer": answer,
+        "Explanation": _object(explanation | {"terms": {"type": "array", "items": term}}, ["prediction", "terms"]),
+        "Error": _object({"error": {"type": "string"}}, ["error"]),
+    }
+
+
+def _class_schemas(service: Service) -> tuple[Schema, Schema, Schema]:
+    """An answer, the properties of an explanation, and one of its terms."""
     labels = list(service.labels)
     keys = [str(label).lower() if isinstance(label, bool) else str(label) for label in labels]
     answer = {
         "prediction": {"enum": [*labels, None], "description": "Null where the model abstains."},
         "posterior": _object({key: {"type": "number", "minimum": 0, "maximum": 1} for key in keys}, keys),
-        "warnings": _STRINGS | {"description": "About this row. The first answer also has those about the request."},
+        "warnings": _WARNINGS,
     }
     explanation = answer
     if service.assurances.lowest_covered is not None:
         about = "The fewest classes that hold the true one as often as the server was asked, the likeliest first."
         answer = answer | {"classes": {"type": "array", "items": {"enum": labels}, "description": about}}
     if service.assurances.novelty:
-        about = "The share of ordinary rows that are less strange than this one."
+        about = _NUMBERS["novelty"]
         answer = answer | {"novelty": {"type": "number", "minimum": 0, "maximum": 1, "description": about}}
     if service.has_tags:  # An explanation is of one tag against the rest.
         answer = answer | {"prediction": {"type": "array", "items": {"enum": labels}}}
         explanation = {"prediction": {"type": "string"}, "posterior": {"type": "object"}}
     log_score = {"type": "object", "additionalProperties": {"type": ["number", "null"]}}
     term = _object({"name": {"type": "string"}, "log_score": log_score}, ["name", "log_score"])
-    row = _object({each.name: _column(each) for each in service.inputs}, [])
-    about_row = "Null is an empty cell, which may be evidence. An absent column is no evidence."
-    return {
-        "Row": row | {"description": about_row, "examples": [service.example]},
-        "Answer": _object(answer, ["prediction", "posterior"]),
-        "Explanation": _object(explanation | {"terms": {"type": "array", "items": term}}, ["prediction", "terms"]),
-        "Error": _object({"error": {"type": "string"}}, ["error"]),
-    }
+    return _object(answer, ["prediction", "posterior"]), explanation, term
+
+
+def _number_schemas(service: NumberService) -> tuple[Schema, Schema, Schema]:
+    number, names = {"type": "number"}, service.outputs.names
+    answer = {name: number | {"description": _NUMBERS[name]} for name in names} | {"warnings": _WARNINGS}
+    term = _object({"name": {"type": "string"}, "effect": number}, ["name", "effect"])
+    return _object(answer, names), {"prediction": number, "average": number}, term
 
 
 def _column(column: Input) -> Schema:

@@ -9,7 +9,7 @@ from pusu.classifier.predictions import Assurances
 from pusu.display.blocks import Block, Section, caution, headline, remark
 from pusu.display.html import render
 from pusu.server.fields import read_form
-from pusu.server.service import Row, Service
+from pusu.server.service import NumberService, Row, Service
 
 VERSION_KEY = "!model"  # No field has this name, as a column's name is percent-encoded.
 MAX_EXPLAINED_TAGS = 10
@@ -61,6 +61,8 @@ def _introduction(service: Service) -> Block:
     answers = (
         tr("The answer is any number of: {labels}.") if service.has_tags else tr("The answer is one of: {labels}.")
     )
+    if isinstance(service, NumberService):
+        answers = tr("The answer is a number.")
     if any(each.blank_is_evidence for each in service.inputs):
         blanks = tr("Fill in what you know. An empty field is not used, unless its hint says otherwise.")
     else:

@@ -11,8 +11,9 @@ from pusu.base.formatting import shortened
 from pusu.base.translation import tr, translatable
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionOptions, DecisionRule
+from pusu.classifier.decisions import DecisionOptions, DecisionRule, ServeOptions
 from pusu.classifier.predictions import Assurances
+from pusu.classifier.regressor import Regressor
 from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.classifier.tags import DEFAULT_THRESHOLD, Tagger, threshold_of
 from pusu.data.batch import Batch
@@ -20,6 +21,9 @@ from pusu.data.source import Source, open_source
 from pusu.data.table import folded
 from pusu.explain.explain import explain, one_row
 from pusu.explain.explanation import Explanation
+from pusu.regression.explanation import NumberExplanation, explain_number
+from pusu.regression.predictions import Outputs
+from pusu.regression.scoring import ScoredNumbers, refuse_class_options
 from pusu.server.inputs import inputs_of
 
 Row = dict[str, Any]
@@ -89,11 +93,14 @@ class Service:
             scored.scores()
         return scored.batch
 
-    def explain(self, row: Row, tag: str | None = None) -> tuple[Explanation, list[str]]:
+    def explain(self, row: Row, tag: str | None = None) -> tuple[Explanation | NumberExplanation, list[str]]:
         """The explanation, and any warnings."""
         with captured_warnings() as warnings:
             scored = one_row(self.classifier, self._source([row]), self.decision, None)
-            return explain(self._explained(scored, tag)), _messages(warnings)
+            return self._explanation(scored, tag), _messages(warnings)
+
+    def _explanation(self, scored: ScoredBatch, tag: str | None) -> Explanation | NumberExplanation:
+        return explain(self._explained(scored, tag))
 
     def _explained(self, scored: ScoredBatch, tag: str | None) -> ScoredBatch:
         if tag:
@@ -165,7 +172,31 @@ class TagService(Service):
         return replace(own, decision=replace(own.decision, positive=positive, threshold=self._threshold))
 
 
+class NumberService(Service):
+    """`prediction` is a number. With a coverage, `low` and `high` are its range."""
+
+    def __init__(self, classifier: Classifier, options: DecisionOptions) -> None:
+        refuse_class_options(options, classifier.spec.label)
+        asked = cast(ServeOptions, options)
+        self.outputs = Outputs.of(Regressor(classifier), asked.get("coverage"), asked.get("novelty", False))
+        super().__init__(classifier, asked | {"coverage": None})
+
+    def _answers(self, scored: ScoredBatch) -> list[Row]:
+        columns = self.outputs.columns(ScoredNumbers(self.outputs.regressor, scored))
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        answers = [dict(zip(self.outputs.names, row, strict=True)) for row in rows]
+        for row in scored.rows_without_evidence().tolist():
+            answers[row]["warnings"] = [tr("the row has no value that the model knows, so this is only the average.")]
+        return answers
+
+    def _explanation(self, scored: ScoredBatch, tag: str | None) -> NumberExplanation:
+        numbers = ScoredNumbers(self.outputs.regressor, self._explained(scored, tag))
+        return explain_number(numbers, self.outputs.coverage)
+
+
 def service_of(classifier: Classifier, options: DecisionOptions) -> Service:
+    if classifier.spec.edges is not None:
+        return NumberService(classifier, options)
     return TagService(classifier, options) if isinstance(classifier, Tagger) else Service(classifier, options)
 
 

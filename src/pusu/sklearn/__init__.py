@@ -1,9 +1,7 @@
-"""pusu as a scikit-learn classifier. docs/scikit-learn.md is its manual."""
+"""pusu as a scikit-learn classifier and regressor. docs/scikit-learn.md is their manual."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,46 +11,35 @@ from scipy import sparse
 
 from pusu.api.model import Model, load_classifier
 from pusu.api.training import mode_of, train_classifier
-from pusu.base.errors import PusuError, PusuWarning, listed, needs_extra, note
+from pusu.base.errors import PusuError, listed, needs_extra
 from pusu.base.translation import tr
 from pusu.classifier.decisions import DecisionRule, normalised, posterior_of
 from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.inference.first_pass import FirstPass
 from pusu.data.inference.scan import Request
-from pusu.data.io.frames import from_values
-from pusu.data.options import ReadOptions
 from pusu.data.parse.numbers import canonical
 from pusu.data.source import open_source
-from pusu.data.table import folded
-from pusu.kinds.registry import input_types
+from pusu.sklearn.base import READING, BaseNaiveBayes, note_identifiers, unused_name, weighted_by
 from pusu.sklearn.inputs import (
     as_bags,
-    checked_cells,
     checked_labels,
     checked_weights,
     constraints_of,
-    is_frame,
-    is_numeric,
-    is_texts,
-    transposed,
 )
+from pusu.sklearn.regressor import NaiveBayesRegressor
 from pusu.stats.arrays import Floats
 from pusu.training.constraints import Constraints, warn_of_contradictions
 from pusu.training.passes import LocalPasses, passes_over
 
 with needs_extra("sklearn", "pusu.sklearn"):
-    from sklearn.base import BaseEstimator, ClassifierMixin
-    from sklearn.utils import check_array, check_consistent_length
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.base import ClassifierMixin
+    from sklearn.utils import check_consistent_length
+    from sklearn.utils.validation import check_is_fitted
 
-__all__ = ["NaiveBayes"]
-
-_WORD_KINDS = tuple(kind for kind, input_type in input_types().items() if input_type == "text")
-# Otherwise, whether "NA" is a gap would depend on the other rows of the same call.
-_READING = ReadOptions(missing=[])
+__all__ = ["NaiveBayes", "NaiveBayesRegressor"]
 
 
-class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class NaiveBayes(ClassifierMixin, BaseNaiveBayes):  # type: ignore[misc]
     """Naive Bayes for frames with strings and gaps, arrays, lists of texts, and sparse counts.
 
     Parameters
@@ -99,7 +86,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     # The attributes _spellings, _places, _prior, _names and _counts_words are in users' pickles: never rename them.
-    _is_vector = False  # The first release's pickles lack it, and those of 0.1.0 lack these:
+    # The pickles of 0.1.0 lack these:
     smooth_prior, monotonic_cst, bins, no_interactions = False, None, None, False
 
     def __init__(
@@ -125,14 +112,6 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.bins = bins
         self.no_interactions = no_interactions
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learns afresh. A weight of 3 means that the row occurred three times."""
         if hasattr(self, "model_"):
@@ -156,8 +135,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             (every.astype(str) if every.dtype.kind in "mM" else every).tolist(), {} if first else self._spellings
         )
 
-        label = _unused(getattr(y, "name", None), frame.columns) if first else load_classifier(self.model_).spec.label
-        weight = None if sample_weight is None else _unused("sample_weight", [*frame.columns, label])
+        label = (
+            unused_name(getattr(y, "name", None), frame.columns) if first else load_classifier(self.model_).spec.label
+        )
+        weight = None if sample_weight is None else unused_name("sample_weight", [*frame.columns, label])
         rows = frame.with_columns((labels.replace(spellings) if labels.dtype == pl.String else labels).alias(label))
         if weight:
             rows = rows.with_columns(pl.Series(weight, checked_weights(sample_weight, frame.height)))
@@ -174,7 +155,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._spellings: dict[Any, Any] = spellings
         self._places = [places[each] for each in model.classes]
         self.classes_: NDArray[Any] = every
-        self.model_: Model = _weighted_by(model, None)
+        self.model_: Model = weighted_by(model, None)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -196,7 +177,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         decision = DecisionRule.of(classifier.counts, {"prior": self._prior})
         table = np.full((frame.height, len(self.classes_)), without_rows)
         table[:, self._places] = np.concatenate(
-            [*score_batches(classifier, open_source(frame, **_READING), decision, work)]
+            [*score_batches(classifier, open_source(frame, **READING), decision, work)]
         )
         return table
 
@@ -204,102 +185,28 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self, rows: pl.DataFrame, label: str, weight: str | None, kinds: dict[str, str], constraints: Constraints
     ) -> Model:
         mode = mode_of(self.textbook, self.smoothing, self.variance, self.smooth_prior, self.no_interactions)
-        passes = _UnsampledBags(rows) if self._counts_words and mode.textbook else passes_over(rows, _READING)
+        passes = _UnsampledBags(rows) if self._counts_words and mode.textbook else passes_over(rows, READING)
         classifier = train_classifier(
             passes, label, kinds | {label: "category"}, mode, weight, constraints=constraints, advise=False
         )
         warn_of_contradictions(classifier)
-        model_spec = classifier.spec
-        if identifiers := [f'"{column}"' for column, why in model_spec.ignored_columns.items() if why == "identifier"]:
-            note(
-                tr(
-                    "left out as an identifier: {identifiers}. To use a column anyway, give kinds={{column: kind}}.",
-                    identifiers=listed(identifiers),
-                )
-            )
+        note_identifiers(model_spec := classifier.spec)
         if self._counts_words and mode.textbook and model_spec.features[0].kind != "text":
             model_spec = model_spec.with_features(
                 [replace(model_spec.features[0], settings={"vocabulary": self.n_features_in_})]
             )
         return Model(replace(classifier, spec=model_spec))
 
-    def _learned(self, rows: pl.DataFrame, weight: str | None) -> Model:
-        classifier = load_classifier(self.model_)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "new to the model", PusuWarning)  # Classes need no declaring.
-            if classifier.weights and classifier.counts.sizes.sum() >= 2 * classifier.weights.rows:
-                warnings.filterwarnings("ignore", "the weights were fitted on", PusuWarning)  # It has been said.
-            return _weighted_by(self.model_, weight).learn(rows, **_READING)
-
-    def _frame(self, X: Any, *, reset: bool) -> pl.DataFrame:
-        """X, checked as scikit-learn does, with its columns named as the model has them."""
-        cells = checked_cells(X)
-        validate_data(self, X if is_frame(X) else cells, reset=reset, skip_check_array=True)
-        if reset:
-            is_text = isinstance(self.kinds, str) and self.kinds in _WORD_KINDS
-            self._counts_words = sparse.issparse(cells) or (is_text and is_numeric(cells))
-            self._is_vector = str(self.kinds) == "vector" and not self._counts_words and is_numeric(cells)
-        if self._is_vector:
-            numbers = cells.to_numpy() if isinstance(cells, pl.DataFrame) else cells
-            return pl.DataFrame({"vector": check_array(numbers, dtype=np.float64, order="C", input_name="X")})
-        if self._counts_words:
-            return as_bags(cells, canonical=reset and not self.textbook).to_frame("counts")
-        if sparse.issparse(cells):
-            raise PusuError(tr("X is sparse, but the model was fitted on dense columns. Pass X.toarray()."))
-        if reset:
-            unnamed = ["text"] if is_texts(X) else [f"x{position}" for position in range(self.n_features_in_)]
-            self._names = list(getattr(self, "feature_names_in_", unnamed))
-        if isinstance(cells, pl.DataFrame):
-            return cells.rename(dict(zip(cells.columns, self._names, strict=True)))
-        if is_numeric(cells):
-            return pl.DataFrame(dict(zip(self._names, transposed(cells), strict=True)))
-        return pl.DataFrame(list(map(from_values, self._names, cells.T.tolist())))
-
-    def _kinds(self, X: Any, frame: pl.DataFrame) -> dict[str, str]:
-        """Those that are not left to inference. Numbers are measurements, so that a frame and its array agree."""
-        asked, names = self.kinds or {}, frame.columns
-        if not isinstance(asked, str | Mapping):
-            raise PusuError(tr("kinds takes one kind, or a dict from columns to kinds, not {asked!r}.", asked=asked))
-        if self._counts_words and asked and asked not in _WORD_KINDS:
-            raise PusuError(
-                tr(
-                    "a sparse matrix counts words, so kinds is one of {word_kinds}, not {asked!r}. For other "
-                    "kinds, pass X.toarray().",
-                    word_kinds=listed(_WORD_KINDS),
-                    asked=asked,
-                )
-            )
-        if isinstance(asked, str):
-            return dict.fromkeys(names, asked)
-        text, number = ("multinomial", "gaussian") if self.textbook else ("text", "number")
-        if self._counts_words or is_texts(X):
-            usual = dict.fromkeys(names, text)
-        else:
-            usual = {name: number for name, dtype in frame.schema.items() if dtype.is_numeric()}
-            declared = zip(names, getattr(X, "dtypes", ()), strict=False)
-            usual |= {
-                name: "category" for name, dtype in declared if str(dtype).lower().startswith(("categor", "enum"))
-            }
-        if outside := [key for key in asked if isinstance(key, Integral) and not -len(names) <= int(key) < len(names)]:
-            raise PusuError(
-                tr(
-                    "kinds names the position {outside}, but X has {count:,} columns, counted from 0.",
-                    outside=outside[0],
-                    count=len(names),
-                )
-            )
-        return usual | {names[int(key)] if isinstance(key, Integral) else key: kind for key, kind in asked.items()}
-
 
 class _UnsampledBags(LocalPasses):
     """The textbook mode learns nothing from a sample of a matrix's rows, and drawing one takes longer than counting."""
 
     def __init__(self, rows: pl.DataFrame) -> None:
-        super().__init__(open_source(rows, **_READING))
+        super().__init__(open_source(rows, **READING))
         self._without_words = rows.with_columns(counts=as_bags(sparse.csr_array((rows.height, 1)), canonical=False))
 
     def first_pass(self, request: Request) -> FirstPass:
-        return passes_over(self._without_words, _READING).first_pass(request)
+        return passes_over(self._without_words, READING).first_pass(request)
 
 
 def _united(classes: list[NDArray[Any]]) -> NDArray[Any]:
@@ -325,18 +232,6 @@ def _spellings(classes: list[Any], so_far: Mapping[Any, Any]) -> dict[Any, Any]:
             taken |= readings(spelling)
         spellings[label] = spelling
     return spellings
-
-
-def _unused(wanted: object, names: Sequence[str]) -> str:
-    name, taken = wanted if isinstance(wanted, str) and wanted else "label", set(map(folded, names))
-    while folded(name) in taken:
-        name += "_"
-    return name
-
-
-def _weighted_by(model: Model, column: str | None) -> Model:
-    classifier = load_classifier(model)
-    return Model(replace(classifier, spec=replace(classifier.spec, row_weight=column)))
 
 
 def _prior(asked: Any, spellings: Mapping[Any, Any], model: Model) -> Any:
