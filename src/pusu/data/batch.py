@@ -117,8 +117,9 @@ class Batch:
 
     def _at(self, rows: Rows) -> "Batch":
         indices = None if isinstance(rows, slice) else pl.Series(rows).cast(pl.get_index_type())
-        columns = {name: column.at(rows, indices) for name, column in self._columns.items()}
-        return Batch(columns, self._places.at(rows), None if self._kept is None else self._kept[rows])
+        places = self._places.at(rows)
+        columns = {name: column.at(rows, indices, places) for name, column in self._columns.items()}
+        return Batch(columns, places, None if self._kept is None else self._kept[rows])
 
 
 def parse_plain_numbers(columns: Iterable[Column]) -> None:

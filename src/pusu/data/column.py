@@ -75,24 +75,28 @@ class Column:
     def __init__(self, name: str, cells: pl.Series, format: ColumnFormat, places: Places) -> None:
         self.name, self.cells, self.format, self.places = name, renamed_safely(cells), format, places
 
-    def at(self, rows: Rows, indices: pl.Series | None = None) -> "Column":
-        """`indices` are the same rows for Polars, which takes longer to convert them than to gather a short column."""
-        part = Column(self.name, self.cells[rows if indices is None else indices], self.format, self.places.at(rows))
-        made, shared = vars(self).copy(), vars(part)
-        shared |= {name: read_only(made[name][rows]) for name in ("sizes", "provided") if name in made}
-        for name in {"numbers", "dates", "times"} & made.keys():
-            shared[name] = Parsed(read_only(made[name].values[rows]))
-        if "labels" in made and (isinstance(rows, slice) or "distinct" not in made):  # Those that were given stay.
-            shared["labels"] = self.labels._replace(codes=read_only(self.labels.codes[rows]))
-        for name in {"texts", "bags"} & made.keys() if isinstance(rows, slice) else ():
-            if made[name] is not None and isinstance(rows, slice):
-                shared[name] = made[name]._replace(offsets=made[name].offsets[rows.start : rows.stop + 1])
+    def at(self, rows: Rows, indices: pl.Series | None = None, places: Places | None = None) -> "Column":
+        """Some of the rows. A batch passes their `indices` for Polars and their `places`, once for all its columns."""
+        cells = self.cells[rows if indices is None else indices]
+        part = Column(self.name, cells, self.format, places or self.places.at(rows))
+        shared = vars(part)
+        for name, made in vars(self).copy().items():
+            if name in ("numbers", "dates", "times"):
+                shared[name] = Parsed(read_only(made.values[rows]))
+            elif name in ("sizes", "provided"):
+                shared[name] = read_only(made[rows])
+            elif name == "labels" and (isinstance(rows, slice) or "distinct" not in vars(self)):  # Given ones stay.
+                shared[name] = made._replace(codes=read_only(made.codes[rows]))
+            elif name == "distinct" and not isinstance(rows, slice):
+                shared[name] = _renumbered(made._replace(codes=made.codes[rows]))
+            elif name in ("texts", "bags") and made is not None and isinstance(rows, slice):
+                shared[name] = made._replace(offsets=made.offsets[rows.start : rows.stop + 1])
         return part
 
     def formatted(self, **changes: Any) -> "Column":
         """The same cells under another format. Conversions that can't have changed are kept."""
-        other = Column(self.name, self.cells, self.format._replace(**changes), self.places)
         changes = {name: value for name, value in changes.items() if value != getattr(self.format, name)}
+        other = Column(self.name, self.cells, self.format._replace(**changes) if changes else self.format, self.places)
         same = self.is_plain_number or changes.keys() <= {"type", "tolerated", "undecided", "currency", "edges"}
         kept = ["provided", *["numbers", "dates", "times", "is_plain_number"] * same]
         kept += ["strings"] * changes.keys().isdisjoint({"na_values", "separator"})
@@ -235,7 +239,8 @@ class Column:
             from pusu.data.distinct import distinct
 
             codes, firsts = distinct(cells)
-            written, odd = cells[firsts].to_list(), self._not_canonical(cells[firsts])
+            cells = cells[firsts]
+            written, odd = cells.to_list(), self._not_canonical(cells)
         values = written.copy()
         for index in odd:
             values[index], written[index] = self.canonical_value(written[index])
@@ -342,6 +347,20 @@ class Column:
 
     def items(self, *separators: str) -> pl.Series:
         return lists.split(self.cells if lists.are_lists(self.cells) else as_strings(self.cells), *separators)
+
+
+def _renumbered(labels: Labels) -> Labels:
+    """Only the values that occur, in the order of their first rows."""
+    codes, values, classes = labels
+    if len(codes) < len(values):
+        used, codes = np.unique(codes, return_inverse=True)
+    else:
+        used = np.arange(len(values))
+    firsts = np.full(len(used), len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    order = firsts.argsort()
+    kept = used[order[: np.count_nonzero(firsts < len(codes))]].tolist()
+    return Labels(order.argsort().astype(np.int32)[codes], [values[i] for i in kept], [classes[i] for i in kept])
 
 
 def _with_invalid_rows(values: Floats, filled: NDArray[np.int64]) -> Parsed:

@@ -33,7 +33,7 @@ class Category(Kind):
 
     @cached
     def cells(self) -> Values:
-        variable, values = self.variable(self.spec.column), self.tables["values"].spelled().to_list()
+        variable, values = self.variable(self.spec.column), self.tables["values"].spellings()
         if "bins" in self.spec.settings or "monotone" in self.spec.settings:
             return ValueGroups(variable, values, ranks_of(values, self.spec.settings.get("bins")))
         return Values(variable, values)
@@ -50,7 +50,7 @@ class Category(Kind):
 
     @cached
     def counts(self) -> Floats:
-        return self.counts_at(np.arange(self.cells.size))
+        return self._table.grouped(np.arange(self.cells.size), self.cells.size, self.classes)
 
     def counts_at(self, cells: Ints) -> Floats:
         return self._table.matrix(cells.astype(np.int64), self.classes)

@@ -321,7 +321,7 @@ class Kind(Feature):
         cells = cls.read(column, batch)
         if cls.input_type == "category":
             return np.append(keys_of_strings(cells.values), 0)[cells.codes]
-        return keys_of(np.nan_to_num(cells, nan=np.inf))
+        return keys_of(np.fmin(cells, np.inf))
 
     # The likelihood
 

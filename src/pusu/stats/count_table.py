@@ -110,21 +110,25 @@ class CountTable:
         places = np.searchsorted(self.cells, cells).clip(max=len(self.cells) - 1)
         return np.where(self.cells[places] == cells, self.counts[places], 0.0)
 
-    def spelled(self) -> pl.Series:
+    def spellings(self) -> list[str]:
         """Each key's spelling. A key that has none, such as a matrix's column, is spelled as its number."""
         if self.vocabulary is None:
+            return list(map(str, (self.keys >> CLASS_BITS).tolist()))
+        if len(self.vocabulary.keys) > 1000:
+            return list(chain.from_iterable(self.vocabulary.strings_of(self.keys)))
+        return _spelled(self.vocabulary, self.keys)
+
+    def spelled(self) -> pl.Series:
+        if self.vocabulary is None:
             return pl.Series(self.keys >> CLASS_BITS).cast(pl.String)
-        strings = chain.from_iterable(self.vocabulary.strings_of(self.keys))
-        return pl.Series(list(strings), dtype=pl.String)  # Not joined by Polars, which would start its threads.
+        return pl.Series(self.spellings(), dtype=pl.String)
 
     def spelled_at(self, indices: Ints) -> list[str]:
         """The spellings of a few keys, without decoding the others."""
         keys = self.keys[indices]
         if self.vocabulary is None:
             return list(map(str, (keys >> CLASS_BITS).tolist()))
-        few = self.vocabulary.only(np.isin(self.vocabulary.keys, keys))
-        spellings = dict(zip(few.keys.tolist(), few.strings(), strict=True))
-        return [spellings[key] for key in keys.tolist()]
+        return _spelled(self.vocabulary.only(np.isin(self.vocabulary.keys, keys)), keys)
 
     def relabelled(self, indices: Ints) -> "CountTable":
         """Gives class i the index `indices[i]`, in the same order as before. A class that gets −1 is removed."""
@@ -200,6 +204,11 @@ class CountTable:
 Tables = Mapping[str, CountTable]  # One feature's counts, by name.
 
 
+def _spelled(vocabulary: Vocabulary, keys: Ints) -> list[str]:
+    spellings = dict(zip(vocabulary.keys.tolist(), vocabulary.strings(), strict=True))
+    return [spellings[key] for key in keys.tolist()]
+
+
 def _starts(cells: Ints) -> Ints:
     edges = np.ones(len(cells) + 1, bool)
     np.greater((cells[1:] ^ cells[:-1]).view(np.uint64), CLASS_MASK, out=edges[1:-1])
@@ -264,12 +273,17 @@ def _merge(
 def _merge_in_numpy(
     left: Ints, left_counts: Floats, right: Ints, right_counts: Floats, sign: float, cells: Ints, counts: Floats
 ) -> int:
-    both = np.sort(np.concatenate([left, right]), kind="stable")
-    both = both[run_starts(both)]
+    both = np.concatenate([left, right])
+    order = both.argsort(kind="stable")
+    both = both[order]
+    starts = run_starts(both)
+    after = np.bincount(starts.cumsum() - 1, np.concatenate([left_counts, sign * right_counts])[order])
+    both = both[starts]
+    if np.abs(after).min(initial=1) >= 0.5:
+        cells[: len(both)], counts[: len(both)] = both, after
+        return len(both)
     before = np.zeros(len(both))
     before[np.searchsorted(both, left)] = left_counts
-    after = before.copy()
-    after[np.searchsorted(both, right)] += sign * right_counts
     kept = (np.abs(after) >= 0.5) | (np.abs(after) > ROUNDING * np.abs(before))
     kept |= both > min(left[-1], right[-1]) if len(left) and len(right) else True
     size = int(np.count_nonzero(kept))

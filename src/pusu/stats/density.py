@@ -69,8 +69,10 @@ class Density:
     def __init__(self, bins: Bins) -> None:
         self.bins, centres = bins, bins.centres
         totals = bins.counts.sum(axis=1)
-        spikes = totals > 20 * np.quantile(totals, 0.9)  # Such as the zeros of a column that is mostly 0.
-        totals = np.where(spikes, np.median(totals), totals)
+        spikes = totals > 20 * np.sort(totals)[int(0.9 * (len(totals) - 1))]
+        if spikes.any():  # Such as the zeros of a column that is mostly 0. The exact quantile is slow to work out.
+            spikes = totals > 20 * np.quantile(totals, 0.9)
+            totals = np.where(spikes, np.median(totals), totals)
         rank_window = 0.3 * max(totals.sum(), 1) ** -0.2
         ranks, tops = mid_ranks(totals), np.cumsum(totals)[:-1] / max(totals.sum(), 1e-300)
         below = np.where(ranks > rank_window, centres - centres[np.searchsorted(tops, ranks - rank_window)], np.inf)
@@ -86,11 +88,18 @@ class Density:
     def log_at(self, numbers: Floats, loo: tuple[Targets, Ints] | None = None) -> Floats:
         """The log density, numbers × classes. `loo` holds the targets and the bins of the rows to leave out."""
         centres, counts = self.bins.centres, self.bins.counts
-        densities, totals = np.empty((len(numbers), counts.shape[1])), counts.sum(axis=0)
-        for block in even_slices(len(numbers), 256):
-            densities[block] = (
-                np.exp(normal_log_pdf(numbers[block, None], centres, self.bandwidths).clip(min=-600)) @ counts
-            )
+        distinct, indices = np.unique(numbers, return_inverse=True)
+        densities, totals = np.empty((len(distinct), counts.shape[1])), counts.sum(axis=0)
+        log_scales = np.log(self.bandwidths) + _LOG_ROOT_TAU
+        with np.errstate(over="ignore"):
+            for block in even_slices(len(distinct), 128):  # As `normal_log_pdf`, but in place.
+                table = distinct[block, None] - centres
+                table /= self.bandwidths
+                table *= table
+                table *= -0.5
+                table -= log_scales
+                densities[block] = np.exp(np.maximum(table, -600, out=table), out=table) @ counts
+        densities = densities[indices]
         if loo:
             targets, bins = loo
             own = np.arange(len(numbers)), targets.classes

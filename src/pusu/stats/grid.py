@@ -24,7 +24,7 @@ _NO_ROWS = CountTable(np.zeros(1, np.int64), np.zeros(1), dropped=0)  # Stands i
 
 def keys_of(numbers: Floats) -> Ints:
     """Keys that sort in the same order as the numbers. The key of NaN is arbitrary."""
-    keys = np.abs(numbers).clip(max=_LARGEST).view(np.int64)
+    keys = np.minimum(np.abs(numbers), _LARGEST).view(np.int64)
     keys *= numbers.view(np.int64) >> 63 | 1
     keys += _HALF
     keys &= KEY_MASK

@@ -196,11 +196,20 @@ def _finished(table: TableReader, column: Column, markers: set[str]) -> Column:
     if not format.undecided or format.type in ("label", "weight") or column.cells.dtype.is_nested():
         return column.formatted(type=format.type)
     column = column.formatted(**with_markers(table, format, column.cells, markers)._asdict())
-    if not (strings := column.strings).has_nulls():
-        return column
     # A later file may write its blanks as NA. The markers that were values here stay values.
-    values = strings.filter(strings.is_in(list(DEFAULT_NA_VALUES))).unique()
+    if (values := _markers_that_are_values(column)) is None:
+        return column
     return column.formatted(na_values=column.format.na_values | DEFAULT_NA_VALUES.difference(values))
+
+
+def _markers_that_are_values(column: Column) -> set[str] | None:
+    """None if the column has no blank cell."""
+    if column.format.type != "category":
+        strings = column.strings
+        return set(strings.filter(strings.is_in(list(DEFAULT_NA_VALUES))).unique()) if strings.has_nulls() else None
+    cells = {(cell or "").strip() for cell in as_strings(column.cells).unique().to_list()}
+    values = cells - {"", *column.format.na_values}
+    return values & DEFAULT_NA_VALUES if values != cells else None
 
 
 def _kept(column: Column, given: Schema) -> ColumnFormat:

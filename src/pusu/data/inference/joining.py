@@ -28,9 +28,9 @@ def _pieces(parts: Sequence[Part], name: str, format: ColumnFormat) -> list[Colu
     """A table that shows no decimal mark or order of dates takes the first that another shows, as it will later."""
     for table, _ in reversed(parts):
         (decimals, orders, _), own = table.conventions, table.find(name)
-        format = format._replace(
-            decimal=decimals.of(own) or format.decimal, date_order=orders.of(own) or format.date_order
-        )
+        decimal, order = decimals.of(own) or format.decimal, orders.of(own) or format.date_order
+        if (decimal, order) != (format.decimal, format.date_order):
+            format = format._replace(decimal=decimal, date_order=order)
     pieces = []
     for table, sample in parts:
         own = table.find(name)

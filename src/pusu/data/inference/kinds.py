@@ -12,7 +12,7 @@ from pusu.data.inference.quantities import as_quantity, has_leading_zeros, with_
 from pusu.data.inference.scan import MAX_DISTINCT
 from pusu.data.inference.strings import kind_of_strings, set_separator
 from pusu.data.parse import dates, lists, numbers, vectors
-from pusu.data.parse.missing import filled_cells
+from pusu.data.parse.missing import DEFAULT_NA_VALUES, filled_cells
 
 _KINDS_OF_TYPES = dict.fromkeys([pl.Boolean, pl.Categorical, pl.Enum], "category")
 _KINDS_OF_TYPES |= {pl.Date: "date", pl.Datetime: "date", pl.Time: "time"}
@@ -39,7 +39,7 @@ def infer(column: Column, population: Population) -> tuple[str, Column]:
         return "empty", column
     if kind := _KINDS_OF_TYPES.get(cells.dtype.base_type()):
         return kind, column
-    is_plain = column.is_plain_number and ((column.numbers.values % 1 > 0).any() or not has_leading_zeros(column))
+    is_plain = column.is_plain_number and (_has_fractions(column.numbers.values) or not has_leading_zeros(column))
     if column.is_typed_number or is_plain:
         return _kind_of_numbers(column, population), column
     if vectors.are_vectors(cells):
@@ -84,6 +84,10 @@ def _as_set(column: Column, separator: str) -> Column:
     return column.formatted(separator="".join(each for each in lists.SEPARATORS if each == ";" or each not in items))
 
 
+def _has_fractions(values: Floats) -> bool:
+    return bool(np.count_nonzero(values > np.floor(values)))
+
+
 def _percent(values: Floats) -> str | None:
     """Among numbers that are often above 2, 52% is 52. Among fractions it is 0.52."""
     sizes = np.abs(values)
@@ -93,11 +97,13 @@ def _percent(values: Floats) -> str | None:
 def _probe(column: Column) -> pl.Series:
     """A few filled cells from all over a column."""
     written = as_strings(column.cells)
-    probe = filled_cells(written[:: 1 + len(written) // _PROBE_ROWS], column.format.na_values)
-    if len(probe) < _PROBE_ROWS / 4 < len(written):
+    missing = {"", *DEFAULT_NA_VALUES, *column.format.na_values}
+    spread = written[np.arange(0, len(written), 1 + len(written) // _PROBE_ROWS)].to_list()
+    probe = [stripped for cell in spread if cell and (stripped := cell.strip()) not in missing]
+    if len(probe) < _PROBE_ROWS / 4 and len(spread) < len(written):
         filled = filled_cells(written, column.format.na_values)
-        probe = filled.gather_every(1 + len(filled) // _PROBE_ROWS)
-    return probe.str.head(400)
+        probe = filled.gather_every(1 + len(filled) // _PROBE_ROWS).to_list()
+    return pl.Series([cell[:400] for cell in probe], dtype=pl.String)
 
 
 def _kind_of_numbers(column: Column, population: Population) -> str:
@@ -111,7 +117,7 @@ def _kind_of_numbers(column: Column, population: Population) -> str:
         message = tr('the numbers in "{column}" are read as dates. {option} overrides that.')
         note(message.format(column=column.name, option=option("kinds")))
         return "date"
-    if column.format.unit or (values != np.floor(values)).any():
+    if column.format.unit or _has_fractions(values):
         return number
     distinct = np.unique(values)
     # Consecutive, but for the rows that the sample lacks. A few rows with weights are a table of counts.

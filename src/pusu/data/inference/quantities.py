@@ -25,10 +25,11 @@ _MAY_BE_TIME = re.compile(rf"(?i)\D{{0,4}}{_DIGIT}+ ?(?:[:：点點时時시h]|\
 
 def as_quantity(column: Column, probe: pl.Series, order_given: bool) -> Column | None:
     """The column with its type and format, if it is any of them. `order_given` is whether `date_order` was."""
-    distinct = probe.unique(maintain_order=True)  # A word that stands for "unknown" may fill most cells.
+    cells = list(dict.fromkeys(probe.to_list()))  # A word that stands for "unknown" may fill most cells.
+    distinct = pl.Series(cells, dtype=pl.String)
 
     def mostly(pattern: re.Pattern[str]) -> bool:
-        return 2 * sum(len(cell) < 80 and bool(pattern.match(cell)) for cell in distinct.to_list()) >= len(distinct)
+        return 2 * sum(len(cell) < 80 and bool(pattern.match(cell)) for cell in cells) >= len(cells)
 
     are_amounts = mostly(_MAY_BE_AMOUNT)
     # RM102 may be a room and 3B a flat. Amounts have fractions or a sign, or seldom repeat.

@@ -79,7 +79,8 @@ class Reservoir(NamedTuple):
         whole = PartSample(part, block.cells, block.places, ranks, np.zeros(len(used), np.int64), block.provided)
         chosen = whole.take(rows[ranks[rows] <= highest])
         cells = chosen.cells
-        if copy and chosen is not whole:  # Rows point into the block's strings, and would keep all of them in memory.
+        # Rows point into the block's strings, and would keep all of them in memory.
+        if copy and 2 * cells.height < len(used):
             cells = pl.read_ipc(cells.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
         return Reservoir((chosen._replace(cells=cells, sizes=sizes(cells)),), highest)
 

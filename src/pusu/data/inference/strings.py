@@ -1,5 +1,7 @@
 """Tells categories, sets, text and identifiers apart. Rows' weights play no part in that."""
 
+import re
+
 import polars as pl
 
 from pusu.base.errors import note
@@ -13,6 +15,7 @@ _MAX_ITEMS = 500
 # A word is a run of letters, or up to two characters of a script that is written without spaces.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[{_UNSPACED}]{{1,2}}|\p{{Extended_Pictographic}}|[^\s|{_UNSPACED}]+"
+_ONE_ASCII_WORD = re.compile(r"[!-{}~]+")
 # A name, then one number that is no amount or range, then perhaps a place.
 _NUMBERED_NAME = r"^\p{L}[^\d<>=$€£]+(?:#\s?\d+|[\s*]\d{3,}|\d+号?店)(?:\s[^\d<>=]*)?$"
 
@@ -20,7 +23,7 @@ _NUMBERED_NAME = r"^\p{L}[^\d<>=$€£]+(?:#\s?\d+|[\s*]\d{3,}|\d+号?店)(?:\s[
 def set_separator(column: Column, probe: pl.Series) -> str | None:
     """The separator, if cells are ticked boxes: a few items, in more combinations than there are items."""
     some = probe.to_list()
-    for separator in lists.SEPARATORS:
+    for separator in filter("".join(some).__contains__, lists.SEPARATORS):
         if 10 * sum(separator in cell for cell in some) < len(some):
             continue
         if lists.split(probe, separator).explode().n_unique() > min(_MAX_ITEMS, len(probe)):
@@ -43,6 +46,8 @@ def set_separator(column: Column, probe: pl.Series) -> str | None:
 
 def kind_of_strings(column: Column, probe: pl.Series, text: str) -> str:
     """`text` is the mode's kind for text."""
+    if 2 * len(some := set(probe.to_list())) <= len(probe) and all(map(_ONE_ASCII_WORD.fullmatch, some)):
+        return "category"  # As below, but most columns are spared compiling `_WORD`.
     words = probe.str.count_matches(_WORD).to_numpy()
     single = words.mean() < 2 and (words > 1).mean() < (0.5 if probe.n_unique() < len(probe) else 0.2)
     if single and 2 * probe.n_unique() <= len(probe):
