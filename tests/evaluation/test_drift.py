@@ -189,3 +189,14 @@ def test_no_share_is_minus_0():
     for size in range(290, 300):
         model = pusu.train(frame[:size], label="y", row_weight="w", textbook=True)
         assert "-0.0" not in str(model.drift(frame))
+
+
+def test_predict_monitors_the_heaviest_columns_of_a_wide_table_and_drift_tests_all():
+    random = np.random.default_rng(0)
+    label = random.integers(2, size=400)
+    table = pl.DataFrame(random.normal(size=(400, 260))).with_columns(signal=random.normal(3 * label), label=label)
+    model = pusu.train(table, label="label", no_interactions=True)
+    moved = table.drop("label") + 100
+    with pytest.warns(pusu.PusuWarning, match="drift in"):
+        model.predict(table.with_columns(moved["signal"]))
+    assert len(model.drift(moved).drifted) == 261

@@ -351,11 +351,11 @@ class Column:
 
 def _renumbered(labels: Labels) -> Labels:
     """Only the values that occur, in the order of their first rows."""
-    codes, values, classes = labels
-    if len(codes) < len(values):
-        used, codes = np.unique(codes, return_inverse=True)
-    else:
-        used = np.arange(len(values))
+    _, values, classes = labels
+    has_few_rows = len(labels.codes) < len(values)
+    used, codes = (
+        np.unique(labels.codes, return_inverse=True) if has_few_rows else (np.arange(len(values)), labels.codes)
+    )
     firsts = np.full(len(used), len(codes))
     np.minimum.at(firsts, codes, np.arange(len(codes)))
     order = firsts.argsort()

@@ -1,5 +1,6 @@
 """Compares new rows with a model's counts: all of them for `drift`, and a sample of each batch while predicting."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -26,6 +27,7 @@ ALPHA = 0.001  # The chance of a false alarm, at most. The Bonferroni correction
 MIN_ROWS = 10  # While predicting, a smaller batch is not tested for drift,
 SAMPLE_ROWS, SAMPLE_TEXT_BYTES = 1_000, 64_000  # and a larger one than this is sampled.
 SUSPECT_PSI = MIN_PSI / 2
+MAX_MONITORED_COLUMNS = 200  # While predicting. Testing a column takes much longer than scoring it.
 LARGE_BATCH, BATCH_STRIDE = 10_000, 4
 
 
@@ -65,7 +67,7 @@ def drift(classifier: Classifier, source: Source) -> Drift:
     counts = reduce(_Counts.plus, parallel_imap(count, batches), _Counts())
     if not counts.rows:
         raise PusuError(tr("{file} has no rows to compare with those that the model learned.", file=source.name))
-    columns = _compared(classifier, counts)
+    columns = _compared(classifier, classifier.columns, counts)
     return Drift(counts.rows, counts.no_evidence, [name for name in columns if columns[name].drifted], columns)
 
 
@@ -81,21 +83,33 @@ def monitored(
 
     If a large first batch has no drift, the data is not sorted, so only some of the later batches are sampled.
     """
-    counts, stride = _Counts(), 1
+    counts, stride, tested = _Counts(), 1, list[Kind]()
     results = score_batches(classifier, source, decision, lambda scored: (work(scored), scored), keep=keep)
     for index, (result, scored) in enumerate(results):
         batch, columns = scored.batch, []
-        if index == 1 and counts.rows >= LARGE_BATCH and not _drifted(classifier, counts):
+        if index == 1 and counts.rows >= LARGE_BATCH and not _drifted(classifier, tested, counts):
             stride = BATCH_STRIDE
         if batch.rows >= MIN_ROWS and index % stride == 0 and not classifier.spec.row_weight:  # Weights aren't read.
-            columns = _screened(classifier, batch)
+            tested = tested or _monitored_columns(classifier)
+            columns = _screened(classifier, tested, batch)
         counts = counts.plus(_count_rows(scored, columns))
         yield result
-    if warning := sentences(*_warnings(classifier, counts)):
+    if warning := sentences(*_warnings(classifier, tested, counts)):
         warn(printable(warning))
 
 
-def _screened(classifier: Classifier, batch: Batch) -> list[Floats]:
+def _monitored_columns(classifier: Classifier) -> list[Kind]:
+    """Those with the most weight. In textbook mode every column has the same weight, so all are monitored."""
+    if len(classifier.columns) <= MAX_MONITORED_COLUMNS or classifier.weights is None:
+        return classifier.columns
+    weights = Counter[str]()
+    for spec, own in zip(classifier.spec.features, classifier.term_weights, strict=True):
+        weights.update(dict.fromkeys(spec.columns, np.abs(own).sum()))
+    heaviest = dict(weights.most_common(MAX_MONITORED_COLUMNS))
+    return [column for column in classifier.columns if column.spec.column in heaviest]
+
+
+def _screened(classifier: Classifier, tested: Sequence[Kind], batch: Batch) -> list[Floats]:
     """Each column's counts, from a sample. Where that is not clearly stable, all rows are counted, as `drift` does."""
     rows, every = _sampled_rows(batch, classifier.spec.texts), np.arange(batch.rows)
 
@@ -108,7 +122,7 @@ def _screened(classifier: Classifier, batch: Batch) -> list[Floats]:
         is_stable = max(column.reference.compare(sampled[3:], ALPHA).psi, float(of_blanks)) < SUSPECT_PSI
         return sampled if is_stable else _count_column(column, batch, every, np.ones(batch.rows))
 
-    return list(map(counted, classifier.columns))
+    return list(map(counted, tested))
 
 
 def _learned_blank_share(column: Kind) -> float:
@@ -124,16 +138,18 @@ def _sampled_rows(batch: Batch, texts: Sequence[str]) -> Ints:
     return np.sort(np.random.default_rng(0).choice(batch.rows, size, replace=False))
 
 
-def _drifted(classifier: Classifier, counts: _Counts) -> dict[str, ColumnDrift]:
+def _drifted(classifier: Classifier, tested: Sequence[Kind], counts: _Counts) -> dict[str, ColumnDrift]:
     """The columns that have drifted, unless none of them has weight."""
     columns = {
-        name: each for name, each in (_compared(classifier, counts) if counts.columns else {}).items() if each.drifted
+        name: each
+        for name, each in (_compared(classifier, tested, counts) if counts.columns else {}).items()
+        if each.drifted
     }
     return columns if any(each.has_weight for each in columns.values()) else {}
 
 
-def _warnings(classifier: Classifier, counts: _Counts) -> Iterator[str]:
-    if drifted := _drifted(classifier, counts):
+def _warnings(classifier: Classifier, tested: Sequence[Kind], counts: _Counts) -> Iterator[str]:
+    if drifted := _drifted(classifier, tested, counts):
         first, *others = (name for name, each in drifted.items() if each.has_weight)
         names = listed([f"{shortened(first)} ({drifted[first].change})", *map(shortened, others)])
         details = "pusu drift" if command_line.get() else "`Model.drift`"
@@ -169,10 +185,10 @@ def _count_column(column: Kind, batch: Batch, rows: Ints, weights: Floats) -> Fl
     return np.concatenate([[weights.sum(), weights @ weights, weights @ blank], values])
 
 
-def _compared(classifier: Classifier, counts: _Counts) -> dict[str, ColumnDrift]:
-    alpha, learned_rows = ALPHA / 2 / max(len(classifier.columns), 1), float(classifier.counts.sizes.sum())
+def _compared(classifier: Classifier, tested: Sequence[Kind], counts: _Counts) -> dict[str, ColumnDrift]:
+    alpha, learned_rows = ALPHA / 2 / max(len(tested), 1), float(classifier.counts.sizes.sum())
     weighted, columns = classifier.columns_with_weight, {}
-    for column, own in zip(classifier.columns, counts.columns, strict=True):
+    for column, own in zip(tested, counts.columns, strict=True):
         weight, squares, blank = own[:3].tolist()
         was = _learned_blank_share(column)
         now = min(blank / weight, 1.0) if weight else 1.0
