@@ -245,6 +245,7 @@ def excerpt(written, printed):
         sizes = range(max(1, len(passage) - 3), len(passage) + 4)
         spans = [(start, min(start + size, len(printed))) for start in starts for size in sizes]
         spans = [(start, end) for start, end in spans if end == len(printed) or not is_last]
+        spans = [(start, end) for start, end in spans if printed[start] and printed[end - 1]] or spans
         if spans:
             start, end = max(spans, key=lambda span: likeness(passage, printed[slice(*span)]))
             kept += ["..."] * (start > done) + printed[start:end]
