@@ -12,7 +12,7 @@ __all__ = ["Model", "load", "merge", "train", "update"]
 
 
 def __getattr__(name: str) -> object:
-    """Predicting doesn't wait for the modules that train."""
+    """Imports `train` on first use, so that predicting doesn't wait for the training modules to load."""
     if name != "train":
         raise AttributeError(f"module 'pusu.api' has no attribute {name!r}")
     from pusu.api.training import train

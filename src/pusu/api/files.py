@@ -15,18 +15,20 @@ from pusu.classifier.tags import Tagger
 
 
 def model_of(classifier: Classifier) -> Model:
+    """Wraps a classifier in the public class that fits it."""
     if isinstance(classifier, Tagger):
         return TagModel(classifier)
     return Model(classifier) if classifier.spec.edges is None else NumberModel(classifier)
 
 
 def load(path: PathLike) -> Model:
+    """Loads a model that `Model.save` or `pusu train` wrote."""
     check_path(path, tr("a model's file"))
     return model_of(load_classifier(path))
 
 
 def merge(models: Iterable[Model | PathLike]) -> Model:
-    """The sum of some models, or of model files, whose modes and kinds agree."""
+    """Combines models, or model files, by adding their counts. They must have the same mode and column kinds."""
     from pusu.training import updates
 
     if isinstance(models, Model | str | Path) or not (models := list(models)):
@@ -57,7 +59,7 @@ def update(path: PathLike, change: Callable[[Model], Model]) -> Model:
     check_path(path, tr("a model's file"))
     target = Path(path).resolve()
     if not target.is_file():
-        load(path)  # Refuses, before a lock is left beside nothing.
+        load(path)  # Raises the usual error, before a lock file is created for a missing model.
     lock = FileLock(target.with_name(f".{target.name}.lock"))
     try:
         try:

@@ -43,13 +43,13 @@ class PredictOptions(DecisionOptions, ReadOptions, total=False):
 
 
 class Model:
-    """Counts, and the weights that they are read with. It never changes, so threads can share it.
+    """A trained model. It never changes, so threads can share it, and `learn` and `forget` return a new one.
 
-    `data` is a path, a frame, a list of dicts, or a dict for one row. The methods that answer all take:
+    `data` is a path, a frame, a list of dicts, or a dict for one row. The methods that predict all take:
 
     - `prior`: `{class: probability}` or `"balanced"`, in place of the classes' shares
     - `cost`: `{(true, predicted): cost}`, to decide by least expected cost; other mistakes cost 1
-    - `min_probability`: below which there is no prediction
+    - `min_probability`: a row gets no prediction if its probability is below this
     - `accuracy`: chooses `min_probability`, so that the rows with a prediction are right this often
     - `positive` and `threshold`: predict that class from this probability up, and otherwise the best of the others
     - `leave_one_out`: the data is what the model learned, so score each row as if it hadn't been
@@ -107,7 +107,10 @@ class Model:
 
     @takes_lang
     def predict(self, data: Data, *, lang: str | None = None, **options: Unpack[PredictOptions]) -> NDArray[Any]:
-        """Each row's class, or None where it is less likely than `min_probability`, or than `accuracy` needs."""
+        """Each row's predicted class.
+
+        It is None where the probability is too low for `min_probability` or `accuracy`.
+        """
         abstains = options.get("min_probability") or options.get("accuracy")
         labels = np.array([*self.classes, None], object) if abstains else self._classifier.classes.array
         return self._collect_array(data, options, lambda scored: labels[scored.decided()[0]], labels[:0], monitored)
@@ -144,7 +147,10 @@ class Model:
         lang: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> Any:
-        """The table that `pusu predict` writes: a pandas frame with the same index for pandas, and else Polars."""
+        """The table that `pusu predict` writes.
+
+        For pandas input it is pandas, with the same index, and otherwise Polars.
+        """
         parts = {"joint": joint, "reasons": reasons, "rank": rank, "top": top, "coverage": coverage, "novelty": novelty}
         if (frame := as_pandas(data)) is None:
             return pl.concat(self._frames(data, options, keep, keep_all, **parts), how="vertical_relaxed")
@@ -164,7 +170,7 @@ class Model:
         lang: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> "Explanation":
-        """The reasons for one row's answer. If the data has many rows, `row` picks one, counted from 1.
+        """Explains one row's prediction. If the data has many rows, `row` picks one, counted from 1.
 
         With `joint`, it also prints each term's log odds, the joint and the evidence.
         """
@@ -241,7 +247,7 @@ class Model:
     def inspect(
         self, *, columns: Iterable[str] = (), top: int | None = None, likelihoods: bool = False, lang: str | None = None
     ) -> "Inspection":
-        """The strongest values and words, `top` for each class; the thresholds; and where independence fails.
+        """What the model has learned: the `top` values and words for each class, thresholds, and dependent columns.
 
         With `likelihoods`, it also has the prior and the tables of P(value | class), and prints only those.
         """
@@ -304,7 +310,7 @@ class Model:
         lang: str | None = None,
         **options: Unpack[ServeOptions],
     ) -> None:
-        """Answers over HTTP until SIGTERM or SIGINT. Whenever the model file `watch` is replaced, it takes over.
+        """Serves predictions over HTTP until SIGTERM or SIGINT. The model file `watch` is reloaded when it changes.
 
         On loopback, it refuses requests for any host name but localhost and those in `allow_host`.
         """
@@ -314,7 +320,7 @@ class Model:
 
     @takes_lang
     def learn(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> "Model":
-        """A model that has also counted these rows."""
+        """Returns a new model that has also learned these rows."""
         from pusu.training import updates
 
         passes = passes_over(data, options)
@@ -323,7 +329,7 @@ class Model:
 
     @takes_lang
     def forget(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> "Model":
-        """A model that has not counted these rows. Rows that were never learned are refused."""
+        """Returns a new model without these rows. Raises an error for rows that were never learned."""
         from pusu.training import updates
 
         passes = passes_over(data, options)
@@ -331,12 +337,14 @@ class Model:
         return type(self)(updates.forget(self._classifier, counts, passes.name))
 
     def save(self, path: PathLike) -> None:
+        """Writes the model to a file, which `pusu.load` reads."""
         check_path(path, tr("a model's file"))
         model_file.save(self._classifier, path)
 
     def _source_and_decision(
         self, data: Data, options: PredictOptions, measuring: bool = False
     ) -> tuple[Source, DecisionRule]:
+        """Opens the data, and parses the options that control predictions."""
         if is_dask(data):
             raise PusuError(
                 tr(
@@ -349,7 +357,7 @@ class Model:
 
     def _source(self, data: Data, options: PredictOptions) -> Source:
         spec = self._classifier.spec
-        return open_source(data, **_reading(options)).expecting(spec.kinds, spec.schema)
+        return open_source(data, **_read_options(options)).expecting(spec.kinds, spec.schema)
 
     def _collect_array(
         self,
@@ -359,10 +367,13 @@ class Model:
         empty: NDArray[Any],
         score: Callable[..., Iterator[Any]] = score_batches,
     ) -> NDArray[Any]:
+        """Calls `work` on each scored batch, and concatenates the arrays. `empty` is the result for no rows."""
         if is_dask(data):
             from pusu.training.cluster import map_partitions
 
-            return map_partitions(data, _reading(options), lambda part: self._collect_array(part, options, work, empty))
+            return map_partitions(
+                data, _read_options(options), lambda part: self._collect_array(part, options, work, empty)
+            )
         return np.concatenate([empty, *score(self._classifier, *self._source_and_decision(data, options), work)])
 
     def _frames(
@@ -374,7 +385,7 @@ class Model:
 
 
 def spec_for_more_rows(classifier: Classifier) -> ModelSpec:
-    """It reads a label in another letter case as the class that the model has."""
+    """The model's spec, set to read a label in another letter case as the class that the model has."""
     spec = classifier.spec
     return replace(spec, schema=spec.schema.with_classes(spec.label, classifier.classes.names))
 
@@ -394,7 +405,7 @@ def _with_index(result: pl.DataFrame, frame: Any, positions: Any, kept: Iterable
     return table
 
 
-def _reading(options: PredictOptions) -> ReadOptions:
+def _read_options(options: PredictOptions) -> ReadOptions:
     for name in options.keys() - PredictOptions.__annotations__:
         known = PredictOptions.__annotations__
         raise PusuError(
@@ -416,6 +427,7 @@ def check_path(path: object, what: str) -> None:
 
 
 def load_classifier(model: Model | PathLike) -> Classifier:
+    """The classifier inside a model, or inside a model file."""
     if isinstance(model, Model):
         return model._classifier
     check_path(model, tr("a model's file"))

@@ -132,7 +132,7 @@ def train(
                     clashing=listed(clashing),
                 )
             )
-        return model_of(_like(passes_over(data, options, scheduler), load_classifier(like), label, row_weight))
+        return model_of(_train_like(passes_over(data, options, scheduler), load_classifier(like), label, row_weight))
     if label is None:
         raise PusuError(tr("say which column to predict, with {label}.", label=option("label")))
     if rescale_weights and row_weight is None:
@@ -149,7 +149,7 @@ def train(
 
 
 def _check_columns(**columns: str | None) -> None:
-    """The options that each name one column."""
+    """Checks the options that each name one column."""
     given = {name: column for name, column in columns.items() if column is not None}
     for name, column in given.items():
         if not isinstance(column, Hashable):
@@ -238,7 +238,10 @@ def train_classifier(
     constraints: Constraints | None = None,
     advise: bool = True,
 ) -> Classifier:
-    """Without `advise`, there is no warning about the data, and no time goes on an estimate of accuracy."""
+    """Trains a classifier on data that is read in passes.
+
+    Without `advise`, there is no warning about the data, and no time goes on an estimate of accuracy.
+    """
     split_by, kinds = tuple(name for name in (group, time) if name is not None), dict(kinds or {})
     if group is not None:
         kinds = {name: kind for name, kind in kinds.items() if folded(name) != folded(group)} | {group: "ignore"}
@@ -301,7 +304,7 @@ def _first_pass(passes: Passes, request: Request) -> FirstPass:
         return passes.first_pass(replace(request, kinds={**request.kinds, request.label: "number"}))
 
 
-def _like(passes: Passes, model: Classifier, label: str | None, row_weight: str | None) -> Classifier:
+def _train_like(passes: Passes, model: Classifier, label: str | None, row_weight: str | None) -> Classifier:
     for name in label, row_weight:
         if name and folded(name) in map(folded, model.spec.kinds):
             raise PusuError(

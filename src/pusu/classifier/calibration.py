@@ -1,4 +1,4 @@
-"""The few quantiles that a model keeps of its held-out predictions, for `accuracy`, `coverage` and `novelty`."""
+"""Quantiles of a model's held-out predictions, which are kept for `accuracy`, `coverage` and `novelty`."""
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
@@ -21,7 +21,7 @@ MAX_SURPRISE = 1_000.0  # Nats. It stands for a probability of 0.
 DOMINANT_SHARE = 0.9  # With a class this large, accuracy says little.
 # The method of an estimate ends in one of these, if some rows came from the sheets of `review`.
 WITH_REVIEWED, WITHOUT_REVIEWED = ", with rows that review chose", ", without the rows that review chose"
-MAX_CHANGE = 0.1  # Once this share of its rows has been learned or forgotten since, the figures are said to be old.
+MAX_CHANGE = 0.1  # Warn that the calibration is out of date once this share of the rows has been learned or forgotten.
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class RareClass:
 
 class Calibration(NamedTuple):
     rows: float  # The effective number of held-out rows.
-    model_rows: float  # How many rows the model had then.
-    confidence: Survival  # Of the likeliest class's probability.
+    model_rows: float  # How many rows the model had when it was calibrated.
+    confidence: Survival  # The distribution of the likeliest class's probability.
     mistakes: Floats  # For each of its values, the share of all rows that are at or above it, and wrong.
-    surprise: Survival  # Of −ln P(true class), taken as 0 where that class is the likeliest.
+    surprise: Survival  # The distribution of −ln P(true class), taken as 0 where that class is the likeliest.
     novelty: Novelty
     rare_class: RareClass | None
     largest_share: float | None  # The largest class's share of the rows less their copies, if many have copies.
@@ -53,7 +53,7 @@ class Calibration(NamedTuple):
 
     @classmethod
     def needed_for(cls, name: str, classifier: Classifier) -> "Calibration":
-        """For the option `name`. Refuses a model that has none, and warns if the model has changed much since."""
+        """The calibration that the option `name` needs. Raises an error if there is none, and warns if it is old."""
         if (calibration := cls.stored_in(classifier)) is None:
             raise PusuError(
                 tr(
@@ -76,7 +76,7 @@ class Calibration(NamedTuple):
         return calibration
 
     def min_probability(self, accuracy: float) -> float:
-        """The lowest at which the answered rows reach this accuracy, if the next row is counted as a mistake."""
+        """The lowest minimum probability that reaches this accuracy, allowing for one more wrong row."""
         reached = 1 - (self.mistakes * self.rows + 1) / (self.confidence.shares * self.rows + 1)
         if not len(enough := np.flatnonzero(reached >= accuracy)):
             raise PusuError(
@@ -92,7 +92,10 @@ class Calibration(NamedTuple):
         return float(self.confidence.values[enough[0]]) if enough[0] else 0.0
 
     def lowest_covered(self, coverage: float) -> float:
-        """Split conformal prediction: the true class is the likeliest, or has at least this probability, that often."""
+        """The probability that a class needs to enter a prediction set with this coverage.
+
+        The likeliest class is always in the set. This is split conformal prediction.
+        """
         values, shares = self.surprise
         enough = np.flatnonzero(shares <= (1 - coverage) * (self.rows + 1) / self.rows)
         if values[0] == 0 and (len(values) == 1 or 1 in enough) and (1 - coverage) * (self.rows + 1) >= 1:

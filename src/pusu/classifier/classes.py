@@ -19,20 +19,24 @@ from pusu.kinds.cells import ValueIndex
 from pusu.stats.arrays import Floats, Ints
 
 Label = str | int | bool
-MIN_ROW_WEIGHT, MAX_ROW_WEIGHT = 1e-30, 1e15  # A smaller one is rounded up. Beside a larger, 1 would be lost.
+# Smaller weights are rounded up. Adding 1 to a larger one would be lost to rounding.
+MIN_ROW_WEIGHT, MAX_ROW_WEIGHT = 1e-30, 1e15
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
 class Classes:
-    """Sorted: numbers by size, then other names by code point. So a new class never reorders the old ones."""
+    """The classes in sorted order: numbers by size, then other names by code point.
+
+    So a new class never reorders the old ones.
+    """
 
     names: tuple[str, ...]  # Canonical, so that 2, "2" and "2.0" are one class.
     labels: tuple[Label, ...]  # In the type and spelling that they came in.
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[str, Label]]) -> "Classes":
-        """From names with their labels. A name's first label stands."""
+        """Builds the classes from (name, label) pairs. If a name is repeated, its first label is kept."""
         labels = dict(reversed(list(pairs)))
         names = sorted(labels, key=lambda name: (0, float(name), name) if _NUMBER.fullmatch(name) else (1, 0, name))
         if any(isinstance(label, str) and _NUMBER.fullmatch(name) for name, label in labels.items()):
@@ -55,7 +59,10 @@ class Classes:
         return len(self.names)
 
     def __or__(self, other: "Classes") -> "Classes":
-        """New classes take the type of the old ones where they can: "3" from a CSV file joins 1 and 2 as 3."""
+        """The union of the classes.
+
+        New ones take the type of the old where they can: "3" from a CSV file joins 1 and 2 as 3.
+        """
         types = set(map(type, self.labels))
         labels = (_typed(name, label, types) for name, label in zip(other.names, other.labels, strict=True))
         return Classes.of(zip(self.names + other.names, (*self.labels, *labels), strict=True))
@@ -65,14 +72,17 @@ class Classes:
         return ValueIndex(self.names)
 
     def find(self, names: Sequence[str]) -> Ints:
-        """Indices, or −1, with one more −1 at the end. A name that matches in all but case and width is found."""
+        """Each name's class index, or −1, followed by one more −1.
+
+        Letter case and character width are ignored if need be.
+        """
         found = self._values.find(names)
         for index in np.flatnonzero(found[:-1] < 0).tolist():
             found[index] = self._values.find([unicodedata.normalize("NFKC", names[index])])[0]
         return found
 
     def index(self, label: object, place: str, noun: str = "class") -> int:
-        """The class that a user named."""
+        """The index of a class that the user named. `place` says where, for the error if there is no such class."""
         written = str(label).strip()
         index = self.labels.index(written) if written in self.labels else -1
         if written and index < 0:

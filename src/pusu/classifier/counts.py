@@ -83,7 +83,10 @@ class Counts:
     def _combined(
         self, other: "Counts", operation: Callable[[CountTable, CountTable], CountTable], *, consume: bool = False
     ) -> "Counts":
-        """With `consume`, both give up each table as soon as it is used, so that its memory is free for the next."""
+        """Adds or subtracts two sets of counts.
+
+        With `consume`, each input table is freed as soon as it has been used.
+        """
         unlabelled = self.unlabelled + other.unlabelled
         if not other.classes or not self.classes:
             return replace(self if self.classes else other, unlabelled=unlabelled)
@@ -124,7 +127,10 @@ def count(
     splitter: FoldAssigner | None = None,
     extra_counters: Sequence[ExtraCounter] = (),
 ) -> Counts:
-    """With a `splitter`, each fold is counted too. The tables of `extra_counters` follow those of the features."""
+    """Counts labelled rows.
+
+    With a `splitter`, each fold is counted too. The tables of `extra_counters` follow those of the features.
+    """
 
     def labelled(batch: Batch) -> Batch:
         batch.labels(model_spec.label)  # Once, for all of the batch's chunks to share.

@@ -34,7 +34,7 @@ class DecisionOptions(TypedDict, total=False):
 
 
 class ServeOptions(DecisionOptions, total=False):
-    """The last two add to each answer, as they do in `predict_frame`."""
+    """The decision options, and two that add fields to each prediction, as they do in `predict_frame`."""
 
     coverage: Number | None
     novelty: bool
@@ -78,7 +78,7 @@ class DecisionRule:
 
     @classmethod
     def deployed(cls, classifier: Classifier, options: DecisionOptions) -> "DecisionRule":
-        """For a model that is served or exported, and so reads no file and knows no labels."""
+        """The rule for a model that is served or exported, which takes no reading options and no `leave_one_out`."""
         known = [name for name in DecisionOptions.__annotations__ if name != "leave_one_out"]
         for name in (name for name, value in options.items() if name not in known and value is not None):
             message = tr('there is no option "{name}" here.{suggestion} Decision options: {options}')
@@ -86,7 +86,7 @@ class DecisionRule:
         return cls.of(classifier.counts, options).calibrated(classifier)
 
     def for_predicting(self) -> "DecisionRule":
-        """Itself, unless it has a positive class and no threshold, which is of use only in an evaluation."""
+        """Returns this rule, after checking that a positive class comes with a threshold."""
         if self.positive is not None and self.threshold is None:
             raise PusuError(
                 tr(
@@ -98,7 +98,7 @@ class DecisionRule:
         return self
 
     def calibrated(self, classifier: Classifier) -> "DecisionRule":
-        """With the minimum probability that reached its accuracy, if it has one, on the rows that training held out."""
+        """This rule with the minimum probability that reached its `accuracy`, if it has one, on held-out rows."""
         if self.accuracy is None:
             return self
         for name in (name for name, given in self._overrides.items() if given):
@@ -125,7 +125,7 @@ class DecisionRule:
         return None if self.exact_prior is None else np.array(self.exact_prior, float)
 
     def expected_cost(self, posterior: Floats) -> Floats:
-        """Of predicting each class."""
+        """The expected cost of predicting each class, as rows × classes."""
         expected = 1 - posterior
         for predicted in {predicted for _, predicted in self.cost or {}}:
             # Summed afresh: as a change to 1 − posterior, a small cost would be lost in the rounding.
@@ -134,7 +134,7 @@ class DecisionRule:
         return expected
 
     def decide(self, posterior: Floats) -> Ints:
-        """Each row's class, or −1 for none. A tie, to rounding, goes to the first."""
+        """Each row's predicted class, or −1 for none. A tie, within rounding error, goes to the first class."""
         utility = -self.expected_cost(posterior) if self.cost else posterior
         if self.positive is not None and self.threshold is not None:
             utility = utility.copy()
@@ -149,17 +149,17 @@ class DecisionRule:
 
 
 def lowest_flagged(threshold: Any) -> Any:
-    """The lowest probability that meets a threshold, which allows for rounding."""
+    """The lowest probability that counts as meeting a threshold, allowing for rounding error."""
     return threshold * (1 - 1e-12)
 
 
 def probability_option(value: Number, name: str) -> float:
-    """The value of the option `name`."""
+    """Parses the option `name` as a probability from 0 to 1."""
     return float(_number(value, option(name), 1))
 
 
 def target_rate_option(value: Number, name: str) -> float:
-    """The value of an option that says how often to be right, such as `recall`."""
+    """Parses an option such as `recall` as a rate above 0 and at most 1."""
     if not (share := probability_option(value, name)):
         raise PusuError(tr("{option} takes a number above 0, such as 0.8 or 80%.", option=option(name)))
     return share
@@ -172,7 +172,7 @@ def needs_positive(name: str, counts: Counts) -> PusuError:
 
 
 def normalised(scores: Floats) -> tuple[Floats, Floats]:
-    """Log scores as probabilities, and the log of what each row was divided by. Impossible rows are all 0."""
+    """The softmax of log scores, and the log of each row's normaliser. A row with no possible class is all 0."""
     shifted, highest = np.empty_like(scores), np.empty(len(scores))
     _subtract_max(scores, shifted, highest)
     np.exp(shifted, out=shifted)
@@ -182,6 +182,7 @@ def normalised(scores: Floats) -> tuple[Floats, Floats]:
 
 
 def posterior_of(scores: Floats, batch: Batch) -> Floats:
+    """The softmax of the scores. Raises an error that names the row if it has no possible class."""
     posterior, log_total = normalised(scores)
     for row in np.flatnonzero(log_total == -np.inf)[:1]:
         raise PusuError(
@@ -196,12 +197,12 @@ def posterior_of(scores: Floats, batch: Batch) -> Floats:
 
 
 def _given(value: object) -> bool:
-    """An empty dict is no option. An array counts as given, so that it is refused with a clear message."""
+    """Whether an option was given. An empty dict wasn't, and an array was, so that it gets a clear error."""
     return not isinstance(value, Mapping) or len(value) > 0
 
 
 def _number(value: Number, name: str, maximum: float = np.inf) -> Fraction:
-    """A decimal, a fraction or a percentage."""
+    """Parses a decimal, a fraction or a percentage."""
     written = str(value).strip()
     try:
         number = to_fraction(value, name)
@@ -218,7 +219,7 @@ def _number(value: Number, name: str, maximum: float = np.inf) -> Fraction:
 
 
 def _prior(counts: Counts, asked: Mapping[Any, Number] | str) -> tuple[Fraction, ...]:
-    """Classes that aren't named share what is left, as they did in the data."""
+    """Parses the prior. Classes that aren't named share the remainder, in proportion to their sizes."""
     classes = counts.classes
     if isinstance(asked, str) and "=" in asked:
         asked = dict([asked.rpartition("=")[::2]])
@@ -244,7 +245,10 @@ def _prior(counts: Counts, asked: Mapping[Any, Number] | str) -> tuple[Fraction,
 
 
 def _split_lists(asked: Mapping[Any, Number], classes: Classes) -> Iterator[tuple[Any, Number]]:
-    """Split at its last `=`, `A=0.3,B=0.7` names the class `A=0.3,B`. Unless there is such a class, it is a list."""
+    """Yields (class, probability) pairs, splitting any lists such as `A=0.3,B=0.7`.
+
+    The command line cuts that at its last `=`, so it arrives as the class `A=0.3,B`.
+    """
     for label, p in asked.items():
         start = 0
         if isinstance(label, str) and classes.find([label.strip()])[0] < 0:

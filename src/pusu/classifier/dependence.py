@@ -97,7 +97,7 @@ class Dependence(NamedTuple):
 
 
 def dependences(classifier: Classifier) -> list[Dependence]:
-    """Strongest first."""
+    """The dependent pairs of columns that the model has stored, strongest first."""
 
     def table(columns: list[str], stored: Mapping[str, Any]) -> ContingencyTable:
         if not classifier.spec.kinds.keys() >= set(columns):

@@ -1,4 +1,4 @@
-"""What a model has learned and forgotten since it was trained. Of each batch it keeps only a size and a digest."""
+"""What a model has learned and forgotten since it was trained. Only each batch's size and digest are kept."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -30,7 +30,7 @@ class History(NamedTuple):
 
     @property
     def forgotten_rows(self) -> float:
-        """Those that were not learned after training, and so are taken to have been trained on."""
+        """How many forgotten rows came from the original training data, and not from a later `learn`."""
         return -sum(rows for rows in self.batches.values() if rows < 0)
 
     def has_learned(self, batch: str) -> bool:
@@ -39,7 +39,7 @@ class History(NamedTuple):
         return rows > 0 or (rows == 0 and batch == self.trained)
 
     def with_batch(self, batch: str, rows: float) -> "History":
-        """`rows` is negative for forgetting, which cancels the learning of the same batch."""
+        """The history after learning a batch, or after forgetting it if `rows` is negative."""
         batches = {**self.batches, batch: self.batches.get(batch, 0.0) + rows}
         if abs(batches[batch]) <= 1e-9 * abs(rows):
             del batches[batch]
@@ -64,7 +64,7 @@ def digest(counts: Counts) -> str:
 
 
 def stale_weights_warning(classifier: Classifier) -> str | None:
-    """A sentence, if a default model's weights were fitted on no more than half of the rows that it has now."""
+    """A warning if the weights were fitted on at most half of the rows that the model has now, or else None."""
     if classifier.weights is None:
         return None
     fitted, forgotten, rows = classifier.weights.rows, History.of(classifier).forgotten_rows, classifier.rows

@@ -58,7 +58,7 @@ _DAMAGE = (
 
 
 class _Refused(Exception):
-    """Why a file that may be whole is not opened: a message with a place for its `path`, and the other values."""
+    """A file that is not damaged but can't be loaded. The arguments are a message with a `{path}`, and its values."""
 
 
 def save(classifier: Classifier, path: PathLike) -> None:
@@ -69,7 +69,7 @@ def save(classifier: Classifier, path: PathLike) -> None:
 def write(classifier: Classifier, file: BinaryIO, path: PathLike) -> None:
     counts = classifier.counts
     tables = [counts.rows, *(table for each in (*counts.tables, counts.label) for table in each.values())]
-    description = json.dumps(_described(classifier), ensure_ascii=False, allow_nan=False).encode()
+    description = json.dumps(_model_json(classifier), ensure_ascii=False, allow_nan=False).encode()
     spelled = b"[%b]" % b", ".join(_spellings(table.vocabulary, table.keys) for table in tables if table.vocabulary)
     if counts.cells + len(counts.rows.cells) > MAX_CELLS or max(len(description), len(spelled)) > MAX_JSON_BYTES:
         message = tr(
@@ -91,7 +91,7 @@ def write(classifier: Classifier, file: BinaryIO, path: PathLike) -> None:
 
 
 def _spellings(vocabulary: Vocabulary, keys: Ints) -> bytes:
-    """As a JSON array."""
+    """The strings of these keys, as a JSON array."""
     parts = (json.dumps(part, ensure_ascii=False)[1:-1].encode() for part in vocabulary.strings_of(keys))
     return b"[%b]" % b", ".join(parts)
 
@@ -120,7 +120,7 @@ def read(file: BinaryIO, path: PathLike) -> Classifier:
             raise PusuError(message.format(path=path)) from error
 
 
-def _described(classifier: Classifier) -> dict[str, Any]:
+def _model_json(classifier: Classifier) -> dict[str, Any]:
     model_spec, counts, weights = classifier.spec, classifier.counts, classifier.weights
 
     def table(cells: CountTable) -> dict[str, Any]:
@@ -240,7 +240,7 @@ def _weights(stored: dict[str, Any] | None, model_spec: ModelSpec) -> Weights | 
 
 
 def _tables(archive: zipfile.ZipFile, listed: list[dict[str, Any]], classes: int) -> Iterator[CountTable]:
-    """Kernels check no bounds, so whatever they index by is checked here."""
+    """Reads the count tables. Compiled kernels check no bounds, so every index that they use is checked here."""
     packed, size = _member(archive, "cells.parquet", 20 * MAX_CELLS), sum(table["cells"] for table in listed)
     if size > MAX_CELLS:
         message = tr("{path} has {size:,} counts, and the limit is {limit:,}. Train it on fewer columns.")
@@ -264,7 +264,7 @@ def _tables(archive: zipfile.ZipFile, listed: list[dict[str, Any]], classes: int
 
 
 def _columns(packed: bytes, size: int) -> list[Floats]:
-    """Read by Arrow: once Polars has started its threads, it hangs in a process forked from this one."""
+    """Reads the Parquet columns with Arrow. Polars would start threads, and then hang in a forked process."""
     import pyarrow as pa
 
     try:

@@ -62,7 +62,7 @@ class Measures(NamedTuple):
 class Novelty(NamedTuple):
     """What ordinary rows are like."""
 
-    medians: Mapping[str, float]  # Of each column's `Measures.cells`.
+    medians: Mapping[str, float]  # The median of each column's `Measures.cells`.
     signs: Mapping[str, Survival]
     strangeness: Survival
 
@@ -98,7 +98,7 @@ def _strangeness(signs: Mapping[str, Survival], values: Mapping[str, Floats]) ->
 
 
 def _doubt(scores: Floats, likeliest: Ints) -> Floats:
-    """From the scores, as probabilities near 1 round to the same number."""
+    """The log odds against the likeliest class. It uses the scores, since probabilities near 1 all round alike."""
     every = np.arange(len(scores))
     others = scores.clip(min=-MAX_NATS) - scores[every, likeliest, None].clip(min=-MAX_NATS)
     others[every, likeliest] = -MAX_NATS

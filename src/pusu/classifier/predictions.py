@@ -26,7 +26,7 @@ Reasons = list[pl.Series]
 
 
 def labels_of(classes: Classes, name: str) -> pl.Series:
-    """In one type, and with a null at the end for an index of −1 to land on."""
+    """The class labels as a Series of one type, with a null at the end so that index −1 means no prediction."""
     typed = classes.array.dtype != object
     return pl.Series(name, [*(classes.labels if typed else map(str, classes.labels)), None])
 
@@ -43,7 +43,7 @@ def with_input_columns(kept: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.D
 
 
 class Assurances(NamedTuple):
-    """What may be given beside a prediction, to tell whether it is safe to act on: `classes` and `novelty`."""
+    """The optional outputs that say how far to trust a prediction: its prediction set, and its novelty score."""
 
     lowest_covered: float | None = None  # A class is listed if it is the likeliest, or has at least this probability.
     novelty: Novelty | None = None
@@ -63,7 +63,7 @@ class Assurances(NamedTuple):
         return cls(calibration.lowest_covered(share), calibration.novelty if novelty else None)
 
     def covering_classes(self, posterior: Floats) -> pl.Series:
-        """For each row, a list of the classes' indices, the likeliest first."""
+        """Each row's prediction set, as a list of class indices with the likeliest first."""
         covered = posterior >= lowest_flagged(self.lowest_covered)
         covered[np.arange(len(posterior)), DecisionRule().decide(posterior)] = True
         rows, indices = np.nonzero(covered)
@@ -71,13 +71,13 @@ class Assurances(NamedTuple):
         return pairs.group_by("row", maintain_order=True).agg("class")["class"]
 
     def novelty_of(self, scored: ScoredBatch) -> Floats:
-        """A row is no stranger under another prior, so the model's own is used."""
+        """Each row's novelty score. It always uses the model's own prior, since a prior makes no row more unusual."""
         assert self.novelty
         scores = scored.classifier.scores(scored.batch, scored.loo) if scored.decision.exact_prior else scored.scores()
         return self.novelty.of_rows(scored.classifier, scored.batch, scores, scored.loo)
 
     def columns(self, scored: ScoredBatch | None) -> Iterator[pl.Series]:
-        """Without `scored`, they are empty."""
+        """The output columns `classes` and `novelty`, if they were asked for. They are empty if `scored` is None."""
         if self.lowest_covered is not None:
             lists = pl.Series(dtype=pl.List(pl.String))
             if scored:
@@ -102,7 +102,7 @@ def predictions(
     novelty: bool = False,
     score: Callable[..., Iterator[Any]] = score_batches,
 ) -> Iterator[pl.DataFrame]:
-    """A batch at a time, unless the rows are to be ranked. Data without rows gives one empty frame, for its header."""
+    """Yields the table a batch at a time, or whole if it is ranked. Data with no rows gives one empty frame."""
     if not isinstance(reasons, Integral) or not 0 <= reasons <= MAX_REASONS:
         message = tr("{option} takes a whole number from 0 to {most}, not {value!r}.")
         raise PusuError(message.format(option=option("reasons"), most=MAX_REASONS, value=reasons))
@@ -117,7 +117,10 @@ def predictions(
         return pl.DataFrame(table, [f"{prefix}_{label}" for label in classes.labels], orient="row")
 
     def likeliest(scores: Floats, posterior: Floats) -> Iterator[pl.Series]:
-        """Ranked by the log scores, as small probabilities round to 0. A tie, to rounding, goes to the first."""
+        """The `top` classes and their probabilities.
+
+        They are ranked by log score, since small probabilities round to 0.
+        """
         order = np.argsort((scores.max(axis=1, keepdims=True) - scores).clip(max=1e290).round(11), kind="stable")
         for place, indices in enumerate(order.T[:top], 1):
             yield labels.gather(indices).alias(f"top_{place}")

@@ -59,7 +59,7 @@ class ScoredBatch:
         return self._scores
 
     def rows_without_evidence(self) -> Ints:
-        """Those whose scores are exactly the log prior. A model of one class needs no evidence."""
+        """The rows whose scores are exactly the log prior. A model of one class has none."""
         scores, prior = self._scores, self.classifier.log_prior(self.loo, self.decision.prior)
         if scores.shape[1] == 1 or not (same := scores[:, 0] == prior[..., 0]).any():
             return np.empty(0, int)
@@ -86,7 +86,7 @@ def score_batches(
     labelled: bool = False,
     keep: Iterable[str] = (),
 ) -> Iterator[Result]:
-    """`work` on each batch of the source, in order."""
+    """Scores the source in parallel, and yields the result of `work` for each batch, in order."""
     model_spec = classifier.spec
     if model_spec.row_weight and not source.has(model_spec.row_weight):
         model_spec = replace(model_spec, row_weight=None)

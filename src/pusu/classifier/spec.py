@@ -30,7 +30,7 @@ class ModelSpec:
     label: str
     row_weight: str | None
     weight_scale: float  # What row weights are multiplied by.
-    kinds: Mapping[str, str]  # Of the columns in use.
+    kinds: Mapping[str, str]  # The kind of each column in use.
     ignored_columns: Mapping[str, str]  # The other columns, and why each is ignored.
     schema: Schema
     mode: Mode
@@ -87,7 +87,7 @@ class ModelSpec:
         return replace(self, features=tuple(features))
 
     def in_joint(self, spec: FeatureSpec) -> bool:
-        """The joint takes each column once, through the feature of the column's own kind."""
+        """Whether this is the column's main feature, which is the one that the joint probability uses."""
         return self.kinds[spec.column] == spec.kind
 
     @property
@@ -110,7 +110,9 @@ class ModelSpec:
         return map(self.labelled, batches) if labelled and self.tags else batches
 
     def labelled(self, batch: Batch) -> Batch:
-        """Rows that have tags, with one class each: `ALL_ROWS` or, for the model of one tag, that tag or the rest."""
+        """The batch with its tags turned into one class per row: `ALL_ROWS` or, in a one-tag model, the tag or
+        the rest.
+        """
         classes = np.zeros(batch.rows, np.int32)
         if self.tag is None:
             return batch.relabelled(self.label, classes, [ALL_ROWS])

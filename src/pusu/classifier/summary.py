@@ -132,7 +132,7 @@ class Summary(Result):
         names = list(self.columns)
         if len(names) > MAX_LINES:
             names.sort(key=lambda name: (not self.columns[name].left_out, -self.columns[name].weight))
-        lines = [(name, *_described(self.columns[name], self.blanks.get(name, 0.0))) for name in names[:MAX_LINES]]
+        lines = [(name, *_column_cells(self.columns[name], self.blanks.get(name, 0.0))) for name in names[:MAX_LINES]]
         lines += [(name, tr("meaning"), f"{weight:.2f}", "") for name, weight in self.meaning.items()]
         pairs = sorted(self.pairs.items(), key=lambda pair: -pair[1])
         lines += [(name, tr("pair"), f"{weight:.2f}", "") for name, weight in pairs[:MAX_PAIRS]]
@@ -160,7 +160,7 @@ class Summary(Result):
         else:
             message = tr("Expect an accuracy of about {accuracy:.0%}, by {method}.")
         expected = message.format(accuracy=self.expected_accuracy, low=low, high=high, method=self._method())
-        lines = [*self._finding_the_rare_class(), sentences(expected, baseline)]
+        lines = [*self._rare_class_lines(), sentences(expected, baseline)]
         if str(self.estimated_by).endswith(WITHOUT_REVIEWED):
             lines.append(
                 tr("That estimate leaves out the rows that review chose, because they are harder than typical rows.")
@@ -174,7 +174,7 @@ class Summary(Result):
             )
         return [*lines, tr("That assumes that new rows come from the same source as these.")]
 
-    def _finding_the_rare_class(self) -> list[str]:
+    def _rare_class_lines(self) -> list[str]:
         if not (rare := self.rare_class):
             return []
         low, high = rare.recall_interval
@@ -192,7 +192,7 @@ class Summary(Result):
         return [*lines, ranked.format(label=rare.label, recall=rare.recall_in_top_tenth)]
 
     def _method(self) -> str:
-        """A model stores its method in English."""
+        """The name of the validation method, translated. A model stores it in English."""
         stored = str(self.estimated_by).removesuffix(WITH_REVIEWED).removesuffix(WITHOUT_REVIEWED)
         for method in _METHODS:
             if found := re.fullmatch(method.format(column="(.*)"), stored, re.DOTALL):
@@ -204,7 +204,7 @@ def why_left_out(reason: str) -> str:
     return tr(_REASONS[reason]) if reason in _REASONS else tr("left out: {reason}", reason=reason)
 
 
-def _described(column: Column, blank: float) -> tuple[str, str, str]:
+def _column_cells(column: Column, blank: float) -> tuple[str, str, str]:
     if column.left_out:
         return tr(column.kind), "", why_left_out(column.left_out)
     # The weight leaves the slope out, so a column that acts mostly through its slope would seem to be unused.

@@ -35,7 +35,7 @@ MAX_KEPT_CELLS = 20_000_000  # In the two-class models that are kept. Others are
 
 
 def one_vs_rest_counts(counts: Counts, tag: str) -> Counts:
-    """The two-class counts. Raises `NegativeCount` if the tag has counts that no row has."""
+    """The counts of one tag against the rest. Raises `NegativeCount` if the tag's counts exceed those of all rows."""
     classes, names = Classes.of((name, name) for name in (tag, rest_of(tag))), counts.classes.names
 
     def part(table: CountTable, source: str, target: str) -> CountTable:
@@ -60,7 +60,7 @@ def tag_names(counts: Counts) -> list[str]:
 
 
 def threshold_of(options: DecisionOptions) -> float:
-    """A tag is predicted from this probability up."""
+    """The probability at which a tag is predicted."""
     return DEFAULT_THRESHOLD if (given := options.get("threshold")) is None else probability_option(given, "threshold")
 
 
@@ -88,7 +88,7 @@ class TagFit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tagger(Classifier):
-    """It is stored and updated as any classifier is. Whatever else works on classes works on `model_of(tag)`."""
+    """A classifier of tags. It is stored and updated like any other. For anything else, use `model_of(tag)`."""
 
     fits: Mapping[str, TagFit] = field(default_factory=dict)
 
@@ -115,7 +115,7 @@ class Tagger(Classifier):
         return tags.names[tags.index(tag, place, "tag")]
 
     def _fit(self, tag: str) -> TagFit:
-        """A tag that was learned after training has the model's shared weights, as a new class does."""
+        """A tag's features and weights. A tag that was learned after training gets the model's shared weights."""
         return self.fits.get(tag) or TagFit(self.spec.features, self.weights)
 
     @cached
@@ -135,7 +135,7 @@ class Tagger(Classifier):
 
     @property
     def reader(self) -> Classifier:
-        """Any tag's model reads rows as all the others do, and has the same totals to test them for drift."""
+        """A two-class model for reading rows and testing drift. Every tag's model would do, so it is the first one."""
         return self.model_of(self.tags[0])
 
     def scored_for(self, tag: str, scored: ScoredBatch) -> ScoredBatch:
@@ -177,7 +177,10 @@ class Tagger(Classifier):
 
     @cached
     def _texts(self) -> dict[int, TextByTag]:
-        """By their places among the features. They score all tags at once, so no tag needs a copy of their counts."""
+        """The text features by their index.
+
+        Each scores all tags at once, so no tag needs its own copy of the counts.
+        """
         places = [place for place, spec in enumerate(self.spec.features) if TextByTag.takes(spec)]
         fits = [self._fit(tag) for tag in self.tags]
         pairs = (Classes((tag, rest_of(tag)), (tag, rest_of(tag))) for tag in self.tags)
@@ -252,7 +255,7 @@ class Tagger(Classifier):
 
 @dataclass(frozen=True)
 class TagSummary(Summary):
-    """`classes` are the tags, and a column's weight is its mean over them."""
+    """The summary of a model of tags. `classes` are the tags, and a column's weight is its mean over them."""
 
     expected_f1: float | None = None  # Micro-averaged.
 

@@ -20,7 +20,7 @@ class ColumnDrift:
     missing: float  # The share of the rows.
     missing_learned: float
     drifted: bool
-    change: str | None  # The largest one, in words, if the column has drifted.
+    change: str | None  # The largest change, in words, if the column has drifted.
     has_weight: bool  # If not, its drift changes no prediction.
     _bins: list[BinShares] = field(default_factory=list, repr=False)
 
@@ -30,7 +30,7 @@ class Drift(Result):
     rows: int
     no_evidence: int  # Rows whose posterior is the prior.
     drifted: list[str]
-    columns: Mapping[str, ColumnDrift]  # Those that have drifted first, and then by PSI.
+    columns: Mapping[str, ColumnDrift]  # Sorted with the drifted columns first, and then by PSI.
 
     def _blocks(self) -> Iterator[Block]:
         yield self._heading()

@@ -39,7 +39,7 @@ class CalibrationBin:
 @dataclass(frozen=True)
 class Evaluation(Result):
     rows: float
-    accuracy: float | None  # Of the rows that got an answer.
+    accuracy: float | None  # Among the rows that got a prediction.
     log_loss: float
     auc: float | None  # Each class against the rest, averaged.
     ece: float  # Expected calibration error: |probability − accuracy|, averaged over the bins by their rows.
@@ -108,7 +108,9 @@ class Evaluation(Result):
         return Figures(figures)
 
     def _rare_class_figures(self) -> list[Figure]:
-        """Where one class is nearly all, accuracy says little, so the next largest comes first."""
+        """The recall and precision of the second largest class, where one class is so large that accuracy says
+        little.
+        """
         by_size = sorted(self.classes.items(), key=lambda item: -item[1].rows)
         if self.baseline < DOMINANT_SHARE or len(by_size) < 2 or not by_size[1][1].rows:
             return []

@@ -16,7 +16,7 @@ from pusu.data.source import Source
 def warn_if_training_data(
     classifier: Classifier, source: Source, sizes: Mapping[str, float], decision: DecisionRule
 ) -> None:
-    """`sizes` are the rows of each class in the source."""
+    """Warns if the source is the training data without leave-one-out, or the reverse. `sizes` has its rows by class."""
     learned = was_learned(classifier, source, sizes)
     if learned and not decision.leave_one_out:
         warn(
@@ -39,7 +39,10 @@ def warn_if_training_data(
 
 
 def was_learned(classifier: Classifier, source: Source, sizes: Mapping[str, float]) -> bool:
-    """A model stores no rows. But data with its class sizes, and its first columns' counts, is what it learned."""
+    """Whether the source is the model's training data.
+
+    A model stores no rows, so this compares the class sizes and the counts of the first few columns.
+    """
     model_spec, counts = classifier.spec, classifier.counts
     if not np.allclose([sizes[name] for name in counts.classes.names], counts.sizes, rtol=1e-9):
         return False

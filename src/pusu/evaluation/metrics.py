@@ -87,7 +87,7 @@ def _no_labels(classifier: Classifier, source: Source) -> PusuError:
 
 
 def threshold_curve(classifier: Classifier, source: Source, decision: DecisionRule, k: int) -> ThresholdCurve:
-    """Of the class k against the rest."""
+    """The precision and recall of class k against the rest, at every threshold."""
     rule = replace(decision, positive=k)
     parts = score_batches(classifier, source, rule, lambda scored: _measure(scored).positive, labelled=True)
     return _curve(classifier, source, k, list(parts))

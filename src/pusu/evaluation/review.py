@@ -83,7 +83,7 @@ def review(
 def _rows_to_label(
     classifier: Classifier, source: Source, n: int, keep: Sequence[str], skip: Source | None
 ) -> pl.DataFrame:
-    """The sheet has every column that training reads, so that it can be learned once it is filled in."""
+    """The sheet of rows to label. It has every column that training reads, so it can be learned once filled in."""
     if n > MAX_TO_LABEL:
         message = tr(
             "{option} can list at most {most:,} rows to label. Label and learn those, and then run review again."
@@ -117,7 +117,7 @@ def _rows_to_label(
 
 
 def _suspect_labels(scored: ScoredBatch, n: int) -> Candidates:
-    """Of the rows whose likeliest class is not their label, those whose label is the least probable."""
+    """The `n` rows with the least probable labels, among those whose label is not the likeliest class."""
     scores, labels = scored.scores(), scored.targets
     posterior, log_total = normalised(scores)
     likeliest, every = scores.argmax(axis=1), np.arange(len(scores))
@@ -192,7 +192,7 @@ def _best(parts: Iterable[Candidates], most: int) -> Candidates:
 
 
 def _output(best: pl.DataFrame, kept_names: Sequence[str]) -> pl.DataFrame:
-    """`kept_names` gives the header of the kept columns if there are no rows."""
+    """The review sheet. `kept_names` gives the header of the kept columns if there are no rows."""
     kept = best["kept"].struct.unnest() if "kept" in best else pl.DataFrame(schema=dict.fromkeys(kept_names, pl.String))
     return with_input_columns(kept, best.select(*_COLUMNS).get_columns())
 

@@ -89,7 +89,7 @@ class Segmentation(NamedTuple):
 
 
 def by_segment(classifier: Classifier, source: Source, decision: DecisionRule, by: str) -> Segmentation:
-    """With two classes, the positive one is by default the rarer."""
+    """The metrics for each value of the column `by`. With two classes, the rarer one is positive by default."""
     if not isinstance(by, str):
         raise PusuError(tr("{option} takes the name of one column.", option=option("by")))
     column, sizes, positive = source.find(by), classifier.counts.sizes, decision.positive
@@ -188,7 +188,7 @@ def _segments_of(cells: pl.Series, column: str, spec: ModelSpec) -> tuple[list[s
 def _findings(
     places: list[str], counts: Mapping[str, tuple[Floats, Floats]], sums: Mapping[str, Floats], label: str | None
 ) -> Iterator[tuple[float, str]]:
-    """Each sentence, after the test statistic that supports it."""
+    """Yields a test statistic and a sentence for each metric in which a segment does clearly worse."""
     from statistics import NormalDist
 
     messages = {

@@ -98,7 +98,7 @@ class ThresholdCurve:
         )
 
     def table(self, chosen: float | None) -> tuple[OperatingPoint, ...]:
-        """From the highest threshold down."""
+        """A selection of operating points to show, from the highest threshold down."""
         flagged, last = self.flagged, len(self.thresholds) - 1
         indices = np.append(np.searchsorted(flagged, TABLE_SHARES), np.searchsorted(self.recall, TABLE_RECALLS))
         limits = np.searchsorted(flagged, flagged[indices] * TABLE_SLACK, "right") - 1

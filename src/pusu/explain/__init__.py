@@ -1,1 +1,1 @@
-"""The working behind one row's answer."""
+"""Explains one row's prediction."""

@@ -23,7 +23,7 @@ CONTEXT = 6  # Words on either side in an excerpt.
 class Contribution(NamedTuple):
     name: str
     log_odds: float
-    summed: bool = False  # Whether it stands for many terms.
+    summed: bool = False  # Whether it is the sum of many terms.
     long: bool = False  # Whether its name is a rule, which needs more room.
 
 
@@ -91,7 +91,7 @@ def signed(log_odds: float) -> str:
 
 
 def passage_heading(column: str, sides: tuple[str, str]) -> list[Span]:
-    """It names each class as that class's words are highlighted."""
+    """The heading of a highlighted text, in which each class's name has the colour of its words."""
     filled = {"{title}": Span(column), "{one}": Span(sides[0], 1), "{other}": Span(sides[1], -1)}
     pieces = re.split(r"({\w+})", tr("{title}, with the words that favour {one} and {other}:"))
     return [filled.get(piece, Span(piece)) for piece in pieces]

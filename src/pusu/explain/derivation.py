@@ -46,7 +46,7 @@ class Derivation:
 
     @cached_property
     def exact(self) -> Exact | None:
-        """None if a factor is a density, or if a fraction is too long to write."""
+        """The result in exact fractions. None if a factor is a density, or if a fraction is too long to write."""
         joint, evidence = [], Fraction(0)
         for k in range(len(self.names)):
             product = _product(_value(factor.step(k).powers) for factor in self.factors)
@@ -81,7 +81,7 @@ class Derivation:
 
 
 def decimal(log_value: float) -> str:
-    """Four digits of e to a power, however small that is."""
+    """Formats exp(log_value) to four significant digits, even if it is too small for a float."""
     if log_value == -math.inf:
         return "0"
     if abs(log_value) > 1e12:

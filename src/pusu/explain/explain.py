@@ -21,7 +21,7 @@ from pusu.explain.explanation import Explanation, Term
 from pusu.explain.parts import log_odds_between, merged, parts_of, phrases_by_feature
 from pusu.explain.reasons import Reasons
 from pusu.explain.remarks import Remarks
-from pusu.explain.verdict import Verdict, remarked
+from pusu.explain.verdict import Verdict, remark_blocks
 from pusu.kinds.descriptions import Phrases
 from pusu.kinds.kind import Kind
 from pusu.stats.arrays import Floats
@@ -78,7 +78,7 @@ def explain(scored: ScoredBatch, joint: bool = False) -> Explanation:
     else:
         blocks = Reasons(scored, shown, verdict.sides).blocks()
     blocks += _passages(scored, phrases, verdict)
-    blocks += remarked(remarks, [each.name for each in classifier.columns if each.is_text])
+    blocks += remark_blocks(remarks, [each.name for each in classifier.columns if each.is_text])
     if joint and not derivation:
         blocks.append(Section(contributions.heading(), [contributions.table()]))
         blocks.append(Section(tr("The joint and the evidence"), [verdict.table(), verdict.formula()]))
@@ -113,7 +113,7 @@ def _passages(scored: ScoredBatch, texts: dict[Kind, Phrases], verdict: Verdict)
 
 
 def _as_typed(words: Kind, text: str) -> str:
-    """The text in which its phrases' places are counted, but with its own characters where those take as much room."""
+    """The text to display: the normalised text, but with the user's own characters where that moves no offset."""
     expanded = {ord(character): shown for character in set(text) if len(shown := words.normalised_text(character)) != 1}
     typed, shown = text.translate(expanded), words.normalised_text(text)
     return typed if len(typed) == len(shown) else shown

@@ -1,4 +1,4 @@
-"""The working behind one answer."""
+"""The result of explaining one prediction."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,9 @@ from pusu.explain.contributions import Contributions
 
 @dataclass(frozen=True)
 class Term:
-    """`kind` is "prior", "bias", "column", "blank", "pair", "rule", or for a text "meaning", "phrase" or "rest".
+    """One part of a row's log scores.
+
+    `kind` is "prior", "bias", "column", "blank", "pair", "rule", or for a text "meaning", "phrase" or "rest".
 
     A combination of numbers is a "pair". A text's phrases past the strongest 1,000 are in its "rest".
     """
@@ -27,7 +29,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Explanation(Result):
-    """Why a row got its class. `print` it to see the working.
+    """Why a row got its class. `print` it to see the reasons.
 
     The terms add up to the log posterior, but for a constant. In a textbook model they add up to the log joint.
     `exact` is None unless the model is a textbook one, the row's cells are categories and words, and no number passes

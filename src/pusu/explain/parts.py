@@ -73,7 +73,7 @@ def parts_of(scored: ScoredBatch, texts: dict[Kind, Phrases], sides: tuple[int, 
 
 
 def merged(parts: list[Part]) -> list[Part]:
-    """As a reader would count them: being filled in is part of a column's value, and a rule in several trees is one."""
+    """Merges the parts that a reader would see as one: a column's value with its being filled in, and equal rules."""
     columns = {part.name for part in parts if part.kind == "column"}
     found: dict[object, Part] = {}
     for index, part in enumerate(sorted(parts, key=lambda part: part.kind == "blank")):

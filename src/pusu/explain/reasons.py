@@ -38,13 +38,13 @@ def class_in_sentence(classifier: Classifier, k: int) -> str:
 
 
 def _rounded(value: str | None) -> str | None:
-    """A computed number may have 17 digits."""
+    """Rounds a computed number, which may have 17 digits, to six. Other values are unchanged."""
     return f"{float(value):.6g}" if value and re.fullmatch(r"-?\d{1,5}\.\d{9,}", value) else value
 
 
 @dataclass(frozen=True)
 class Reasons:
-    """What moves the odds between two classes. The factors for one, over those for the other, are its odds."""
+    """The reasons for one class against the runner-up. Each multiplies the odds of one of the two."""
 
     scored: ScoredBatch
     parts: list[Part]  # As `merged` gives them.
@@ -65,7 +65,11 @@ class Reasons:
                 lines.append(
                     (sum(weak), trn("{count:,} weaker reason.", "{count:,} weaker reasons together.", len(weak)))
                 )
-        lines += [(log_odds, self._starting_point(part, log_odds)) for log_odds, part in signed if not part.feature]
+        lines += [
+            (log_odds, self._prior_or_intercept_sentence(part, log_odds))
+            for log_odds, part in signed
+            if not part.feature
+        ]
         lines = [(min(max(x, -MAX_LOG_ODDS), MAX_LOG_ODDS), text) for x, text in lines if abs(x) >= MIN_LOG_ODDS]
         if not lines:
             return [tr("Nothing in this row favours one class over another.")]
@@ -87,7 +91,7 @@ class Reasons:
         """The class that some evidence is for, and the one that it is against."""
         return self.sides if log_odds > 0 else (self.sides[1], self.sides[0])
 
-    def _starting_point(self, part: Part, log_odds: float) -> str:
+    def _prior_or_intercept_sentence(self, part: Part, log_odds: float) -> str:
         if part.kind == "bias":
             return tr("The intercept, which is the same for every row.")
         if self.scored.decision.exact_prior:
@@ -98,7 +102,7 @@ class Reasons:
     def _sentence(self, part: Part, log_odds: float) -> str:
         assert part.feature is not None
         if part.kind == "phrase":
-            return self._about_phrase(part.feature, str(part.value), log_odds)
+            return self._phrase_sentence(part.feature, str(part.value), log_odds)
         column, value = shortened(part.feature.spec.column), shortened(_rounded(part.value), 60)
         if part.kind == "meaning":
             message = tr("The meaning of {column}, in {words}.") if part.value else tr("The meaning of {column}.")
@@ -122,7 +126,10 @@ class Reasons:
     def _with_counts(
         self, fact: str, group: SimilarRows | None, log_odds: float, cell: str = "", together: bool = False
     ) -> str:
-        """Counts are quoted only where they point the same way as the term, which allows for the other columns."""
+        """A fact with the training counts behind it.
+
+        The counts are left out if they point the other way from the term, which allows for the other columns.
+        """
         if group is None or not group.counts.sum() > 0:
             return tr("{fact}.", fact=fact)
         favoured, other = self._favoured(log_odds)
@@ -161,8 +168,8 @@ class Reasons:
             **values,
         )
 
-    def _about_phrase(self, text: Feature, phrase: str, log_odds: float) -> str:
-        """A single word has counts of its own, which give how much more common it is in one class."""
+    def _phrase_sentence(self, text: Feature, phrase: str, log_odds: float) -> str:
+        """A sentence on a word or phrase. For a single word, it says how much more common it is in one class."""
         favoured, other = sides = self._favoured(log_odds)
         values = {"column": shortened(text.name), "phrase": shortened(phrase)}
         words = self._words[text]

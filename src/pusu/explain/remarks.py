@@ -59,7 +59,9 @@ class Remarks:
 
 
 def _has_no_weight(classifier: Classifier, column: Kind) -> bool:
-    """Unlike `columns_with_weight`, this ignores the column's blanks, and takes a date's parts one by one.
+    """Whether a column's values have no weight.
+
+    Unlike `columns_with_weight`, this ignores the column's blanks, and takes a date's parts one by one.
 
     Every new row has a later date, which matters only if the trend has weight.
     """

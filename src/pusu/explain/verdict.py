@@ -164,14 +164,14 @@ class Verdict:
         )
 
     def _probability(self, k: int, beside: float | None = None) -> str:
-        """With as many decimals as it takes to tell it from a limit that it is compared with."""
+        """Formats a class's probability, with enough decimals to tell it from the limit `beside`."""
         decimals = 2 if self.textbook else 1
         while beside and decimals < 10 and 1e-11 < abs(self.posterior[k] - beside) < 10.0 ** -(decimals + 2):
             decimals += 1
         return self._percent(self.scores, k, decimals)
 
     def _percent(self, scores: Floats, classes: int | list[int], decimals: int = 2) -> str:
-        """A share that only rounding has made 0 or 1 is not written as impossible or certain."""
+        """Formats the probability of some classes. It is 0% or 100% only if that is exact, and not from rounding."""
         chosen = np.atleast_1d(scores[classes])
         total = np.logaddexp.reduce(scores)
         share = float(normalised(scores[None])[0][0, classes].sum()) if np.isfinite(total) else 0.0
@@ -183,7 +183,7 @@ def _more(count: int) -> str:
     return tr("({count:,} more)", count=count)
 
 
-def remarked(remarks: Remarks, texts: list[str]) -> Iterator[Block]:
+def remark_blocks(remarks: Remarks, texts: list[str]) -> Iterator[Block]:
     if missing := [name for name in remarks.missing if name not in remarks.counted_blanks]:
         yield tr("Missing, so no evidence: {columns}", columns=listed(map(shortened, missing)))
     if values := [f"{shortened(name)} = {shortened(v[0])}" for name, v in remarks.unseen.items() if name not in texts]:

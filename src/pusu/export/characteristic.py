@@ -50,7 +50,7 @@ class RangeLines(NamedTuple):
     codes: Mapping[int, float]  # The lines that are for one special code each.
 
     def labels(self) -> list[str]:
-        """In words, because a spreadsheet would take "-5 to 0" for a formula."""
+        """Each line's range in words, because a spreadsheet would take "-5 to 0" for a formula."""
         ends = list(map(self.cells.variable.written, self.edges))
         if not ends:
             return [tr("(any value)")]
@@ -101,7 +101,10 @@ class Term:
         self.low_codes, self.high_codes = low, high
 
     def characteristic(self, penalty: float, max_groups: int) -> "Characteristic":
-        """A group stays apart only if merging it would add more than `penalty` a line to the mean squared error."""
+        """Merges the cells into lines.
+
+        A line is kept only if it lowers the mean squared error by more than `penalty`.
+        """
         cells = self.cells
         if not (isinstance(cells, Crossed) or cells.ordered):
             return Characteristic(self, [self._value_lines(penalty)])
@@ -119,12 +122,12 @@ class Term:
 
     @cached_property
     def _ordinary(self) -> slice:
-        """The cells that are no special codes."""
+        """The cells that are not special codes."""
         return slice(len(self.low_codes), len(self.points) - len(self.high_codes))
 
     @cached_property
     def _ward_steps(self) -> list[list[tuple[Ints, float]]]:
-        """For each side of a pair, or for the one number."""
+        """The steps of Ward's method for each side of a pair, or for a single number."""
         sides = self.cells.sides if isinstance(self.cells, Crossed) else [self.cells]
         points, shares = (
             each[self._ordinary].reshape(-1, sides[-1].size if len(sides) > 1 else 1)
@@ -137,7 +140,7 @@ class Term:
         ]
 
     def _range_lines(self, groups: Ints) -> RangeLines:
-        """From the groups of the ordinary cells."""
+        """The lines of a number, given the groups of its ordinary cells."""
         cells, low, high = self.cells, self.low_codes, self.high_codes
         assert isinstance(cells, Ranges)
         inner = cells.round_edges(np.flatnonzero(np.diff(groups)) + len(low), EDGE_SLACK)

@@ -1,4 +1,4 @@
-"""Makes a table of points short enough to read, and plain enough to defend: fewer ranges, and no chance zigzags."""
+"""Merges a scorecard's lines, so that it has fewer ranges and no ups and downs that are due to chance."""
 
 import re
 from itertools import pairwise
@@ -9,8 +9,8 @@ from pusu.stats.arrays import Floats, Ints
 from pusu.stats.contingency import g_statistic
 
 MIN_LINE_ROWS = 30  # A line with fewer rows gets no points.
-# Standard errors by which the rate must change along each rise and each fall of a column that has both. The ranges
-# were chosen from hundreds of possible ones, so the usual 2 would let chance through in most columns.
+# If a column's points both rise and fall, the rate must change by this many standard errors along each rise and fall.
+# The ranges were chosen from hundreds of possible ones, so with the usual 2 most columns would pass by chance.
 MIN_TURN_ERRORS = 4.0
 MIN_STEP_ERRORS = 2.0
 _HIGH_CODE = re.compile(r"9+[6-9]")
@@ -95,7 +95,7 @@ def _against_the_rate(log_odds: Floats, counts: Floats) -> tuple[int, int] | Non
 
 
 def special_codes(learned: Floats) -> tuple[Floats, Floats]:
-    """Among a column's sorted numbers, those at the bottom and at the top that stand for something like "unknown".
+    """The lowest and the highest of a column's sorted numbers that look like codes for "unknown" or the like.
 
     They are a few negative whole numbers in a column that has no others, and such as 98 or 9999 far above the rest.
     """

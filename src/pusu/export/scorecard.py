@@ -43,12 +43,12 @@ class Scaling(NamedTuple):
 
 class Scorecard:
     def __init__(self, classifier: Classifier, decision: DecisionRule, scaling: Scaling, max_lines: int) -> None:
-        _check(classifier, decision, scaling, max_lines)
+        _check_options(classifier, decision, scaling, max_lines)
         self.classifier, self.decision, self.scaling = classifier, decision, scaling
         sizes = classifier.counts.sizes
         self.positive = int(sizes[1] <= sizes[0]) if decision.positive is None else decision.positive
         terms = list(self._terms())
-        self.kept = _shortened(terms, MIN_PENALTY * scaling.factor**2, max_lines)
+        self.kept = _fit_to_max_lines(terms, MIN_PENALTY * scaling.factor**2, max_lines)
         self.left_out = [term for term in terms if all(term is not each.term for each in self.kept)]
         errors = [(each.mean_error, each.error_variance) for each in self.kept]
         errors += [(term.mean, term.variance) for term in self.left_out]
@@ -113,7 +113,7 @@ class Scorecard:
             warn(message.format(option=option("max_lines")))
 
     def _left_out(self) -> str:
-        """Names only what has no line at all: a column may keep its line for blanks, or its place in a pair."""
+        """Sentences that name the columns with no line at all, and count the pairs and rules that have none."""
         used = {column for each in self.kept for column in each.term.feature.spec.columns}
         dropped = [term.feature.spec for term in sorted(self.left_out, key=lambda term: -term.variance)]
         columns = dict.fromkeys(spec.column for spec in dropped if len(spec.columns) == 1 and spec.column not in used)
@@ -146,6 +146,7 @@ class Scorecard:
                 yield Term(feature, own, self.positive, self.scaling.factor)
 
     def _measured(self, source: Source, cutoff: int, threshold: float) -> str:
+        """Sentences that compare the card with the model on the source's rows."""
         labelled, scaling = source.has(self.classifier.spec.label), self.scaling
 
         def compare(scored: ScoredBatch) -> Floats:
@@ -193,7 +194,7 @@ def weights_of_evidence(counts: Floats, totals: Floats) -> tuple[Floats, float]:
     return weights[:-1], float(np.diff(every / totals)[:, 0] @ weights)
 
 
-def _shortened(terms: list[Term], penalty: float, max_lines: int) -> list[Characteristic]:
+def _fit_to_max_lines(terms: list[Term], penalty: float, max_lines: int) -> list[Characteristic]:
     """Minimises the mean squared error plus a penalty for each line, and raises the penalty until the card fits."""
     max_groups = max(max_lines // 10, min(max_lines // max(len(terms), 1), 10), 4)
     # A tree's lines can't be merged. One that never fits would raise the penalty until no other term was left.
@@ -223,7 +224,7 @@ def _auc(positives: Floats, negatives: Floats) -> float:
     return float(below.mean() / 2 / len(ranked))
 
 
-def _check(classifier: Classifier, decision: DecisionRule, scaling: Scaling, max_lines: int) -> None:
+def _check_options(classifier: Classifier, decision: DecisionRule, scaling: Scaling, max_lines: int) -> None:
     if len(classifier.classes) != 2:
         message = tr(
             "a scorecard is for two classes, and this model has {count:,}. Train on a label with two, or use {sql}."

@@ -1,4 +1,4 @@
-"""Where a number, by itself, flips the model's decision."""
+"""The thresholds at which one number, by itself, changes the model's prediction."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -21,15 +21,15 @@ SUBDIVISIONS, ROUNDS = 16, 4  # A flip is located to 1/16⁴ of the distance bet
 def decision_ranges(
     classifier: Classifier, profiles: Sequence[Profile], decision: DecisionRule
 ) -> list[list[DecisionRange]]:
-    """For each of some columns whose points are in order."""
+    """For each ordered column, the ranges of values that give the same prediction."""
     if not profiles:
         return []
-    decide = partial(_decided, classifier, profiles, replace(decision, min_probability=0.0))
+    decide = partial(_predict_cells, classifier, profiles, replace(decision, min_probability=0.0))
     decisions = decide([profile.points.cells for profile in profiles])
     runs = [_runs(profile, decided) for profile, decided in zip(profiles, decisions, strict=True)]
     # A flip is named by the first point after it.
     flips = [np.setdiff1d(each, [0, len(decided)]) for each, decided in zip(runs, decisions, strict=True)]
-    places = _bisected(decide, profiles, decisions, flips)
+    places = _locate_thresholds(decide, profiles, decisions, flips)
     found = []
     for profile, decided, own, *ends in zip(profiles, decisions, runs, flips, places, strict=True):
         at = dict(zip(*(each.tolist() for each in ends), strict=True))
@@ -40,7 +40,7 @@ def decision_ranges(
     return found
 
 
-def _decided(
+def _predict_cells(
     classifier: Classifier, profiles: Sequence[Profile], decision: DecisionRule, cells: list[pl.Series]
 ) -> list[Ints]:
     """The decision for each cell of each column, in a row of its own."""
@@ -68,7 +68,7 @@ def _runs(profile: Profile, decided: Ints) -> list[tuple[int, int]]:
     return [(int(bounds[run]), int(bounds[run + 1])) for run in largest]
 
 
-def _bisected(
+def _locate_thresholds(
     decide: Callable[[list[pl.Series]], list[Ints]],
     profiles: Sequence[Profile],
     decisions: list[Ints],

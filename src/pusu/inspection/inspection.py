@@ -81,7 +81,10 @@ class OverestimatedCell:
 
 @dataclass(frozen=True)
 class DependentPair:
-    """The `remedy` is a term for the pair, weights that add up to less than 2, or (always in textbook mode) none."""
+    """Two columns that are not independent within the classes.
+
+    The `remedy` is a term for the pair, weights that add up to less than 2, or (always in textbook mode) none.
+    """
 
     columns: tuple[str, str]
     strength: float  # Within the classes, from 0 to 1.
@@ -178,7 +181,9 @@ class Inspection(Result):
         return Table((tr("class"), "", tr("rows"), tr("prior")), lines, footer=hidden)
 
     def _column_table(self) -> list[Block]:
-        lines = [(shortened(name), *_described(column)) for name, column in list(self.columns.items())[: 3 * self._top]]
+        lines = [
+            (shortened(name), *_column_cells(column)) for name, column in list(self.columns.items())[: 3 * self._top]
+        ]
         hidden = more(len(self.columns) - len(lines), translatable("and {count:,} more columns"))
         heaviest = sorted(self.pairs.items(), key=lambda pair: -pair[1])[: self._top]
         lines += [(shortened(name), tr("pair"), f"{weight:.2f}", "", "") for name, weight in heaviest]
@@ -299,7 +304,10 @@ class Inspection(Result):
         )
 
     def _likelihood_tables(self, likelihoods: Likelihoods) -> Iterator[Block]:
-        """Past a few classes there is no room for the working, and past many, only the largest are shown."""
+        """The prior and likelihood tables.
+
+        With more than a few classes, the counts and the smaller classes are left out.
+        """
         shown = self._largest(max(FEW_CLASSES, self._top))
 
         def cells(line: Likelihood) -> Iterator[str]:
@@ -335,7 +343,7 @@ def _column_and_value(value: TopValue) -> str:
     return f"{shortened(value.column)}: {shortened(value.value)}"
 
 
-def _described(column: ColumnImportance) -> tuple[str, str, str, str]:
+def _column_cells(column: ColumnImportance) -> tuple[str, str, str, str]:
     """Its kind, weight, influence and a remark."""
     if column.left_out:
         return tr(column.kind), "", "", why_left_out(column.left_out)

@@ -21,7 +21,7 @@ MAX_VALUES = 30  # The commonest of each column, unless more are asked for.
 
 
 def likelihood_tables(classifier: Classifier, wanted: Container[str], top: int | None) -> Likelihoods:
-    """A vector has no table."""
+    """The prior, and a likelihood table for each wanted column that isn't a vector."""
     sizes, labels, exact = classifier.counts.sizes, classifier.classes.labels, classifier.weights is None
     steps = [smoothed_share(size, sizes.sum(), classifier.prior_pseudocount, len(sizes)) for size in sizes]
     tables = {

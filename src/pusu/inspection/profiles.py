@@ -35,7 +35,7 @@ class Profile:
 
     @cached_property
     def shares(self) -> Floats:
-        """Of all rows, at each point."""
+        """The share of all rows at each point."""
         return ratio(self.points.rows.sum(axis=1), self.points.rows.sum())
 
     @cached_property
@@ -66,7 +66,7 @@ class Profile:
         return cast(Kind, self.feature).log_likelihood(batch).dense() + classifier.log_prior(prior=prior)
 
     def written(self, number: float) -> str:
-        """To about four digits, or more where the column's numbers differ only in later ones."""
+        """Formats a number to about four digits, or more where the column's numbers differ only in later ones."""
         assert self.points.numbers is not None
         span = float(np.ptp(self.points.numbers))
         if self.points.dated:
@@ -80,14 +80,14 @@ class Profile:
 
 
 def profiles(classifier: Classifier) -> Iterator[Profile]:
-    """For each column that is a table, and each part of a date."""
+    """A profile for each column that is a table, and for each part of a date."""
     for feature in classifier.weights_of:
         if feature.term_kind == "column" and (points := points_of(feature)) and points.rows.any():
             yield Profile.of(classifier, feature, points)
 
 
 def condition_profiles(classifier: Classifier, term_kind: str) -> Iterator[Profile]:
-    """For the features whose cells are conditions on a row, and not values: "blank" or "rule"."""
+    """A profile for each feature whose cells are conditions on a row. `term_kind` is "blank" or "rule"."""
     for feature in classifier.weights_of:
         if feature.term_kind == term_kind and feature.has_evidence:
             cells, names = feature.cells.order, feature.cells.names

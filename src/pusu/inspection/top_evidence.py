@@ -21,11 +21,11 @@ from pusu.stats.arrays import Floats, Ints, as_count, ratio
 MIN_ODDS = 1.1
 MIN_RELATIVE_MERIT = 0.05  # As a share of the merit of the class's best word.
 RANGES = 32  # A column of numbers is cut into this many quantile bins. A candidate range is any run of them.
-VALUES_PER_COLUMN = 2  # Of one column, for one class, unless there is room for more.
+VALUES_PER_COLUMN = 2  # How many values of one column are listed for one class, unless there is room for more.
 
 
 def top_values(profiles: Iterable[Profile], classes: int, top: int) -> list[list[TopValue]]:
-    """For each class."""
+    """Each class's `top` strongest values."""
     found: list[list[tuple[bool, float, TopValue]]] = [[] for _ in range(classes)]
     for profile in profiles:
         for k, place, merit, value in _values(profile, top):
@@ -82,7 +82,7 @@ def _range_name(profile: Profile, low: int, high: int) -> str:
 
 
 def top_rules(classifier: Classifier, profiles: Iterable[Profile], top: int) -> list[TopRule]:
-    """Each for the class that it favours most. Where several trees have one rule, its evidence is their sum."""
+    """The `top` strongest rules, each with the class that it favours most. Equal rules of several trees are summed."""
     rows, log_odds, labels = dict[str, Floats](), defaultdict[str, Any](float), classifier.classes.labels
     for profile in profiles:
         for rule, own, evidence in zip(profile.points.names or [], profile.points.rows, profile.log_odds, strict=True):
@@ -98,7 +98,7 @@ def top_rules(classifier: Classifier, profiles: Iterable[Profile], top: int) -> 
 
 
 def top_words(classifier: Classifier, features: Iterable[Kind], top: int) -> list[list[TopWord]]:
-    """For each class."""
+    """Each class's `top` strongest words."""
     frames = [feature.top_words(top).with_columns(column=pl.lit(feature.name)) for feature in features]
     found: list[list[TopWord]] = [[] for _ in classifier.classes.names]
     if frames:

@@ -14,7 +14,7 @@ from pusu.classifier.regressor import Regressor
 from pusu.display.blocks import BLUE, GREY, ORANGE, Block, Chart, SignedBar, Table, headline
 from pusu.display.result import Result
 from pusu.explain.remarks import Remarks
-from pusu.explain.verdict import remarked
+from pusu.explain.verdict import remark_blocks
 from pusu.kinds.kind import Kind
 from pusu.regression.evaluation import COVERAGE, default_tail
 from pusu.regression.scoring import ScoredNumbers
@@ -116,7 +116,7 @@ def explain_number(numbers: ScoredNumbers, coverage: float | None = None) -> Num
         (term for column in classifier.columns for term in _terms(numbers, column)), key=lambda term: -abs(term.effect)
     )
     remarks = Remarks.on(scored, int(numbers.posterior.argmax()))
-    blocks = list(remarked(remarks, [each.name for each in classifier.columns if each.is_text]))
+    blocks = list(remark_blocks(remarks, [each.name for each in classifier.columns if each.is_text]))
     return NumberExplanation(
         *(prediction, low, high, coverage, average, terms, remarks.missing, remarks.unseen, remarks.unusual),
         *(regressor, _lines(numbers, terms), title, blocks),

@@ -111,7 +111,7 @@ def _well_spaced(curves: Curves, crossings: list[tuple[float, float]]) -> list[t
 
 
 def reliability_chart(bins: Sequence[tuple[float, float, float]], outcome: str) -> Chart:
-    """Each bin is a mean probability, the observed rate of the outcome, and a number of rows."""
+    """A calibration curve. Each bin is a mean probability, the observed rate of the outcome, and a number of rows."""
     probabilities, rates, rows = np.array(bins, float).T
     shares = np.append(probabilities, rates)
     ends = float(np.floor(shares.min() * 10) / 10), min(1.1 * float(shares.max()), 1.0)

@@ -14,7 +14,7 @@ MAX_BINS = 11  # The deciles, and the bin for unseen values.
 
 
 def drift_section(drift: Drift) -> Section:
-    """The table says only whether a column has drifted, as the cards say how."""
+    """A table that says which columns have drifted, and a card for each that shows how."""
     table = drift._table()
     rows = [
         (*figures, tr("yes") if change else "") for *figures, change in table.rows[: len(drift.drifted) + MAX_STEADY]

@@ -68,7 +68,7 @@ def _mistakes(scored: ScoredBatch, count: int) -> list[Mistake]:
 
 
 def _place(place: str) -> str:
-    """A page is handed on, so it names a file without the folders that it was in."""
+    """A row's place without the file's folders, since a report may be shared."""
     place = place.replace("\\", "/").rpartition("/")[2]
     if not (found := re.fullmatch(r"(?:(.*), )?(line|row) (\d+)", place)):
         return place

@@ -10,7 +10,7 @@ from pusu.stats.arrays import Floats, Ints, ratio
 
 POINTS = 160
 FEW_VALUES = 20  # A column with no more is drawn as dots.
-TAIL = 0.02  # The share of a class's rows that may be out of view at each end, so that an outlier squeezes nothing.
+TAIL = 0.02  # The share of a class's rows that may be out of view at each end, so that outliers don't stretch the axis.
 MARGIN = 0.12
 SPIKE = 0.3  # One value with this share of the rows would flatten the rest.
 MIN_CROSSING_HEIGHT = 0.03  # As a share of the highest curve. Further out, curves cross where there are no rows.
@@ -57,7 +57,7 @@ class Curves(NamedTuple):
         return np.sort(np.lexsort((-self.joint.sum(axis=0), -led))[:most])
 
     def crossings(self, among: Ints) -> list[tuple[float, float]]:
-        """The number and the joint, highest first."""
+        """The number and the joint probability at each point where the highest curve changes, highest first."""
         leaders = self.joint.argmax(axis=1)
         steps = np.flatnonzero(np.diff(leaders))
         steps = steps[np.isin(leaders[steps], among) & np.isin(leaders[steps + 1], among)]

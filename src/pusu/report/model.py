@@ -48,11 +48,11 @@ def numbers_section(
     ordered = [each for each in profiles if each.points.numbers is not None and len(each.points.numbers) > 1]
     if not ordered:
         return None
-    lead = remark(sentences(*_about_curves(inspection, decision, len(ordered))))
+    lead = remark(sentences(*_curve_captions(inspection, decision, len(ordered))))
     return Section(tr("Numbers"), [lead, Cards([card(each) for each in ordered[:MAX_CHARTS]])], "numbers")
 
 
-def _about_curves(inspection: Inspection, decision: DecisionRule, columns: int) -> Iterator[str]:
+def _curve_captions(inspection: Inspection, decision: DecisionRule, columns: int) -> Iterator[str]:
     yield tr("Each curve is the joint probability P(number, class), which is the prior times the likelihood.")
     if inspection.textbook:
         yield tr("Where the highest curves cross, the likeliest class changes.")
@@ -70,7 +70,7 @@ def _about_curves(inspection: Inspection, decision: DecisionRule, columns: int) 
 
 
 def _decisions(inspection: Inspection, column: str) -> str:
-    """Such as "F below 172.5; M from 172.5"."""
+    """A column's predictions in words, such as "F below 172.5; M from 172.5"."""
     own, ranges = inspection.thresholds[column], dict[Label, list[str]]()
     if len(own) == 1 and not has_gaps(own):
         return tr("{label} throughout", label=shortened(own[0].prediction))

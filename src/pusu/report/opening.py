@@ -158,11 +158,11 @@ class Opening:
                 if (own := [f"“{shortened(each.word)}”" for each in inspection.words[label] if each.column == column])
             ]
             if values:
-                yield self._about_value(*max(values, key=lambda each: each[1].share - each[1].share_elsewhere))
+                yield self._value_sentence(*max(values, key=lambda each: each[1].share - each[1].share_elsewhere))
             elif words:
                 yield tr("{column}: {words}.", column=shortened(column), words=tr("; ").join(words[:3]))
 
-    def _about_value(self, k: int, value: TopValue) -> str:
+    def _value_sentence(self, k: int, value: TopValue) -> str:
         size, total = self.inspection.class_rows[k], self.inspection.rows
         rows = value.share * size + value.share_elsewhere * (total - size)
         if value.value == tr("(blank)"):

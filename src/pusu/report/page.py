@@ -94,7 +94,7 @@ def _has_labels(classifier: Classifier, source: Source) -> bool:
 
 
 def _evaluated(classifier: Classifier, source: Source, decision: DecisionRule, positive: int | None) -> Evaluation:
-    """With the positive class's thresholds, also where the user named no such class."""
+    """Evaluates the model, and adds the positive class's thresholds even if the user named no such class."""
     evaluation = evaluate(classifier, source, decision)
     if positive is None or evaluation._curve:
         return evaluation

@@ -17,7 +17,10 @@ MIN_ROWS = 0.05  # A fitted distribution expects a fraction of a row in its tail
 def rates_section(
     inspection: Inspection, profiles: list[Profile], blanks: Mapping[str, Floats], positive: int | None
 ) -> Section | None:
-    """With a `positive` class, its rate. Otherwise every class's share or, among many, the largest class's."""
+    """For each bin of each column, the `positive` class's rate.
+
+    Without one, it shows every class's share or, if there are many classes, the largest one's.
+    """
     binned = ((each, _bins(each, blanks.get(each.feature.name), positive)) for each in profiles)
     tables = [(profile, bins) for profile, bins in binned if len(bins) > 1]
     if not tables:

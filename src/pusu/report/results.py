@@ -35,7 +35,7 @@ def results_section(evaluation: Evaluation) -> Section:
 
 
 def _confusion(evaluation: Evaluation) -> Section:
-    """Past a few classes, the columns have numbers in place of names, and zeros are left blank."""
+    """The confusion matrix. With more than a few classes, its columns are numbered and zeros are left blank."""
     table = evaluation._confusion_matrix()
     header, rows = table.header[1:], table.rows
     if len(rows) > MAX_NAMED_CLASSES:
@@ -49,7 +49,7 @@ def _confusion(evaluation: Evaluation) -> Section:
 
 
 def _reliability(evaluation: Evaluation) -> Section:
-    """For the positive class, or else for the likeliest. Where a chart would be one dot, it is a table."""
+    """The calibration of the positive class, or else of the likeliest. It is a table if a chart would be one dot."""
     if curve := evaluation._curve:
         bins, outcome = curve.calibration(int(np.clip(evaluation.rows // (2 * FEW_ROWS), 1, 10))), tr("observed rate")
         lead = remark(tr("For the class {label}.", label=shortened(evaluation.positive)))

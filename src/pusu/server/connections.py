@@ -63,7 +63,7 @@ def only_for_own_hosts(app: ASGIApp, names: Container[str]) -> ASGIApp:
 
 
 def host_name(address: str) -> str:
-    """Without its port, in lower case."""
+    """The host of an address, in lower case and without its port."""
     host = address[1:].partition("]")[0] if address.startswith("[") else address.partition(":")[0]
     return host.strip().lower().removesuffix(".")
 

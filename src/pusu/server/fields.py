@@ -41,7 +41,10 @@ def read_form(service: Service, form: Mapping[str, str] | None) -> tuple[list[Fi
     except PusuError:
         batch = None
     parts = zip(fields, service.inputs, service.classifier.columns, strict=True)
-    return [_checked(field, each, column, batch or _alone(service, each, row)) for field, each, column in parts], row
+    return [
+        _with_feedback(field, each, column, batch or _read_one_cell(service, each, row))
+        for field, each, column in parts
+    ], row
 
 
 def _field(column: Input, form: Mapping[str, str]) -> Field:
@@ -90,17 +93,17 @@ def _cell(column: Input, typed: str) -> object:
     return typed
 
 
-def _alone(service: Service, column: Input, row: Row) -> Batch | None:
-    """One cell of a row that was refused. None if this cell is refused too."""
+def _read_one_cell(service: Service, column: Input, row: Row) -> Batch | None:
+    """Reads one cell of a row that was refused. Returns None if this cell is refused too."""
     try:
         return service.read({column.name: row[column.name]})
     except PusuError:
         return None
 
 
-def _checked(field: Field, column: Input, feature: Kind, batch: Batch | None) -> Field:
+def _with_feedback(field: Field, column: Input, feature: Kind, batch: Batch | None) -> Field:
     if batch is None:
-        return replace(field, error=_refusal(column))
+        return replace(field, error=_error_text(column))
     if feature.missing(column.name, batch)[0]:
         if column.blank_is_evidence:
             return replace(field, reading=tr("Read as empty, which counts as evidence."))
@@ -126,7 +129,7 @@ def _checked(field: Field, column: Input, feature: Kind, batch: Batch | None) ->
     return replace(field, reading=tr("Read as {value}.", value=shortened(value)))
 
 
-def _refusal(column: Input) -> str:
+def _error_text(column: Input) -> str:
     if column.type == "number" and column.example is not None:
         example = column.written(column.example).replace(",", "")
         return tr(
@@ -144,7 +147,7 @@ def _refusal(column: Input) -> str:
 
 
 def question_about_percent(column: Input, typed: str, number: float) -> str:
-    """A percent sign that is added or left out changes a number a hundredfold, so pusu doesn't guess."""
+    """A question for the user if a percent sign seems to be missing or extra, since that changes a number 100 times."""
     if column.type != "number" or column.usual is None or column.learned is None:
         return ""
     has_sign = any(sign in typed for sign in "%％")

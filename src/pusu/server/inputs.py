@@ -26,7 +26,7 @@ class Input(NamedTuple):
     percent: str | None = None  # As in the column's format: "sign", "points" or None.
 
     def written(self, number: float, exact: bool = False) -> str:
-        """With its unit. Unless it is to be exact, it is rounded to what the column's spread makes useful."""
+        """Formats a number with its unit. Unless `exact` is set, it is rounded to suit the column's spread."""
         if self.type == "date":
             return as_written(number, "date")[: None if exact else 10]
         if self.type == "time":

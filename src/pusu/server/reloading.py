@@ -1,4 +1,4 @@
-"""The model in use, which follows its file."""
+"""The model in use, which is reloaded when its file changes."""
 
 import threading
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ POLL_SECONDS = 0.5
 
 
 class CurrentModel:
-    """`service` is replaced in one assignment, and only by a model that has loaded and has answered a row."""
+    """Holds the current `service`. It is replaced in one assignment, and only by a model that has scored a row."""
 
     def __init__(self, classifier: Classifier | None, path: PathLike | None, options: ServeOptions) -> None:
         """Without a `classifier`, the first model is the one at `path`."""
@@ -45,7 +45,10 @@ class CurrentModel:
             thread.join()
 
     def reload(self) -> None:
-        """Tries each version of the file once. One that is still being copied fails, and then changes again."""
+        """Loads the file if it has changed.
+
+        A file that is still being copied fails, and is tried when it changes again.
+        """
         if self._path is None or (version := self._file_version()) == self._version:
             return
         self._version, now = version, datetime.now(UTC).isoformat(timespec="seconds")

@@ -63,7 +63,7 @@ def _configuration(app: ASGIApp) -> uvicorn.Config:
 
 @contextmanager
 def _stopped_by_signals(server: uvicorn.Server) -> Iterator[None]:
-    """After it has shut down, Uvicorn raises the signal again. These handlers make that a normal return."""
+    """Makes SIGTERM and SIGINT a normal return. Uvicorn raises the signal again after it has shut down."""
     numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
     previous = {number: signal.signal(number, lambda *_: setattr(server, "should_exit", True)) for number in numbers}
     try:

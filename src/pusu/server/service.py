@@ -41,7 +41,7 @@ class TooLarge(PusuError):
 
 
 class Service:
-    """It never changes, so a request that has begun with one model ends with it."""
+    """Predicts with one model. It never changes, so a request that begins with one model ends with it."""
 
     has_tags = False
 
@@ -108,7 +108,7 @@ class Service:
         return scored
 
     def _source(self, rows: list[Row]) -> Source:
-        """Only a list of dicts gets through, as the library would read a string as a path."""
+        """Opens a request's rows. Only dicts are accepted, since the library would read a string as a path."""
         if len(rows) > self.max_rows:
             message = tr("the request has {rows:,} rows, and the limit is {limit:,}. Send it in parts.")
             raise TooLarge(message.format(rows=len(rows), limit=self.max_rows))
@@ -213,5 +213,5 @@ def _check_nested(value: Row | list[Any], input_type: str, row: int, column: str
 
 
 def _messages(warnings: list[PusuWarning]) -> list[str]:
-    """A request's warnings go into its answer, each once, and not into the log."""
+    """The distinct texts of a request's warnings, which go into its response and not into the log."""
     return list(dict.fromkeys(map(str, warnings)))

@@ -35,7 +35,7 @@ def _needs_classes(method: str) -> Any:
 
 
 class TagModel(Model):
-    """Each tag has its own probability, and is predicted from `threshold` up, by default 0.5.
+    """A multi-label model. Each tag has its own probability, and is predicted if that reaches `threshold` (0.5).
 
     `classes` are the tags. `tag(name)` gives an ordinary model of one tag against the rest, for all that needs classes:
     priors, costs, reasons, `inspect`, `report`, `review` and `export`.
@@ -95,7 +95,7 @@ class TagModel(Model):
         lang: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> "Explanation":
-        """The working for one tag of one row. Without `tag`, it is the row's likeliest."""
+        """Explains one tag of one row. Without `tag`, it is the row's most probable one."""
         from pusu.explain.explain import explain, one_row
 
         if tag is not None:

@@ -24,7 +24,7 @@ from pusu.training.sample import CountAll, TrainingSample
 def train_tags(
     model_spec: ModelSpec, batch: Batch, splitter: Splitter | None, count_all: CountAll, *, blanks: bool
 ) -> Tagger:
-    """There are no pairs or rules, since each tag would need its own."""
+    """Trains a model of tags. It gets no interactions between columns, since each tag would need its own."""
     sample = TrainingSample.of(model_spec, model_spec.labelled(batch), splitter)
     if blanks and not model_spec.mode.textbook:
         model_spec = model_spec.with_features([*model_spec.features, *fitting.blank_specs(model_spec, sample)])
@@ -37,7 +37,7 @@ def train_tags(
         for tag in tag_names(counts):
             spec = replace(model_spec, tag=tag)
             own = TrainingSample.of(spec, spec.labelled(batch), splitter)
-            trained = fitting.fit(spec, own, partial(_counted, counts))
+            trained = fitting.fit(spec, own, partial(_counts_for_tag, counts))
             fits[tag] = TagFit(trained.classifier.spec.features, trained.classifier.weights)
             if trained.classifier.estimate:
                 outcomes, method = outcomes + _outcomes(trained, own, tag), trained.classifier.estimate.method
@@ -56,13 +56,13 @@ def train_tags(
     return classifier
 
 
-def _counted(
+def _counts_for_tag(
     counts: Counts,
     model_spec: ModelSpec,
     splitter: FoldAssigner | None = None,
     extra_counters: Sequence[ExtraCounter] = (),
 ) -> Counts:
-    """Stands in for a pass over the data with the spec of one tag."""
+    """One tag's counts against the rest, derived from the counts of all tags without reading the data again."""
     wanted = len(model_spec.features) + len(extra_counters)
     return one_vs_rest_counts(replace(counts, tables=counts.tables[:wanted]), model_spec.tag or "")
 

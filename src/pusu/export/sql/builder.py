@@ -21,7 +21,10 @@ MAX_RANGES = 16  # In one CASE. More are nested, so that a row passes about 16 t
 
 
 class SqlBuilder(Query):
-    """A missing cell is NULL. So is the score of an impossible class, which stays NULL in a sum as −∞ would."""
+    """Builds a model's query.
+
+    A missing cell is NULL. So is an impossible class's score, since NULL stays in a sum as −∞ would.
+    """
 
     def __init__(self, dialect: Dialect, format_of: Callable[[str], ColumnFormat]) -> None:
         super().__init__(dialect)
@@ -35,7 +38,7 @@ class SqlBuilder(Query):
         self.refusals[condition] = None
 
     def number(self, column: str) -> Sql:
-        """NaN and infinity are missing. In every engine, they fail the comparison."""
+        """A column read as a number. NaN and infinity become NULL, since they fail the comparison in every engine."""
         if self._format_of(column).type == "time":
             return self.time(column)
         cell, markers = self.source(column), sorted(self._format_of(column).na_numbers)
@@ -79,13 +82,13 @@ class SqlBuilder(Query):
         return self.define(f"{column} value", self.case([(filled, text)], NULL))
 
     def _refuse_unread(self, column: str, unread: Sql) -> None:
-        """For an engine that makes 0 or NULL of a cell that it can't read, where others raise an error."""
+        """Makes a row's result NULL if a cell can't be read. Some engines silently read such a cell as 0 or NULL."""
         cell_format, trimmed = self._format_of(column), self.call("trimmed", self.source(column))
         markers = sorted({"", *DEFAULT_NA_VALUES, *cell_format.na_values, *cell_format.tolerated})
         self.refuse_if(self.of("{} AND {} NOT IN ({})", unread, trimmed, markers))
 
     def canonical(self, text: Sql) -> Sql:
-        """2, 2.0 and +2 are one value, and 02 is another."""
+        """A number's text in one spelling, so that 2, 2.0 and +2 are one value. 02 stays distinct."""
         digits = self.call("without_plus", self.of("REPLACE({}, ',', '')", text))
         shortest = self.case([(self.of("{} LIKE '%.%'", text), self.call("without_trailing_zeros", digits))], digits)
         return self.case([(self.call("is_numeral", text), shortest)], text)

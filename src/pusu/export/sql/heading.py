@@ -56,7 +56,7 @@ def _needs(classifier: Classifier, column: Kind, blank_is_evidence: bool) -> Ite
 
 
 def _content(cell_format: ColumnFormat) -> str:
-    """A query reads plain numbers, so it must say which ones stand for what the model learned."""
+    """Says what a numeric column must hold, since the query reads no units or percent signs."""
     if cell_format.percent == "sign":
         return tr("a fraction, so 26.7% must be given as 0.267.")
     if cell_format.unit or cell_format.currency:

@@ -71,7 +71,7 @@ class Query:
         return self.joined(f"{_LINE}+ " if lines else " + ", terms)
 
     def greatest(self, values: Sequence[Sql]) -> Sql:
-        """Of values that are not NULL. Engines disagree about those that are."""
+        """The greatest of some values, none of which may be NULL, since engines disagree about NULL."""
         if len(values) > MAX_OPERANDS:
             values = [self.greatest(part) for part in _parts(values)]
             return self.greatest(values)
@@ -137,7 +137,7 @@ class Query:
             return operand
         if isinstance(operand, str):
             if operand not in self._strings:
-                self._strings[operand] = Sql(self.dialect.string(_checked(operand)))
+                self._strings[operand] = Sql(self.dialect.string(_refuse_nul(operand)))
             return self._strings[operand]
         if isinstance(operand, Sequence):
             return self.joined(", ", [self._operand(each) for each in operand])
@@ -146,13 +146,13 @@ class Query:
     # Steps
 
     def identifier(self, name: str) -> Sql:
-        return Sql(self.dialect.identifier(_checked(name)))
+        return Sql(self.dialect.identifier(_refuse_nul(name)))
 
     def source_name(self, column: str) -> Sql:
         return self.identifier(self.dialect.stored_name(self.dialect.legal_name(column)))
 
     def source(self, column: str) -> Sql:
-        """A column of the user's table. SQLite would take an unknown name for a string, unless it is qualified."""
+        """A column of the user's table. It is qualified, because SQLite would take an unknown name for a string."""
         return self.define(column, self.of("source.{}", self.source_name(column)))
 
     def define(self, name: str, value: Sql) -> Sql:
@@ -217,7 +217,7 @@ def _simplified(name: str) -> str:
     return (words if len(words) <= 52 else words[:34] + words[-18:]).decode(errors="ignore").strip() or "column"
 
 
-def _checked(text: str) -> str:
+def _refuse_nul(text: str) -> str:
     if "\0" in text:
         message = tr("{text!r} has a NUL character, which SQL can't hold. Remove it, and train again.")
         raise PusuError(message.format(text=text[:40]))

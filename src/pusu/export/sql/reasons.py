@@ -16,7 +16,10 @@ from pusu.kinds.rules import Tree
 def reason_columns(
     sql: SqlBuilder, terms: Mapping[Feature, Sequence[Sql]], scores: Sequence[Sql], chosen: Sql, count: int
 ) -> Iterator[Sql]:
-    """`terms` has what each feature adds to each class's score, and `chosen` is the index of the row's class."""
+    """The SQL for each reason.
+
+    `terms` has what each feature adds to each class's score, and `chosen` is the index of the row's class.
+    """
     others = [
         sql.case([(sql.of("{} = {}", chosen, k), sql.of("-1e301"))], sql.of("COALESCE({}, -1e300)", score))
         for k, score in enumerate(scores)
@@ -24,7 +27,7 @@ def reason_columns(
     runner_up = _first_greatest(sql, "runner-up", others, -1e302)
 
     def margin(by_class: Sequence[Sql]) -> Sql:
-        """An impossible class's term is NULL, which here must be lower than any other."""
+        """A term for the chosen class less that for the runner-up. NULL, for an impossible class, counts as lowest."""
         sides = (sql.chosen_by(side, by_class) for side in (chosen, runner_up))
         difference = sql.of("COALESCE({}, -1e300) - COALESCE({}, -1e300)", *sides)
         return sql.case([(sql.of("{} IS NULL", chosen), ZERO)], difference)
@@ -52,7 +55,7 @@ def _first_greatest(sql: SqlBuilder, name: str, values: Sequence[Sql], floor: fl
 
 
 def _reason(sql: SqlBuilder, feature: Feature) -> Sql:
-    """As `predict` writes it, but a sum or a ratio of columns is named without its value."""
+    """A reason's text as `predict` writes it, except that a sum or a ratio of columns has no value."""
     cells = feature.cells
     if isinstance(cells, Tree):
         node = look_up(sql, cells, [sql.of("{}", index) for index in range(cells.size)])

@@ -15,7 +15,7 @@ def ascii_lower(text: str) -> str:
 
 
 def other_spellings(value: str, *, has_booleans: bool) -> set[str]:
-    """Each is the result of LOWER, in an engine that lowers all letters or in one that lowers only ASCII."""
+    """What LOWER may return for this value, in engines that lower all letters or only ASCII ones."""
     spellings = {value}
     if not value.isascii():
         spellings |= {value.lower(), value.upper(), value.title(), value.capitalize(), value.casefold()}

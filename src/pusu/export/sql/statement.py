@@ -60,7 +60,7 @@ def _dialect(name: str) -> Dialect:
 
 
 def _table_name(table: str) -> list[str]:
-    """`schema.table`, in which a part may stand in double quotes."""
+    """Splits `schema.table` into its parts, each of which may be in double quotes."""
     parts = next(csv.reader([table], delimiter="."), []) if "." in table or table[:1] == '"' else [table]
     if not all(parts):
         message = tr('{option} takes a name, such as applicants or loans.applicants, not "{table}".')
@@ -134,7 +134,7 @@ def _utility(sql: SqlBuilder, predicted: int, posterior: list[Sql], rule: Decisi
 
 
 def _renamed(kept: list[tuple[str, Sql]], outputs: list[str]) -> list[tuple[str, Sql]]:
-    """As in `pusu predict`, a kept column whose name is taken gets " (input)"."""
+    """The kept columns, with " (input)" added to a name that an output has too, as `pusu predict` does."""
     taken, renamed = {*outputs, *(name for name, _ in kept)}, []
     for name, column in kept:
         if name in outputs:
