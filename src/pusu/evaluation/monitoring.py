@@ -32,7 +32,7 @@ LARGE_BATCH, BATCH_STRIDE = 10_000, 4
 
 
 class _Counts(NamedTuple):
-    """Of new rows."""
+    """The counts of the new rows so far."""
 
     rows: int = 0
     no_evidence: int = 0
@@ -67,7 +67,7 @@ def drift(classifier: Classifier, source: Source) -> Drift:
     counts = reduce(_Counts.plus, parallel_imap(count, batches), _Counts())
     if not counts.rows:
         raise PusuError(tr("{file} has no rows to compare with those that the model learned.", file=source.name))
-    columns = _compared(classifier, classifier.columns, counts)
+    columns = _column_drifts(classifier, classifier.columns, counts)
     return Drift(counts.rows, counts.no_evidence, [name for name in columns if columns[name].drifted], columns)
 
 
@@ -79,7 +79,7 @@ def monitored(
     *,
     keep: Iterable[str] = (),
 ) -> Iterator[Result]:
-    """As `answer`, and then one warning if columns have drifted or rows have no evidence.
+    """Like `score_batches`, and then gives one warning if columns have drifted or rows have no evidence.
 
     If a large first batch has no drift, the data is not sorted, so only some of the later batches are sampled.
     """
@@ -91,7 +91,7 @@ def monitored(
             stride = BATCH_STRIDE
         if batch.rows >= MIN_ROWS and index % stride == 0 and not classifier.spec.row_weight:  # Weights aren't read.
             tested = tested or _monitored_columns(classifier)
-            columns = _screened(classifier, tested, batch)
+            columns = _count_sample(classifier, tested, batch)
         counts = counts.plus(_count_rows(scored, columns))
         yield result
     if warning := sentences(*_warnings(classifier, tested, counts)):
@@ -109,7 +109,7 @@ def _monitored_columns(classifier: Classifier) -> list[Kind]:
     return [column for column in classifier.columns if column.spec.column in heaviest]
 
 
-def _screened(classifier: Classifier, tested: Sequence[Kind], batch: Batch) -> list[Floats]:
+def _count_sample(classifier: Classifier, tested: Sequence[Kind], batch: Batch) -> list[Floats]:
     """Each column's counts, from a sample. Where that is not clearly stable, all rows are counted, as `drift` does."""
     rows, every = _sampled_rows(batch, classifier.spec.texts), np.arange(batch.rows)
 
@@ -130,7 +130,7 @@ def _learned_blank_share(column: Kind) -> float:
 
 
 def _sampled_rows(batch: Batch, texts: Sequence[str]) -> Ints:
-    """At random, as a file may be sorted or periodic, but always the same ones."""
+    """A random sample of the batch's rows, with a fixed seed. It is random since a file may be sorted or periodic."""
     text_bytes = sum(int(batch.sizes(column).sum()) for column in texts)
     size = min(max(batch.rows * SAMPLE_TEXT_BYTES // (text_bytes + 1), MIN_ROWS), SAMPLE_ROWS)
     if size >= batch.rows:
@@ -142,7 +142,7 @@ def _drifted(classifier: Classifier, tested: Sequence[Kind], counts: _Counts) ->
     """The columns that have drifted, unless none of them has weight."""
     columns = {
         name: each
-        for name, each in (_compared(classifier, tested, counts) if counts.columns else {}).items()
+        for name, each in (_column_drifts(classifier, tested, counts) if counts.columns else {}).items()
         if each.drifted
     }
     return columns if any(each.has_weight for each in columns.values()) else {}
@@ -185,7 +185,7 @@ def _count_column(column: Kind, batch: Batch, rows: Ints, weights: Floats) -> Fl
     return np.concatenate([[weights.sum(), weights @ weights, weights @ blank], values])
 
 
-def _compared(classifier: Classifier, tested: Sequence[Kind], counts: _Counts) -> dict[str, ColumnDrift]:
+def _column_drifts(classifier: Classifier, tested: Sequence[Kind], counts: _Counts) -> dict[str, ColumnDrift]:
     alpha, learned_rows = ALPHA / 2 / max(len(tested), 1), float(classifier.counts.sizes.sum())
     weighted, columns = classifier.columns_with_weight, {}
     for column, own in zip(tested, counts.columns, strict=True):

@@ -32,7 +32,7 @@ def openapi(service: Service) -> Schema:
         "description": "By default, the likeliest.",
         "schema": {"enum": service.labels},
     }
-    explain = _post("explain", "The working behind one row's answer.", _ref("Row"), _ref("Explanation"))
+    explain = _post("explain", "Explain one row's prediction.", _ref("Row"), _ref("Explanation"))
     answers = {"oneOf": [_ref("Answer"), {"type": "array", "items": _ref("Answer")}]}
     return {
         "openapi": "3.1.0",
@@ -58,7 +58,7 @@ def _schemas(service: Service) -> Schema:
         _number_schemas(service) if isinstance(service, NumberService) else _class_schemas(service)
     )
     row = _object({each.name: _column(each) for each in service.inputs}, [])
-    about_row = "Null is an empty cell, which may be evidence. An absent column is no evidence."
+    about_row = "Null is an empty cell, which may count as evidence. A column that you leave out is ignored."
     return {
         "Row": row | {"description": about_row, "examples": [service.example]},
         "Answer": answer,
@@ -99,7 +99,7 @@ def _number_schemas(service: NumberService) -> tuple[Schema, Schema, Schema]:
 
 
 def _column(column: Input) -> Schema:
-    """A category has examples and no `enum`, as a value that was never seen is allowed."""
+    """A column's schema. A category has examples and no `enum`, since a value that was never seen is allowed."""
     kinds = {"date": "date, or date and time, in ISO 8601", "time": "time of day"}
     kind = (
         f'list of items, with "{column.separator}" between them'
