@@ -27,5 +27,5 @@ def test_a_missing_extra_gives_the_command_that_installs_it():
         import not_installed_anywhere  # noqa: F401
     assert isinstance(refusal.value, PusuError) and isinstance(refusal.value, ImportError)
     assert 'Run: python -m pip install "scikit-learn>=' in str(refusal.value) and "dask" not in str(refusal.value)
-    assert str(refusal.value).startswith("a chart needs not_installed_anywhere")
+    assert str(refusal.value).startswith("a chart needs the package not_installed_anywhere")
     assert str(refusal.value).endswith('pip install ".[sklearn]"')

@@ -112,7 +112,7 @@ def test_what_too_few_rows_cannot_show_is_not_promised():
 def test_after_much_learning_the_figures_are_said_to_be_old(model, recwarn):
     model.learn(NEW[:20]).predict_frame(NEW[:5], coverage=0.9)
     assert not recwarn
-    with pytest.warns(pusu.PusuWarning, match="trained on 3,000 rows, and 1,000 have been learned"):
+    with pytest.warns(pusu.PusuWarning, match="trained on 3,000 rows, and 1,000 rows have been learned"):
         model.learn(NEW[:1_000]).predict_frame(NEW[:5], coverage=0.9)
 
 

@@ -103,7 +103,7 @@ def test_units(table, textbook):
 
 def test_every_class_impossible():
     model = fit("aabb", smoothing=0, x=list("ppqq"), z=list("rrss"))
-    with pytest.raises(pusu.PusuError, match=r"row 2: every class is impossible.*`smoothing`"):
+    with pytest.raises(pusu.PusuError, match=r"row 2: every class has probability 0.*`smoothing`"):
         model.predict([{"x": "p", "z": "r"}, {"x": "p", "z": "s"}])
     assert (model.log_joint({"x": "p", "z": "s"}) == -np.inf).all()
     assert list(p(model, x="p", z="r")) == [1, 0]

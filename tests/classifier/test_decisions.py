@@ -74,8 +74,8 @@ def test_below_the_minimum_probability_there_is_no_prediction(even):
     ("options", "message"),
     [
         ({"prior": {"aa": 0.5}}, '`prior` names "aa", which is not a class of this model. Did you mean "a"'),
-        ({"prior": {"a": 0.7, "b": 0.7}}, "adds up to 1.4"),
-        ({"prior": {"a": 0, "b": 0}}, "adds up to 0"),
+        ({"prior": {"a": 0.7, "b": 0.7}}, "add up to 1.4"),
+        ({"prior": {"a": 0, "b": 0}}, "add up to 0"),
         ({"prior": {"a": 0.2, "A": 0.3}}, "names a class twice"),
         ({"prior": {"a": -0.1}}, "from 0 to 1"),
         ({"prior": {"a": float("nan")}}, "takes a number"),
@@ -86,7 +86,7 @@ def test_below_the_minimum_probability_there_is_no_prediction(even):
         ({"cost": {"a": 1}}, "cost takes a dict"),
         ({"cost": 1 - np.eye(2)}, "cost takes a dict"),
         ({"cost": {("a", "z"): 1}}, '`cost` names "z"'),
-        ({"cost": {("a", "b"): -1}}, "from 0 up"),
+        ({"cost": {("a", "b"): -1}}, "0 or more"),
         ({"cost": {("a", "b"): float("inf")}}, "takes a number"),
         ({"threshold": 0.2}, "`threshold` needs a positive class. Name one, as in `positive='a'`"),
         ({"positive": "a"}, "has no effect on predictions unless you also give `threshold`"),
@@ -160,5 +160,5 @@ def test_the_top_classes(table, model, even):
     assert model.predict_frame(asked, top=2, rank="c").equals(top[np.argsort(-posterior[:, 2], kind="stable")])
     assert model.predict_frame(asked.clear(), top=2).columns == top.columns
     assert even.predict_frame({"x": None}, top=5).row(0) == ("a", "a", 0.5, "b", 0.5)
-    with pytest.raises(pusu.PusuError, match="`top` takes a whole number from 1 up"):
+    with pytest.raises(pusu.PusuError, match="`top` takes a whole number that is 1 or more"):
         even.predict_frame({"x": "p"}, top=0)

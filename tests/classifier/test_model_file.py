@@ -86,7 +86,7 @@ def test_an_oversized_model_is_neither_opened_nor_written(tuned, path, monkeypat
     monkeypatch.setattr(model_file, limit, 1_000)
     with pytest.raises(pusu.PusuError, match=r"odd\.pusu .* and the limit is"):
         pusu.load(path)
-    with pytest.raises(pusu.PusuError, match=r"too large to open again, so .*odd\.pusu was not written"):
+    with pytest.raises(pusu.PusuError, match=r"could not load it again, so .*odd\.pusu was not written"):
         tuned.save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]

@@ -78,7 +78,7 @@ def test_clean_data_gets_no_warning(train):
         (CSV, ["--kind", "size=number", "--kind", "size=text"], 'names "size" twice'),
         (CSV, ["--kind", "colour=number"], "data.csv, line 2: \"colour\" is 'r', which is not a number"),
         (CSV, ["--kind", "size=poisson"], '"size" has the kind poisson, which is for counts'),
-        (CSV, ["--smoothing", "0"], "are for --textbook"),
+        (CSV, ["--smoothing", "0"], "can only be used with --textbook"),
         (CSV, ["--textbook", "--smoothing", "-1"], "from 0"),
         (CSV, ["--textbook", "--smoothing", "nan"], "from 0"),
         (CSV, ["--textbook", "--smoothing", "1e308"], "from 0"),

@@ -114,7 +114,7 @@ def test_a_dict_with_a_list_of_words_is_one_row():
 
 def test_test_labels_in_another_spelling_are_refused_showing_both(saved):
     model = pusu.train(saved("x,y\nr,>50K\nb,<=50K\n"), label="y", textbook=True)
-    with pytest.raises(pusu.PusuError, match=r'It has "<=50K\.", ">50K\.", and the model has "<=50K", ">50K"'):
+    with pytest.raises(pusu.PusuError, match=r'The data has "<=50K\.", ">50K\.", and the model has "<=50K", ">50K"'):
         model.evaluate(saved("x,y\nr,>50K.\nb,<=50K.\n", "q.csv"))
 
 

@@ -2,6 +2,7 @@ import dataclasses
 import re
 import subprocess
 import sys
+from collections import Counter
 from html import escape
 
 import numpy as np
@@ -177,10 +178,21 @@ def test_many_classes_and_columns_stay_readable():
 )
 def test_odd_models_are_inspected_and_reported(columns, textbook, tmp_path):
     model = train(columns, textbook=textbook)
+    inspection, sizes, rows = model.inspect(), Counter(columns["y"]), len(columns["y"])
+    assert dict(zip(inspection.classes, inspection.class_rows, strict=True)) == sizes
+    assert inspection.columns.keys() == columns.keys() - {"y"}
+    for name, column in inspection.columns.items():
+        says_nothing = len(sizes) == 1 or len(set(columns[name])) == 1
+        assert column.influence == 0 if says_nothing else 0 <= column.influence <= 1
+    for name, ranges in inspection.thresholds.items():
+        for cell in set(columns[name]) - {None}:
+            (inside,) = (r for r in ranges if (r.low is None or r.low <= cell) and (r.high is None or cell < r.high))
+            assert inside.prediction == model.predict({name: cell})[0]
     model.report(tmp_path / "r.html")
-    for shown in str(model.inspect()), (tmp_path / "r.html").read_text(encoding="utf-8"):
-        assert "classes" in shown.lower() or "1 class" in shown
-        assert " nan" not in shown and "NaN" not in shown
+    page = re.sub(r"(?s)<(style|svg)\b.*?</\1>|<[^>]*>", " ", (tmp_path / "r.html").read_text(encoding="utf-8"))
+    for shown in str(inspection), page:
+        assert all(re.search(rf"\b{label}\s+{size}\s+{size / rows:.1%}", shown) for label, size in sizes.items())
+        assert not re.search(r"(?i)\b(nan|inf)\b", shown)
 
 
 def test_a_name_cannot_drive_the_terminal():
@@ -198,7 +210,7 @@ def test_a_notebook_needs_no_extra(penguins, tmp_path):
         model.report("r.html")
     """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
-    assert "line 6" in done.stderr and "needs matplotlib" in done.stderr
+    assert "line 6" in done.stderr and "needs the package matplotlib" in done.stderr
 
 
 def test_a_blank_is_a_value_and_leaves_the_other_columns_thresholds_alone():

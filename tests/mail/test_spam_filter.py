@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from pusu import PusuError
 from pusu.mail import SpamFilter
-from pusu.mail.spam_filter import Learned, Score
+from pusu.mail.learning import Learned
+from pusu.mail.scoring import Score
 
 COUNTS = "SELECT key, spam, ham FROM tokens UNION ALL SELECT -1, spam, ham FROM totals"
 

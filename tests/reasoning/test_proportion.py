@@ -82,7 +82,10 @@ def test_a_large_urn_has_the_same_answers_without_the_fractions():
 
 @pytest.mark.parametrize(("hits", "trials"), [(0, 0), (500, 1_000), (10, 1_500)])
 def test_an_urn_of_3000_has_its_fractions(hits, trials):
-    assert pusu.rate(hits, trials, population=3_000).exact["posterior"] is not None
+    fractions = [Fraction(each) for each in pusu.rate(hits, trials, population=3_000).exact["posterior"].values()]
+    expected = stats.betabinom.pmf(np.arange(3_001) - hits, 3_000 - trials, hits + 1, trials - hits + 1)
+    assert sum(fractions) == 1
+    assert list(map(float, fractions)) == pytest.approx(expected, rel=1e-8, abs=1e-200)
 
 
 def test_an_emptied_urn_is_known():

@@ -131,8 +131,10 @@ def test_a_survey_weight_leaves_with_its_row():
 def test_weights_of_1_or_1000_give_a_model(seed):
     random = np.random.default_rng(seed)
     table = noisy(60, seed, (-2, -0.7, 0.7, 2)).with_columns(far=random.normal(size=60) * 1e5)
-    fitted = NaiveBayes().fit(table.drop("y"), table["y"], random.choice([1, 1_000], 60))
-    assert np.isfinite(fitted.predict_proba(table.drop("y"))).all()
+    weights = random.choice([1, 1_000], 60)
+    fitted = NaiveBayes().fit(table.drop("y"), table["y"], weights)
+    assert fitted.predict_proba(table.drop("y")).sum(axis=1) == approx(1)
+    assert fitted.score(table.drop("y"), table["y"], weights) > 1 / table["y"].n_unique()
 
 
 def test_weights_that_add_up_to_1_are_as_good_as_none():

@@ -1,6 +1,7 @@
-"""A property that is computed once."""
+"""Properties that are computed once, and are left out of pickles."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -20,3 +21,10 @@ class cached(Generic[Value]):
         # If two threads compute it at once, both return the first result, since other code may compare it by identity.
         value: Value = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
         return value
+
+
+class PicklesFieldsOnly:
+    """A base for dataclasses with cached properties, so that what they have cached is not sent to other processes."""
+
+    def __getstate__(self: Any) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -4,9 +4,9 @@ import math
 import re
 from decimal import Context, Decimal
 from fractions import Fraction
-from numbers import Rational, Real
+from numbers import Integral, Rational, Real
 
-from pusu.base.errors import PusuError
+from pusu.base.errors import PusuError, option
 from pusu.base.formatting import printable
 from pusu.base.translation import tr
 
@@ -94,6 +94,17 @@ def parse_count(value: object, name: str, maximum: int, advice: str = "") -> int
             )
         )
     return int(number)
+
+
+def check_whole_number(name: str, value: object, lowest: int, highest: int | None = None) -> None:
+    """Raises an error unless the value of the option `name` is an integer in this range."""
+    if isinstance(value, Integral) and lowest <= int(value) and (highest is None or int(value) <= highest):
+        return
+    if highest is None:
+        message = tr("{option} takes a whole number that is {lowest} or more, not {value!r}.")
+    else:
+        message = tr("{option} takes a whole number from {lowest} to {highest}, not {value!r}.")
+    raise PusuError(message.format(option=option(name), lowest=lowest, highest=highest, value=value))
 
 
 def too_long(number: Fraction) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pusu.base.cached import cached
+from pusu.base.cached import PicklesFieldsOnly, cached
 from pusu.base.errors import PusuError, did_you_mean, listed, option
 from pusu.base.translation import tr
 from pusu.classifier.spec import ModelSpec
@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
-class Classes:
+class Classes(PicklesFieldsOnly):
     """The classes in sorted order: numbers by size, then other names by code point.
 
     So a new class never reorders the old ones.
@@ -51,9 +51,6 @@ class Classes:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Classes":
         return cls.of(zip(stored["names"], stored["labels"], strict=True))
-
-    def __getstate__(self) -> dict[str, object]:
-        return {"names": self.names, "labels": self.labels}
 
     def __len__(self) -> int:
         return len(self.names)

@@ -8,7 +8,7 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from pusu.base.cached import cached
+from pusu.base.cached import PicklesFieldsOnly, cached
 from pusu.base.errors import PusuError
 from pusu.base.parallel import parallel_imap, parallel_map
 from pusu.base.translation import tr
@@ -42,16 +42,13 @@ class FoldAssigner(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class Counts(PicklesFieldsOnly):
     classes: Classes
     rows: CountTable
     tables: tuple[Tables, ...]  # For each of the spec's features.
     unlabelled: int = 0  # Rows that were skipped. This is for telling the user, and is not stored.
     folds: tuple["Counts", ...] = ()  # The same counts, split by a `FoldAssigner`. Only training has these.
     label: Tables = field(default_factory=dict)  # For a numeric label: its exact sums, and its grid of values.
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached
     def sizes(self) -> Floats:

@@ -148,6 +148,12 @@ class DecisionRule:
         return chosen
 
 
+def class_of_interest(classifier: Classifier, decision: DecisionRule) -> int | None:
+    """The class that the user named as positive, or else the rarer of two. None among more classes."""
+    sizes = classifier.counts.sizes
+    return int(sizes[1] <= sizes[0]) if decision.positive is None and len(sizes) == 2 else decision.positive
+
+
 def lowest_flagged(threshold: Any) -> Any:
     """The lowest probability that counts as meeting a threshold, allowing for rounding error."""
     return threshold * (1 - 1e-12)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from pusu.base.errors import PusuError, option
+from pusu.base.quantities import check_whole_number
 from pusu.base.translation import tr
 from pusu.classifier.calibration import Calibration
 from pusu.classifier.classes import Classes
@@ -103,11 +103,9 @@ def predictions(
     score: Callable[..., Iterator[Any]] = score_batches,
 ) -> Iterator[pl.DataFrame]:
     """Yields the table a batch at a time, or whole if it is ranked. Data with no rows gives one empty frame."""
-    if not isinstance(reasons, Integral) or not 0 <= reasons <= MAX_REASONS:
-        message = tr("{option} takes a whole number from 0 to {most}, not {value!r}.")
-        raise PusuError(message.format(option=option("reasons"), most=MAX_REASONS, value=reasons))
-    if top is not None and (not isinstance(top, Integral) or top < 1):
-        raise PusuError(tr("{option} takes a whole number from 1 up, not {value!r}.", option=option("top"), value=top))
+    check_whole_number("reasons", reasons, 0, MAX_REASONS)
+    if top is not None:
+        check_whole_number("top", top, 1)
     assurances = Assurances.of(classifier, decision, coverage, novelty)
     classes, labels = classifier.classes, labels_of(classifier.classes, "prediction")
     ranked_by = None if rank is None else classes.index(rank, option("rank"))

@@ -1,13 +1,12 @@
 """Rows drawn from the joint distribution: a class from the prior, then each column from its likelihood."""
 
 from collections.abc import Iterator
-from numbers import Integral
 
 import numpy as np
 import polars as pl
 
-from pusu.base.errors import PusuError, option
 from pusu.base.progress import track
+from pusu.base.quantities import check_whole_number
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.predictions import labels_of
@@ -18,10 +17,7 @@ DRAWS_PER_CHUNK = 1 << 21
 def sample_rows(classifier: Classifier, n: int, seed: int | None) -> Iterator[pl.DataFrame]:
     """The rows, in chunks. There is always at least one chunk, so that the output has a header."""
     for name, number in ("n", n), ("seed", 0 if seed is None else seed):
-        if not isinstance(number, Integral) or number < 0:
-            raise PusuError(
-                tr("{option} takes a whole number from 0 up, not {value!r}.", option=option(name), value=number)
-            )
+        check_whole_number(name, number, 0)
     random, sizes = np.random.default_rng(seed), classifier.counts.sizes
     labels, columns = labels_of(classifier.classes, classifier.spec.label), classifier.columns
     step = max(1, int(DRAWS_PER_CHUNK / (1 + sum(column.draws_per_cell for column in columns))))

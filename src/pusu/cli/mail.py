@@ -20,7 +20,8 @@ from pusu.cli.output import json_option, print_json, raw_option
 
 if TYPE_CHECKING:
     from pusu.cli.mail_sources import Kind
-    from pusu.mail.spam_filter import Learned, SpamFilter
+    from pusu.mail.learning import Learned
+    from pusu.mail.spam_filter import SpamFilter
 
 MAX_NAMED = 20
 _SENDER_OR_SUBJECT = rb"\n(?i:from|subject):.{0,500}(?:\n[ \t].{0,500}){0,4}"

@@ -11,6 +11,7 @@ from pusu.display.blocks import BLUE, ORANGE, Block, Figure, Figures, Paragraph,
 from pusu.display.result import Result
 from pusu.evaluation.segments import Segment, Segmentation
 from pusu.evaluation.thresholds import OperatingPoint, ThresholdCurve, interval_text
+from pusu.stats.arrays import as_count
 
 MAX_MATRIX_CLASSES = 12
 MAX_LINES = 30
@@ -23,6 +24,12 @@ class ClassScore:
     precision: float | None  # None if the class was never predicted.
     recall: float | None  # None if no row had it.
     f1: float | None  # The harmonic mean of the two. None if both are.
+
+    @classmethod
+    def of(cls, true: float, predicted: float, correct: float) -> "ClassScore":
+        """From the rows that have a class or a tag, those that are predicted to, and those that are both."""
+        precision, recall = share_or_none(correct, predicted), share_or_none(correct, true)
+        return cls(as_count(float(true)), precision, recall, share_or_none(2 * correct, true + predicted))
 
 
 @dataclass(frozen=True)
@@ -213,3 +220,7 @@ class Evaluation(Result):
 
 def _decimal(figure: float | None) -> str:
     return "-" if figure is None else f"{figure:.3f}"
+
+
+def share_or_none(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

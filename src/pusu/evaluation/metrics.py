@@ -13,7 +13,7 @@ from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule, Number, needs_positive, target_rate_option
 from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
-from pusu.evaluation.evaluation import CalibrationBin, ClassScore, Evaluation
+from pusu.evaluation.evaluation import CalibrationBin, ClassScore, Evaluation, share_or_none
 from pusu.evaluation.learned import warn_if_training_data
 from pusu.evaluation.segments import by_segment
 from pusu.evaluation.thresholds import ThresholdCurve
@@ -132,25 +132,17 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule, by:
     warn_if_training_data(classifier, source, true, decision)
     answered, labels = predictions.total(), dict(zip(every.names, every.labels, strict=True))
     zeros = dict.fromkeys(range(len(classes)) if len(every) <= MAX_DENSE_CLASSES else (), 0)
-    f1 = {name: _share(2 * correct[name], true[name] + predictions[name]) for name in labels}
+    scores = {label: ClassScore.of(true[name], predictions[name], correct[name]) for name, label in labels.items()}
     evaluation = Evaluation(
         rows=as_count(rows),
-        accuracy=_share(correct.total(), answered),
+        accuracy=share_or_none(correct.total(), answered),
         log_loss=float(log_loss / rows),
         auc=_auc(*map(np.concatenate, zip(*ranked, strict=True))),
         ece=float(np.abs(bins[:, 1] - bins[:, 2]).sum() / rows),
         baseline=max(true.values()) / true.total(),
         answered=1.0 if all(predicted >= 0 for _, predicted in confusion) else answered / true.total(),
-        cost=_share(cost, answered) if decision.cost else None,
-        classes={
-            label: ClassScore(
-                as_count(true[name]),
-                _share(correct[name], predictions[name]),
-                _share(correct[name], true[name]),
-                f1[name],
-            )
-            for name, label in labels.items()
-        },
+        cost=share_or_none(cost, answered) if decision.cost else None,
+        classes=scores,
         confusion={
             labels[name]: {classes.labels[k]: n for k, n in (zeros | row).items()} for name, row in cells.items()
         },
@@ -167,7 +159,7 @@ def evaluate(classifier: Classifier, source: Source, decision: DecisionRule, by:
         ),
         threshold=decision.threshold,
         min_probability=decision.min_probability if decision.min_probability or decision.accuracy else None,
-        macro_f1=float(np.mean([each for each in f1.values() if each is not None])),
+        macro_f1=float(np.mean([score.f1 for score in scores.values() if score.f1 is not None])),
     )
     if by is not None:
         evaluation = evaluation._with_segments(by_segment(classifier, source, decision, by))
@@ -228,7 +220,3 @@ def _auc(posterior: Floats, classes: Ints, weights: Floats) -> float | None:
             beaten = sum(below[np.searchsorted(others[order], own, side)] for side in ("left", "right")) / 2
             areas.append(np.average(beaten, weights=weights[inside]) / below[-1])
     return float(np.mean(areas)) if areas else None
-
-
-def _share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

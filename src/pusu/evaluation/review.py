@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from pusu.base.errors import PusuError, note, option, warn
 from pusu.base.formatting import percent
+from pusu.base.quantities import check_whole_number
 from pusu.base.translation import tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule, normalised
@@ -48,8 +48,7 @@ def review(
     skip: Source | None,
 ) -> pl.DataFrame:
     """A sheet with the input columns `keep`, and then `_COLUMNS`. No row of `skip` is given to label."""
-    if not isinstance(n, Integral) or n < 1:
-        raise PusuError(tr("{option} takes a whole number from 1 up, not {value!r}.", option=option("n"), value=n))
+    check_whole_number("n", n, 1)
     has_label = source.has(classifier.spec.label)
     if has_label and not unlabelled:
         found = _best(

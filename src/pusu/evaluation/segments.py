@@ -12,7 +12,7 @@ from pusu.base.errors import PusuError, captured_warnings, option
 from pusu.base.formatting import format_count, percent, shortened
 from pusu.base.translation import tr, translatable
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule
+from pusu.classifier.decisions import DecisionRule, class_of_interest
 from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
@@ -92,9 +92,7 @@ def by_segment(classifier: Classifier, source: Source, decision: DecisionRule, b
     """The metrics for each value of the column `by`. With two classes, the rarer one is positive by default."""
     if not isinstance(by, str):
         raise PusuError(tr("{option} takes the name of one column.", option=option("by")))
-    column, sizes, positive = source.find(by), classifier.counts.sizes, decision.positive
-    if positive is None and len(sizes) == 2:
-        positive = int(sizes[1] <= sizes[0])
+    column, positive = source.find(by), class_of_interest(classifier, decision)
     parts = score_batches(
         classifier, source, decision, lambda scored: _outcomes(scored, positive), labelled=True, keep=[column]
     )

@@ -10,7 +10,7 @@ import numpy as np
 from pusu.base.formatting import format_count, format_odds_factor, rounded_percent, shortened
 from pusu.base.translation import tr, trn
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule
+from pusu.classifier.decisions import class_of_interest
 from pusu.classifier.reasons import SimilarRows, similar_rows
 from pusu.classifier.scoring import ScoredBatch
 from pusu.display.blocks import BLUE, ORANGE, Bar, Block, Keyed, Table, remark
@@ -24,12 +24,6 @@ MIN_LOG_ODDS = 0.05  # A weaker reason would be shown as ×1.0.
 MAX_LOG_ODDS = 50.0
 LONGEST_RULE = 200  # Characters.
 _NEEDS_ITS_COLUMN = re.compile(r"(?i)[\W\d]+|.|true|false|yes|no")  # "41% were 1" would say nothing.
-
-
-def class_of_interest(classifier: Classifier, decision: DecisionRule) -> int | None:
-    """The class that the user named as positive, or else the rarer of two."""
-    sizes = classifier.counts.sizes
-    return int(sizes[1] <= sizes[0]) if decision.positive is None and len(sizes) == 2 else decision.positive
 
 
 def class_in_sentence(classifier: Classifier, k: int) -> str:

@@ -1,12 +1,12 @@
 """Checks which options go with which form, and makes that form."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, TypedDict, cast
 
 import polars as pl
 
 from pusu.base.errors import PusuError, listed, option
+from pusu.base.quantities import check_whole_number
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule
@@ -67,9 +67,7 @@ def _sql(
     if not dialect or not table:
         message = tr("a query needs its dialect and its table, such as {dialect} and {table}.")
         raise PusuError(message.format(dialect=option("dialect", "postgres"), table=option("table", "applicants")))
-    if not isinstance(reasons, Integral) or not 0 <= reasons <= MAX_REASONS:
-        message = tr("{option} takes a whole number from 0 to {most}, not {value!r}.")
-        raise PusuError(message.format(option=option("reasons"), most=MAX_REASONS, value=reasons))
+    check_whole_number("reasons", reasons, 0, MAX_REASONS)
     return to_sql(
         classifier, rule.for_predicting(), dialect, str(table), [keep] if isinstance(keep, str) else keep, reasons
     )

@@ -14,9 +14,10 @@ import polars as pl
 
 from pusu.base.errors import PusuError, listed, note, option, warn
 from pusu.base.formatting import percent, printable
+from pusu.base.quantities import check_whole_number
 from pusu.base.translation import sentences, tr, trn
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule
+from pusu.classifier.decisions import DecisionRule, class_of_interest
 from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
 from pusu.export.characteristic import Characteristic, Term
@@ -45,8 +46,9 @@ class Scorecard:
     def __init__(self, classifier: Classifier, decision: DecisionRule, scaling: Scaling, max_lines: int) -> None:
         _check_options(classifier, decision, scaling, max_lines)
         self.classifier, self.decision, self.scaling = classifier, decision, scaling
-        sizes = classifier.counts.sizes
-        self.positive = int(sizes[1] <= sizes[0]) if decision.positive is None else decision.positive
+        positive = class_of_interest(classifier, decision)
+        assert positive is not None  # There are two classes.
+        self.positive = positive
         terms = list(self._terms())
         self.kept = _fit_to_max_lines(terms, MIN_PENALTY * scaling.factor**2, max_lines)
         self.left_out = [term for term in terms if all(term is not each.term for each in self.kept)]
@@ -248,7 +250,4 @@ def _check_options(classifier: Classifier, decision: DecisionRule, scaling: Scal
         if not isinstance(value, Real) or not lowest < float(value) < 1e9:
             message = tr("{option} takes a number between {lowest:,.0f} and 1,000,000,000, not {value!r}.")
             raise PusuError(message.format(option=option(name), lowest=lowest, value=value))
-    if not isinstance(max_lines, int) or max_lines < 3:
-        raise PusuError(
-            tr("{option} takes a whole number from 3 up, not {value!r}.", option=option("max_lines"), value=max_lines)
-        )
+    check_whole_number("max_lines", max_lines, 3)

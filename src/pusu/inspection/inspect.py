@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from pusu.base.errors import PusuError, did_you_mean, listed, option
+from pusu.base.errors import PusuError, did_you_mean, listed
+from pusu.base.quantities import check_whole_number
 from pusu.base.translation import language, sentences, tr
 from pusu.classifier.classifier import NEGLIGIBLE_WEIGHT, Classifier
 from pusu.classifier.decisions import DecisionRule
@@ -42,8 +43,8 @@ def inspect(
     likelihoods: bool = False,
     decision: DecisionRule | None = None,
 ) -> InspectionWithProfiles:
-    if top is not None and (not isinstance(top, int) or top < 1):
-        raise PusuError(tr("{option} takes a whole number from 1 up, not {given!r}.", option=option("top"), given=top))
+    if top is not None:
+        check_whole_number("top", top, 1)
     summary, labels = Summary.of(classifier), classifier.classes.labels
     wanted = _selected_columns(summary, [columns] if isinstance(columns, str) else columns)
     blanks = [each for each in condition_profiles(classifier, "blank") if each.name in wanted]

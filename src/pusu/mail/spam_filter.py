@@ -14,15 +14,13 @@ from pusu.mail.activity import Week
 from pusu.mail.learning import TRANSACTION_SIZE, Basis, Learned
 from pusu.mail.mime import content
 from pusu.mail.result import MailResult
-from pusu.mail.scoring import HAM_BELOW, SPAM_ABOVE, Evidence, Explanation, Score, Term, Thresholds
+from pusu.mail.scoring import HAM_BELOW, SPAM_ABOVE, Evidence, Explanation, Score, Thresholds
 from pusu.mail.tokens import Keys, key, sender_token, tokens
 from pusu.mail.workers import batches, map_batches
 from pusu.mail.wrappers import reported, unwrapped
 
 if TYPE_CHECKING:
     from pusu.display.blocks import Block
-
-__all__ = ["Explanation", "Learned", "Score", "SpamFilter", "Status", "Term"]
 
 
 @dataclass(frozen=True)

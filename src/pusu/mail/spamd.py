@@ -7,7 +7,8 @@ from typing import NamedTuple
 from pusu.base.errors import option
 from pusu.mail import raw
 from pusu.mail.raw import MAX_MESSAGE
-from pusu.mail.spam_filter import Explanation, SpamFilter
+from pusu.mail.scoring import Explanation
+from pusu.mail.spam_filter import SpamFilter
 
 REPORTED_TERMS = 10
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from pusu.base.errors import PusuError, option
 from pusu.base.formatting import format_count, shortened
+from pusu.base.quantities import check_whole_number
 from pusu.base.translation import tr, translatable
 from pusu.classifier.regressor import Regressor
 from pusu.display.blocks import Block, Cards, Section, SignedBar, Table, more, remark
@@ -70,8 +70,8 @@ class NumberInspection(NumberSummary):
 
 
 def inspect(regressor: Regressor, columns: Iterable[str] = (), top: int | None = None) -> NumberInspection:
-    if top is not None and (not isinstance(top, int) or top < 1):
-        raise PusuError(tr("{option} takes a whole number from 1 up, not {given!r}.", option=option("top"), given=top))
+    if top is not None:
+        check_whole_number("top", top, 1)
     summary, classifier, effects = NumberSummary.of(regressor), regressor.classifier, regressor.typical_effects
     columns = [columns] if isinstance(columns, str) else list(columns)
     wanted = _selected_columns(summary._of_ranges, columns)

@@ -1,13 +1,12 @@
 """The table that `pusu predict` writes for a number."""
 
 from collections.abc import Iterator, Sequence
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from pusu.base.errors import PusuError, option
+from pusu.base.quantities import check_whole_number
 from pusu.base.translation import tr
 from pusu.classifier.calibration import Calibration
 from pusu.classifier.decisions import DecisionRule, Number, target_rate_option
@@ -50,9 +49,7 @@ def predictions(
     outputs: Outputs, source: Source, decision: DecisionRule, keep: Sequence[str], reasons: int
 ) -> Iterator[pl.DataFrame]:
     """A batch at a time. Data without rows gives one empty frame, for its header."""
-    if not isinstance(reasons, Integral) or not 0 <= reasons <= MAX_REASONS:
-        message = tr("{option} takes a whole number from 0 to {most}, not {value!r}.")
-        raise PusuError(message.format(option=option("reasons"), most=MAX_REASONS, value=reasons))
+    check_whole_number("reasons", reasons, 0, MAX_REASONS)
     reason_names = [f"reason_{number + 1}" for number in range(reasons)]
 
     def frame(scored: ScoredBatch) -> pl.DataFrame:

@@ -8,12 +8,12 @@ from pusu.base.errors import listed, option
 from pusu.base.formatting import format_count, percent, rounded_percent, shortened
 from pusu.base.translation import sentences, tr, trn
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule
+from pusu.classifier.decisions import DecisionRule, class_of_interest
 from pusu.classifier.summary import Summary
 from pusu.display.blocks import Block, Bullets, Figure, Figures, Section, caution, present
 from pusu.evaluation.drift import Drift
 from pusu.evaluation.evaluation import Evaluation
-from pusu.explain.reasons import class_in_sentence, class_of_interest
+from pusu.explain.reasons import class_in_sentence
 from pusu.inspection.bins import is_fitted
 from pusu.inspection.inspection import Inspection, TopValue
 from pusu.inspection.profiles import Profile

@@ -1,14 +1,14 @@
 """The report: one page that needs no network and runs no script."""
 
-from numbers import Integral
 from pathlib import Path
 
 from pusu.base.errors import PusuError, note, option
 from pusu.base.files import PathLike, atomic_write
 from pusu.base.formatting import shortened
+from pusu.base.quantities import check_whole_number
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule
+from pusu.classifier.decisions import DecisionRule, class_of_interest
 from pusu.data.source import Source
 from pusu.display.blocks import Cards, Section
 from pusu.display.html import render
@@ -17,7 +17,6 @@ from pusu.evaluation.learned import was_learned
 from pusu.evaluation.metrics import evaluate, threshold_curve
 from pusu.evaluation.monitoring import drift
 from pusu.evaluation.segments import by_segment
-from pusu.explain.reasons import class_of_interest
 from pusu.inspection.inspect import inspect
 from pusu.report.drift import drift_section
 from pusu.report.examples import MAX_EXAMPLES, examples_section
@@ -78,9 +77,7 @@ def _check_request(path: PathLike, source: Source | None, decision: DecisionRule
         raise PusuError(message)
     if source is None and decision.leave_one_out:
         raise PusuError(tr("{option} needs DATA: the rows that the model learned.", option=option("leave_one_out")))
-    if not isinstance(examples, Integral) or not 0 <= int(examples) <= MAX_EXAMPLES:
-        message = tr("{option} takes a whole number from 0 to {most}, not {given!r}.")
-        raise PusuError(message.format(option=option("examples"), most=MAX_EXAMPLES, given=examples))
+    check_whole_number("examples", examples, 0, MAX_EXAMPLES)
 
 
 def _has_labels(classifier: Classifier, source: Source) -> bool:

@@ -7,7 +7,7 @@ from itertools import chain, pairwise, starmap
 import numpy as np
 import polars as pl
 
-from pusu.base.cached import cached
+from pusu.base.cached import PicklesFieldsOnly, cached
 from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.stats.arrays import Bools, Floats, Ints, concatenated_ranges, run_starts
 from pusu.stats.vocabulary import Vocabulary
@@ -26,7 +26,7 @@ class NegativeCount(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class CountTable:
+class CountTable(PicklesFieldsOnly):
     """`cells` are sorted 64-bit integers: a key in the top 48 bits, and the index of a class in the others.
 
     A key stands for a value, a word or an interval of numbers. Cells that count 0 are not kept.
@@ -38,9 +38,6 @@ class CountTable:
     dropped: int | None = None  # On a grid of numbers: how many low bits of each key were dropped.
     signed: bool = False  # Whether the values are sums, which may be negative.
     partial: bool = False  # Some learned rows are not in here, so forgetting can't be exact.
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached
     def starts(self) -> Ints:

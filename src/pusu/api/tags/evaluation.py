@@ -17,19 +17,12 @@ from pusu.classifier.tags import Tagger
 from pusu.data.source import Source
 from pusu.display.blocks import Block, Figure, Figures, Table
 from pusu.display.result import Result
+from pusu.evaluation.evaluation import ClassScore
 from pusu.evaluation.learned import warn_if_training_data
 from pusu.stats.arrays import Floats, as_count, ratio
 
 MAX_LINES = 30
 BINS = 10
-
-
-@dataclass(frozen=True)
-class TagScore:
-    rows: float
-    precision: float | None  # None if the tag was never predicted.
-    recall: float | None  # None if no row had it.
-    f1: float | None  # None if both are.
 
 
 @dataclass(frozen=True)
@@ -43,7 +36,7 @@ class TagEvaluation(Result):
     log_loss: float  # For each row and tag.
     ece: float  # Σ |predicted − true tags| over bins of probability, as a share of the predicted tags.
     threshold: float
-    tags: Mapping[str, TagScore]
+    tags: Mapping[str, ClassScore]
 
     def _blocks(self) -> list[Block]:
         both = tr(
@@ -102,7 +95,8 @@ def evaluate_tags(tagger: Tagger, source: Source, decision: DecisionRule, thresh
     first, tagged = tagger.tags[0], by_tag[0, 0]  # The reader is the first tag's model.
     warn_if_training_data(tagger.reader, source, {first: tagged, rest_of(first): overall[0] - tagged}, decision)
     counts = dict(zip(tagger.tags, by_tag.T, strict=True)) | {tag: np.array([n, 0, 0]) for tag, n in unknown.items()}
-    tags, micro = {tag: _score(*own) for tag, own in counts.items()}, _score(*np.sum(list(counts.values()), axis=0))
+    tags = {tag: ClassScore.of(*own) for tag, own in counts.items()}
+    micro = ClassScore.of(*np.sum(list(counts.values()), axis=0))
     return TagEvaluation(
         rows=as_count(overall[0]),
         micro_f1=micro.f1 or 0.0,
@@ -135,10 +129,3 @@ def _sums(tagger: Tagger, scored: ScoredBatch, threshold: float) -> _Sums:
     return _Sums(
         overall, np.array([weights @ each for each in (true, predicted, true & predicted)]), np.array(by_bin), unknown
     )
-
-
-def _score(true: float, predicted: float, both: float) -> TagScore:
-    def share(numerator: float, denominator: float) -> float | None:
-        return float(numerator / denominator) if denominator else None
-
-    return TagScore(as_count(float(true)), share(both, predicted), share(both, true), share(2 * both, true + predicted))
