@@ -71,7 +71,7 @@ def test_the_whole_column_settles_the_decimal_mark(written, options, wanted, cel
 
 def test_a_decimal_mark_that_nothing_shows_is_assumed_aloud(saved, read, said):
     assert read(saved('x,y\n"1,234",a\n'), {"x": "number"})["x"] == [1234]
-    assert "decimal point. --decimal" in said()
+    assert '1,234 in "x" is read as 1234. --decimal' in said()
     assert read(saved("x;y\n1,234;a\n"), {"x": "number"})["x"] == [1.234]
     assert read(saved("x;y\n1.234;0,5\n"), {"x": "number"})["x"] == [1234]
 

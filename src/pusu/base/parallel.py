@@ -45,7 +45,7 @@ def parallel_imap(work: Callable[[Item], Result], items: Iterable[Item]) -> Iter
         head.clear()
         for item in items:
             running.append(pool.submit(copy_context().run, run, item))
-            if len(running) > threads + 1:
+            while len(running) > threads + 1 or (running and running[0].done()):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -245,8 +245,10 @@ def _tables(archive: zipfile.ZipFile, listed: list[dict[str, Any]], classes: int
     if size > MAX_CELLS:
         message = tr("{path} has {size:,} counts, and the limit is {limit:,}. Train it on fewer columns.")
         raise _Refused(message, {"size": size, "limit": MAX_CELLS})
-    steps, indices, counts = _columns(packed, size)
-    cells, start = np.cumsum(steps) << CLASS_BITS | indices, 0
+    (cells, indices, counts), start = _columns(packed, size), 0
+    np.cumsum(cells, out=cells)  # They are stored as the steps from one key to the next.
+    cells <<= CLASS_BITS
+    cells |= indices
     _require(np.isfinite(counts).all())
     vocabulary = iter(json.loads(_member(archive, "spellings.json", MAX_JSON_BYTES)))
     for table in listed:
@@ -277,9 +279,15 @@ def _columns(packed: bytes, size: int) -> list[Floats]:
     _require(sum(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)) == size)
     types = [str(field.type) for field in file.schema_arrow]
     _require(file.schema_arrow.names == list(_SCHEMA) and types == ["int64", "uint16", "double"])
-    table = file.read_all(use_threads=False)
-    _require(table.num_rows == size and not any(column.null_count for column in table.columns))
-    return [np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks]) for column in table.columns]
+    columns, start = [np.empty(size, each) for each in types], 0
+    for group in range(file.num_row_groups):  # One at a time, or Arrow would hold a second copy of all the counts.
+        for batch in file.read_row_group(group, use_threads=False).to_batches():
+            _require(not any(column.null_count for column in batch.columns))
+            for column, values in zip(columns, batch.columns, strict=True):
+                column[start : start + len(values)] = np.from_dlpack(values)
+            start += len(batch)
+    _require(start == size)
+    return columns
 
 
 def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:

@@ -89,7 +89,14 @@ class Conventions(NamedTuple):
             if format.decimal == "," and (example or (shown and format.type == "number")):
                 table.assume(tr('numbers in "{column}" are read with a decimal comma', column=column), "decimal", ",")
             elif example and "$" not in example and not shown and ("," in example or not self.decimals.of(column)):
-                guess = tr('{cell} in "{column}" is read with a decimal point', cell=example, column=column)
+                point = tr('{cell} in "{column}" is read with a decimal point', cell=example, column=column)
+                thousands = tr(
+                    '{cell} in "{column}" is read as {number}',
+                    cell=example,
+                    column=column,
+                    number=example.replace(",", ""),
+                )
+                guess = thousands if "," in example else point
                 table.assume(guess, "decimal", ".")
         written_so = column in self.date_orders.examples or column in self.date_orders.shown
         if (

@@ -18,6 +18,7 @@ from pusu.stats.targets import Targets
 
 MAX_GROUP_SIZE = 1 << 15  # Cells × classes, in all of a group's tables. Its arrays then fit in the CPU's cache.
 MAX_GROUP_FEATURES = 64
+FITTING_DTYPE = np.float32  # Weights are fitted in single precision.
 
 
 class FeatureGroup:
@@ -67,24 +68,24 @@ class StackedGroup(FeatureGroup):
         for feature in self.features:
             yield feature.find(batch, loo) if feature.has_evidence else np.full(batch.rows, -1, np.int32)
 
-    def terms(self, batch: Batch, loo: Targets | None) -> Iterator[ScoreTable]:
+    def terms(self, batch: Batch, loo: Targets | None, dtype: type = float) -> Iterator[ScoreTable]:
         if not loo:
             return super().terms(batch, loo)
-        return held_out_tables(self.stacked(), np.stack(list(self.find(batch, loo))), loo)
+        return held_out_tables(self.stacked(), np.stack(list(self.find(batch, loo))), loo, dtype)
 
     def score_tables(self, weights: Sequence[Floats]) -> list[Floats] | None:
         return self.stacked().scores(weights)
 
     def fitted(self, parts: Sequence[HeldOutRows], loss: LogLoss) -> Iterator[tuple[Settings, list[ScoreTable]]]:
-        by_part = (part.feature.terms(part.batch, part.loo) for part in parts)
+        by_part = (part.feature.terms(part.batch, part.loo, FITTING_DTYPE) for part in parts)
         for feature, *tables in zip(self.features, *by_part, strict=True):
             yield feature.spec.settings, tables
 
 
-def held_out_tables(stacked: StackedCounts, cells: Ints, loo: Targets) -> Iterator[ScoreTable]:
+def held_out_tables(stacked: StackedCounts, cells: Ints, loo: Targets, dtype: type) -> Iterator[ScoreTable]:
     """`cells` is features × rows."""
     rows = np.where(cells >= 0, np.arange(cells.shape[1], dtype=np.int32), np.int32(-1))
-    return map(ScoreTable, rows, stacked.held_out_terms(cells, loo))
+    return map(ScoreTable, rows, stacked.held_out_terms(cells, loo, dtype))
 
 
 def group_indices(features: Sequence[Feature]) -> list[tuple[type[FeatureGroup], list[int]]]:

@@ -20,6 +20,7 @@ import polars as pl
 
 from pusu.base.cached import cached
 from pusu.base.errors import listed
+from pusu.base.parallel import even_slices
 from pusu.base.translation import cached_per_language, tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Cells, Ranges, Values, Variable
@@ -210,7 +211,9 @@ class Feature:
 
     def _look_up(self, values_at: Callable[..., Floats], cells: Ints, loo: Targets | None) -> ScoreTable:
         if loo:
-            return ScoreTable.by_row(values_at(cells, loo), cells >= 0)
+            spans = even_slices(len(cells), 4 * MAX_TABLE_SIZE // self.classes)  # Each takes several times its memory.
+            table = np.concatenate([values_at(cells[span], loo[span]) for span in spans], axis=-2)
+            return ScoreTable.by_row(table, cells >= 0)
         if self.cells.size * self.classes > MAX_TABLE_SIZE:
             distinct, indices = np.unique(cells, return_inverse=True)
             return ScoreTable(np.where(cells >= 0, indices, -1).astype(np.int32), values_at(distinct))

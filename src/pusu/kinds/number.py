@@ -12,7 +12,7 @@ from pusu.base.translation import tr
 from pusu.data.batch import Batch
 from pusu.kinds.cells import Ranges
 from pusu.kinds.descriptions import Factor, Step, event_notation, first_cell
-from pusu.kinds.groups import StackedGroup, held_out_tables
+from pusu.kinds.groups import FITTING_DTYPE, StackedGroup, held_out_tables
 from pusu.kinds.kind import Context, FeatureSpec, HeldOutRows, Kind, Settings, WeightPrior
 from pusu.kinds.reference import usual_range
 from pusu.stats.arrays import Floats, Ints
@@ -36,32 +36,41 @@ class NumberGroup(StackedGroup):
         return min(len(feature.tables["grid"].cells) + 1, _max_bins(feature.classes))
 
     @cached
-    def _bins(self) -> tuple[list[Locator], list[Floats]]:
-        """How each column finds a number's bin, and its counts as bins × classes."""
+    def _bins(self) -> tuple[Locator, list[Floats]]:
+        """How a number finds its bin, and each column's counts as bins × classes."""
         first = self.features[0]
         if len(self.features) == 1:  # Its bins may be the user's.
-            return [Locator(first.bins.edges)], [first.counts]
+            return Locator(first.bins.edges), [first.counts]
         grids = [feature.tables["grid"] for feature in self.features]
         edges, counts, _ = zip(*quantile_bins(grids, first.classes, _max_bins(first.classes)), strict=True)
-        return list(map(Locator, edges)), list(counts)
+        return Locator(*edges), list(counts)
+
+    @cached
+    def _locator(self) -> Locator:
+        return self._bins[0]
 
     @property
     def counts(self) -> list[Floats]:
         return self._bins[1]
 
+    def score_tables(self, weights: Sequence[Floats]) -> list[Floats] | None:
+        tables, self._locator = super().score_tables(weights), self._locator
+        vars(self).pop("_bins", None)  # Scoring needs the counts no more.
+        return tables
+
     def stacked(self) -> Histograms:
         return Histograms(self.counts, [feature.spec.settings["width"] for feature in self.features])
 
     def find(self, batch: Batch, loo: Targets | None = None) -> Iterator[Ints]:
-        for feature, locate, counts in zip(self.features, *self._bins, strict=True):
-            bins = locate(feature.read(feature.spec.column, batch))
-            yield bins if len(counts) > 1 else np.full_like(bins, -1)
+        columns = [feature.read(feature.spec.column, batch) for feature in self.features]
+        for bins, size in zip(self._locator.each(columns), self._locator.sizes, strict=True):
+            yield bins if size > 1 else np.full_like(bins, -1)
 
     def fitted(self, parts: Sequence[HeldOutRows], loss: LogLoss) -> Iterator[tuple[Settings, list[ScoreTable]]]:
         bins = [np.stack(list(part.feature.find(part.batch))) for part in parts]
         bandwidths = self.best_bandwidths(parts, bins)
         by_part = (
-            held_out_tables(Histograms(part.feature.counts, bandwidths), own, part.loo)
+            held_out_tables(Histograms(part.feature.counts, bandwidths), own, part.loo, FITTING_DTYPE)
             for part, own in zip(parts, bins, strict=True)
         )
         for feature, bandwidth, *tables in zip(self.features, bandwidths, *by_part, strict=True):

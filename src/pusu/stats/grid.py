@@ -154,31 +154,47 @@ def quantile_edges(numbers: Floats, bins: int) -> list[float]:
 
 
 class Locator:
-    """Finds numbers' bins, −1 for NaN."""
+    """Finds numbers' bins, −1 for NaN. It is given the edges of one column, or of several."""
 
-    def __init__(self, edges: Floats) -> None:
-        self._edges = np.full(1 << len(edges).bit_length(), np.nan)
-        self._edges[: len(edges)] = edges
+    def __init__(self, *edges: Floats) -> None:
+        self.sizes = [len(own) + 1 for own in edges]  # Each column's number of bins.
+        self._edges = np.full((len(edges), 1 << max(map(len, edges)).bit_length()), np.nan)
+        for padded, own in zip(self._edges, edges, strict=True):
+            padded[: len(own)] = own
 
     def __call__(self, numbers: Floats) -> Ints:
-        bins = np.zeros(len(numbers), np.int32)
-        _locate(numbers, self._edges, bins)
-        return bins
+        return next(self.each([numbers]))
+
+    def each(self, columns: Sequence[Floats]) -> Iterator[Ints]:
+        step = max(1, _CELLS_AT_ONCE // (len(columns[0]) + 1))
+        for start in range(0, len(columns), step):
+            numbers = np.array(columns[start : start + step], float)
+            bins = np.zeros(numbers.shape, np.int32)
+            _locate(numbers, self._edges[start : start + step], bins)
+            yield from bins
 
 
 @kernel
 def _locate(numbers: Floats, edges: Floats, bins: Ints) -> None:
-    """A binary search without branches, a level at a time. `edges` is padded with NaN to a power of two."""
-    step = len(edges) // 2
-    while step:
-        for row in range(len(numbers)):
-            bins[row] += step * (edges[np.uint32(bins[row] + step - 1)] <= numbers[row])
-        step //= 2
-    for row in range(len(numbers)):
-        bins[row] -= numbers[row] != numbers[row]
+    """A binary search without branches, a level at a time.
+
+    Each array has a line for each column. Those of `edges` are padded with NaN to a power of two.
+    """
+    for column in range(len(numbers)):
+        own_numbers, own_edges, own_bins, step = numbers[column], edges[column], bins[column], edges.shape[1] // 2
+        while step:
+            for row in range(len(own_numbers)):
+                own_bins[row] += step * (own_edges[np.uint32(own_bins[row] + step - 1)] <= own_numbers[row])
+            step //= 2
+        for row in range(len(own_numbers)):
+            own_bins[row] -= own_numbers[row] != own_numbers[row]
 
 
 @numpy_fallback_for(_locate)
 def _locate_in_numpy(numbers: Floats, edges: Floats, bins: Ints) -> None:
-    bins[:] = edges.searchsorted(numbers, "right")
-    bins[np.isnan(numbers)] = -1
+    starts, step = np.arange(0, edges.size, edges.shape[1])[:, None], edges.shape[1] // 2
+    places, edges = starts + bins, edges.ravel()
+    while step:
+        places += step * (edges[step - 1 :].take(places) <= numbers)
+        step //= 2
+    bins[:] = places - starts - np.isnan(numbers)

@@ -9,10 +9,12 @@ from itertools import pairwise, starmap
 import numpy as np
 
 from pusu.base.cached import cached
+from pusu.base.parallel import even_slices
 from pusu.stats.arrays import Floats, Ints
 from pusu.stats.smoothing import log_lift_from_margins
 from pusu.stats.targets import Targets, subtract_counts
 
+_NUMBERS_AT_ONCE = 1 << 16
 # A row that is left out is taken from its own class only. So each term has two values: one for a row of another class,
 # and one for a row of the class itself.
 _FROM_OTHER_AND_OWN_CLASS = np.array([0.0, 1.0])[:, None, None]
@@ -64,7 +66,7 @@ class StackedCounts:
         scores = np.ascontiguousarray(terms.sum(axis=0).T)
         return [scores[span] for span in self.spans]
 
-    def held_out_terms(self, cells: Ints, loo: Targets) -> Iterator[Floats]:
+    def held_out_terms(self, cells: Ints, loo: Targets, dtype: type = float) -> Iterator[Floats]:
         """For each table, the leave-one-out terms of some rows, as terms × rows × classes.
 
         `cells` is tables × rows. A cell of −1 gets arbitrary terms. Rows with the same cell and weight have the same
@@ -78,14 +80,26 @@ class StackedCounts:
         unusual = np.flatnonzero(loo.weights != usual)
         if size + len(cells) * len(unusual) > cells.size:
             size, unusual = 0, np.arange(rows)
-        entries = (cells + self.starts[:-1, None]).clip(0, self.starts[-1] - 1)
-        wanted = np.append(np.arange(size), entries[:, unusual])
-        table = self.terms(wanted, np.append(np.full(size, usual), np.tile(loo.weights[unusual], len(cells))))
-        entries[:, unusual] = np.arange(size, len(wanted)).reshape(len(cells), -1)
-        every_class = np.arange(classes)[:, None]
-        offsets = (every_class + classes * (every_class == loo.classes)) * len(wanted)
-        for own in entries:
-            yield table.reshape(len(table), -1).take(offsets + own, axis=1).transpose(0, 2, 1)
+        usual_terms = self._terms_in_parts(np.arange(size), np.full(size, usual), dtype)
+        own_places = loo.classes * np.int64(rows) + np.arange(rows)
+        for some in even_slices(len(cells), max(1, _NUMBERS_AT_ONCE // (classes * len(unusual) + 1))):
+            entries = (cells[some] + self.starts[some, None]).clip(0, self.starts[-1] - 1)
+            left_out = np.tile(loo.weights[unusual], len(entries))
+            table = np.concatenate(
+                [*usual_terms, *self._terms_in_parts(entries[:, unusual].ravel(), left_out, dtype)], -1
+            )
+            entries[:, unusual] = np.arange(size, table.shape[-1]).reshape(len(entries), -1)
+            other_class, own_class = np.ascontiguousarray(table[:, 0]), table[:, 1].reshape(len(table), -1)
+            own_starts = loo.classes * np.int64(table.shape[-1])
+            for own in entries:
+                terms = other_class.take(own, axis=-1)
+                terms.reshape(len(table), -1)[:, own_places] = own_class.take(own_starts + own, axis=1)
+                yield terms.transpose(0, 2, 1)
+
+    def _terms_in_parts(self, cells: Ints, left_out: Floats, dtype: type) -> list[Floats]:
+        """Working out terms takes several times their memory."""
+        spans = even_slices(len(cells), max(1, _NUMBERS_AT_ONCE // len(self.counts))) if len(cells) else []
+        return [self.terms(cells[span], left_out[span]).astype(dtype, copy=False) for span in spans]
 
 
 def by_class(left_out: Floats) -> Floats:

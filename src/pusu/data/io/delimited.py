@@ -54,7 +54,8 @@ class Delimited(TextReader):
         declared = re.match(rb'"?sep=([ -~\t])"?[,;\t]*[\r\n]', head)  # Excel's way to name the separator.
         first = self.options.get("header_line", 2 if declared else 1)
         lines = head.decode(errors="ignore").encode().splitlines(keepends=True)  # It may stop within a character.
-        body = b"".join(lines[first - 1 :])
+        is_cut = not whole and 4 * len(lines[-1]) < len(head)  # A part of a row would be parsed apart, which is slow.
+        body = b"".join(lines[first - 1 : len(lines) - is_cut])
         dialect = self._dialect(body, self.options.get("separator") or (declared and declared[1].decode()), whole)
         records = self._unescaped(dialect.first_records(body, HEAD_ROWS), body)
         check_width(self.name, int(records.widths[:1].sum()))
@@ -106,7 +107,8 @@ class Delimited(TextReader):
         layout, before, left_out, rows = self._layout, 0.0, list[int](), 0
         unwanted = set(layout.heading.hidden).difference(columns)
         chunks = self.file.chunks(layout.dialect.whole_rows, layout.header_bytes, layout.header_lines + 1, layout.width)
-        for (cells, places, done, _), remarks in parallel_imap(self._parse, chunks):
+        is_wide = layout.width > 2 * limits.BATCH_COLUMNS  # Its chunks are too large to parse several at once.
+        for (cells, places, done, _), remarks in (map if is_wide else parallel_imap)(self._parse, chunks):
             left_out, rows = left_out + remarks, rows + cells.height
             if len(left_out) > max(rows, 10):
                 raise self._ragged(left_out[0], 1)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from pusu.data import limits
-from pusu.data.io.stream import last_line_end, line_ends
+from pusu.data.io.stream import count_lines, last_line_end, line_ends
 from pusu.data.table import by_position
 
 _FIRST_BYTES = 2**18  # Of a wide table, fewer rows are looked at.
@@ -109,8 +109,11 @@ class Dialect(NamedTuple):
                 ignore_empty_lines=not empty_lines,
                 invalid_row_handler=set_aside,
             ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            # Arrow would build a table of its markers for each column, though it reads no string as missing.
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[]),
         )
+        if len(data) > 2 * limits.BATCH_BYTES:
+            pa.default_memory_pool().release_unused()  # Polars can't use what Arrow's parser has freed.
         return pl.DataFrame(table)
 
     def whole_rows(self, data: bytes) -> int:
@@ -161,8 +164,8 @@ def _parse_head(dialect: Dialect, data: bytes, width: int, rows: int) -> Records
 
 def _first_lines(data: bytes, cells: pl.DataFrame, empty_lines: bool) -> NDArray[np.int64]:
     """Arrow passes over empty lines unless told otherwise, and a quoted cell may span several lines."""
-    ends, rows = line_ends(data), np.arange(cells.height)
-    if cells.height == np.count_nonzero(ends) + (data[-1:] not in b"\r\n"):
+    rows = np.arange(cells.height)
+    if cells.height == count_lines(data) + (data[-1:] not in b"\r\n"):
         return rows
     if b'"' in data:
         pattern = "\r\n?|\n" if empty_lines else "[\r\n]+"
@@ -173,4 +176,4 @@ def _first_lines(data: bytes, cells: pl.DataFrame, empty_lines: bool) -> NDArray
     if empty_lines:
         return rows
     breaking = np.isin(np.frombuffer(b"\n" + data, np.uint8), (10, 13))
-    return np.searchsorted(np.flatnonzero(ends), np.flatnonzero(breaking[:-1] & ~breaking[1:])[rows])
+    return np.searchsorted(np.flatnonzero(line_ends(data)), np.flatnonzero(breaking[:-1] & ~breaking[1:])[rows])

@@ -48,7 +48,12 @@ def line_ends(data: bytes) -> NDArray[np.bool_]:
 
 
 def count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(line_ends(data)))
+    """In pieces that fit in the CPU's cache."""
+    lines, size = 0, 2**18
+    for start in range(0, len(data), size):
+        lines += int(np.count_nonzero(line_ends(data[start : start + size])))
+        lines -= data[start + size - 1 : start + size + 1] == b"\r\n"  # Both pieces would count it.
+    return lines
 
 
 def last_line_end(data: bytes, stop: int) -> int:
@@ -98,7 +103,7 @@ class TextFile:
     def chunks(self, cut: Callable[[bytes], int], skip: int = 0, line: int = 1, columns: int = 1) -> Iterator[Chunk]:
         """`cut` gives the length of the whole rows that some bytes begin with. Only the last chunk has `done` at 1."""
         held: list[bytes] = []
-        wanted = limits.BATCH_BYTES * max(1, min(columns / limits.BATCH_COLUMNS, 4))
+        wanted = limits.BATCH_BYTES * max(1, min(columns / limits.BATCH_COLUMNS, 3))
         size, reserve = 0, limits.BATCH_BYTES // 128  # The last chunk is never shorter, so it holds all of a footer.
         for piece, done in self._decoded():
             for start in range(skip, len(piece), limits.BATCH_BYTES):
@@ -106,6 +111,7 @@ class TextFile:
                 size += len(held[-1])
                 if size >= wanted or 8 * count_lines(held[-1][-4096:]) > 4096:  # Short lines make many rows.
                     data = b"".join(held)
+                    held.clear()
                     end = cut(data[: len(data) - reserve])
                     data, held, size = data[:end], [data[end:]], 0
                     if data:
@@ -115,7 +121,9 @@ class TextFile:
                     if len(held[0]) > limits.MAX_ROW_BYTES + reserve:
                         raise too_long(Places.lines(self.name, range(line, line + 1)).of(0))
             skip = max(0, skip - len(piece))
-        if data := b"".join(held):
+        data = b"".join(held)
+        held.clear()
+        if data:
             yield Chunk(data, line, count_lines(data) + (data[-1] not in b"\r\n"), 1.0)
 
     def _decoded(self) -> Iterator[tuple[bytes, float]]:
