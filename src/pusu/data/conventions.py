@@ -19,7 +19,7 @@ from pusu.data.schema import PARSED_TYPES, ColumnFormat
 from pusu.data.table import TableReader, end_to_end
 
 _PROBE_ROWS = 500
-_PROBE_CELLS = 200_000
+_PROBE_CELLS = 100_000
 
 
 class Evidence(NamedTuple):
@@ -154,7 +154,7 @@ class _Stacked(NamedTuple):
     @classmethod
     def of(cls, columns: list[pl.Series], rows: int | None = None) -> "_Stacked":
         """With `rows`, only about that many, from all over the columns."""
-        step = 1 + len(columns[0]) // max(20, min(rows, _PROBE_CELLS // len(columns))) if rows and columns else 1
+        step = 1 + len(columns[0]) // max(10, min(rows, _PROBE_CELLS // len(columns))) if rows and columns else 1
         cells = end_to_end(each if each.dtype == pl.String else each.alias("").cast(pl.String) for each in columns)
         if step > 1:
             cells = cells.gather(np.arange(len(cells)).reshape(len(columns), -1)[:, ::step].ravel())
@@ -177,7 +177,7 @@ class _Stacked(NamedTuple):
 def _markers_among_numbers(columns: list[pl.Series]) -> frozenset[str]:
     columns = [each for each in columns if each.dtype == pl.String and len(each)]
     stacked, used = _Stacked.of(columns, limits.SAMPLE_ROWS), set[str]()
-    cells = stacked.cells.str.strip_chars()
+    cells = stacked.cells.str.head(numbers.LONGEST).str.strip_chars()  # A long text is neither a marker nor a number.
     for row in stacked.first_rows(cells.is_in(list(DEFAULT_NA_VALUES))).values() if columns else ():
         rows = len(cells) // len(columns)
         column = cells.slice(row - row % rows, rows)

@@ -29,7 +29,8 @@ def concatenated_ranges(starts: Ints, lengths: Ints) -> Ints:
 
 def run_starts(values: Ints) -> Bools:
     """Marks each value that differs from the one before it."""
-    starts = np.ones(len(values), bool)
+    starts = np.empty(len(values), bool)
+    starts[:1] = True
     np.not_equal(values[1:], values[:-1], out=starts[1:])
     return starts
 

@@ -1,6 +1,7 @@
 """Smoothing counts: with pseudocounts, and with a Gaussian kernel over ranks whose peak is 1."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
 from math import factorial
 
 import numpy as np
@@ -45,9 +46,7 @@ def smoothed(ranks: Floats, counts: Floats, spans: Sequence[slice], bandwidths: 
     for span, bandwidth, times in zip(spans, bandwidths, halvings, strict=True):
         own = basis[:, span]
         if times:
-            kernel = own.T @ own
-            for _ in range(times):
-                _halve_bandwidth(kernel)
+            kernel = next(islice(_kernels(own), times, None))
             result[:, span] = counts[:, span] @ kernel
         elif bandwidth:
             result[:, span] = counts[:, span] @ own.T @ own  # In this order, no matrix of bins × bins is made.
@@ -57,11 +56,9 @@ def smoothed(ranks: Floats, counts: Floats, spans: Sequence[slice], bandwidths: 
 def at_each_bandwidth(ranks: Floats, counts: Floats) -> Floats:
     """One histogram, which is classes × bins, smoothed with each of `BANDWIDTHS` in turn."""
     basis, result = _basis((ranks - 0.5) / BANDWIDTHS[0]), np.empty((len(BANDWIDTHS), *counts.shape))
-    kernel, result[-1] = basis.T @ basis, counts
-    for index in range(len(BANDWIDTHS) - 1):
-        if index:
-            _halve_bandwidth(kernel)
-        np.matmul(result[-1], kernel, out=result[index])
+    result[-1] = counts
+    for own, kernel in zip(result[:-1], _kernels(basis), strict=False):
+        np.matmul(result[-1], kernel, out=own)
     return result
 
 
@@ -86,9 +83,12 @@ def _basis(points: Floats) -> Floats:
     return basis
 
 
-def _halve_bandwidth(kernel: Floats) -> None:
-    """That raises the kernel to the fourth power."""
-    kernel += 1e-50  # Powers that underflow are slow.
-    kernel *= kernel
-    kernel *= kernel
-    kernel.flat[:: len(kernel) + 1] = 1  # A row that is left out takes exactly its weight from its own bin.
+def _kernels(basis: Floats) -> Iterator[Floats]:
+    """The kernel between each pair of points, and then in the same array at half the bandwidth, again and again."""
+    kernel = basis.T @ basis.copy()  # NumPy's special case for a matrix and its own transpose is slower.
+    for halvings in count():
+        kernel.flat[:: len(kernel) + 1] = 1  # A row that is left out takes exactly its weight from its own bin.
+        yield kernel
+        if halvings > 2:
+            kernel += 1e-50  # Powers that underflow are slow.
+        np.square(np.square(kernel, out=kernel), out=kernel)

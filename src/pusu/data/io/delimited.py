@@ -155,7 +155,7 @@ class Delimited(TextReader):
         return Block(named, Places.lines(self.name, lines), chunk.done), left_out
 
     def _unescaped(self, records: Records, data: bytes) -> Records:
-        if self.expected.literal or not ((b"=" in data or b"'" in data) and formulas.ESCAPED_BYTES.search(data)):
+        if self.expected.literal or not formulas.may_have_escapes(data):
             return records
         return records._replace(
             cells=pl.DataFrame([formulas.unescaped(each).alias(each.name) for each in records.cells])

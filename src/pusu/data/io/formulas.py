@@ -6,7 +6,13 @@ import polars as pl
 
 _FORMULA = r"(?:\s*[=+\-@＝＋－＠]|[\t\r])"
 _HARMLESS = r"^'? *[+-](?:(?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%?)? *$"  # A signed number, or a dash.
-ESCAPED_BYTES = re.compile(rb"""="|'[\s=+\-@\xef]""")  # Only a file with these may have an escaped cell.
+_QUOTE_BEFORE_FORMULA = re.compile(rb"'[\s=+\-@\xef]")
+
+
+def may_have_escapes(data: bytes) -> bool:
+    return (b'"' in data and b"=" in data and b'="' in data) or (
+        b"'" in data and _QUOTE_BEFORE_FORMULA.search(data) is not None
+    )
 
 
 def escaped(cells: pl.Series) -> pl.Series:

@@ -13,15 +13,9 @@ from typing import IO
 from pusu.base.errors import PusuError, did_you_mean, note, system_reason
 from pusu.base.files import PathLike, file_signature
 from pusu.base.translation import tr
-from pusu.data.io.arff import Arff
 from pusu.data.io.delimited import Delimited
 from pusu.data.io.derived import with_partitions
 from pusu.data.io.documents import Document, Documents
-from pusu.data.io.fasttext import FastText
-from pusu.data.io.json_array import JsonArray
-from pusu.data.io.json_lines import JsonLines
-from pusu.data.io.lakehouse import current_files
-from pusu.data.io.parquet import Parquet
 from pusu.data.io.stream import TextFile
 from pusu.data.io.suffixes import OTHER_TABLES, named_as_table, suffix_of
 from pusu.data.io.unsupported import refuse_known_binary
@@ -73,19 +67,20 @@ def includes(place: str, file: Path) -> bool:
 
 def _file(path: Path, name: str, options: ReadOptions) -> TableReader:
     path = path.absolute()  # A worker on a cluster has a working folder of its own.
-    stamps = {
-        each: file_signature(each) for each in (str(path), f"{path}-wal")
-    }  # SQLite keeps its latest changes in the second.
+    # SQLite keeps its latest changes in the second file.
+    stamps = {each: file_signature(each) for each in (str(path), f"{path}-wal")}
     table = _reader(path, name, options)
     table.stamps = stamps
     return table
 
 
 def _reader(path: Path, name: str, options: ReadOptions) -> TableReader:
-    """The first bytes identify a format more reliably than the suffix does."""
+    """The first bytes identify a format more reliably than the suffix does. A reader is imported only if needed."""
     with path.open("rb") as file:
         start, suffix = file.read(16), suffix_of(path)
     if start.startswith(b"PAR1") and (suffix not in (".csv", ".tsv", ".txt") or start[4:5] == b"\x15"):
+        from pusu.data.io.parquet import Parquet
+
         return Parquet(path, name, options)
     if start.startswith(b"\xd0\xcf\x11\xe0") or (start.startswith(b"PK\x03\x04") and path.suffix.lower() != ".zip"):
         from pusu.data.io.workbook.reader import Workbook
@@ -100,14 +95,22 @@ def _reader(path: Path, name: str, options: ReadOptions) -> TableReader:
     refuse_known_binary(name, start)
     start = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")  # ASCII, from any Unicode encoding.
     if suffix == ".arff" or re.match(rb"(?i)(?:%[^\r\n]*+\s*+)*+@relation\s", start):
+        from pusu.data.io.arff import Arff
+
         return Arff(text, options)
     if re.match(rb"\[\s*\{|\{\s*[\r\n]\s*\"", start) or (
         suffix == ".json" and not re.search(rb"\}\s*[\r\n]\s*\{", start)
     ):
+        from pusu.data.io.json_array import JsonArray
+
         return JsonArray(text, options)
     if suffix in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"'):
+        from pusu.data.io.json_lines import JsonLines
+
         return JsonLines(text, options)
     if re.match(rb"(?i)(?:[^\r\n]*[ \t])?__label__\S", start):
+        from pusu.data.io.fasttext import FastText
+
         return FastText(text, options)
     return Delimited(text, options)
 
@@ -123,6 +126,8 @@ def _matched(matches: list[Path], root: Path, options: ReadOptions) -> list[Tabl
 
 def _files(paths: list[Path], root: Path, options: ReadOptions) -> list[TableReader]:
     """Spark writes an empty file for an empty partition."""
+    from pusu.data.io.lakehouse import current_files
+
     paths = current_files(root, paths)
     paths = [path for path in paths if path.stat().st_size or not path.name.startswith("part-")] or paths
     tables = [_file(path, str(path), options) for path in paths]
