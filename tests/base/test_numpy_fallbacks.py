@@ -15,6 +15,7 @@ from pusu.classifier.reasons import _keep_strongest
 from pusu.data.column import read_only
 from pusu.data.distinct import distinct
 from pusu.data.source import open_source
+from pusu.kinds.forest import BLANK, UNKNOWN
 from pusu.kinds.text.common_words import CommonValues
 from pusu.kinds.text.postings import ALL_ONES, Occurrences, owners_of, postings_of, sum_by_text
 from pusu.kinds.text.tokens import Tokens
@@ -25,8 +26,7 @@ from pusu.stats.moments import count_moments
 from pusu.stats.targets import Targets
 from pusu.stats.vocabulary import first_occurrences, representatives
 from pusu.training.interactions.combinations import _sum_by_bin
-from pusu.training.interactions.trees import BLANK, UNKNOWN, _best_split
-from pusu.training.interactions.triples import _chi_square_scores
+from pusu.training.interactions.trees import ONE_VALUE, SUBSET, THRESHOLD, TrainingRows, grow
 
 quick = settings(max_examples=30, deadline=None, derandomize=True)
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -102,27 +102,27 @@ def test_deciding_and_ranking_reasons(random, classes):
     assert_same_either_way(work)
 
 
-@settings(quick, max_examples=100)
-@given(generators, st.integers(30, 200), st.integers(2, 4))
-def test_searching_for_interactions(random, rows, classes):
-    used = [np.append(random.choice(BLANK, size), [BLANK, UNKNOWN][: random.integers(3)]) for size in (1, 3, 14, 50)]
-    bins, ordered = np.array([random.choice(own, rows) for own in used], np.uint8), random.random(4) < 0.5
-    derivatives = np.stack([random.normal(size=(rows, classes)), random.random((rows, classes))], 1).astype(np.float32)
-    triples, sizes = np.array([[0, 1, 2], [1, 2, 3]]), np.array([2, 3, 5, 4], np.int32)
+@quick
+@given(generators, st.integers(2, 600), st.integers(2, 4), st.booleans())
+def test_searching_for_interactions(random, rows, classes, ordered):
+    sizes, kinds = (1, 3, 14, BLANK), np.array([SUBSET, SUBSET, ONE_VALUE, THRESHOLD])
+    used = [np.append(np.arange(size), [BLANK, UNKNOWN][: random.integers(3)]) for size in sizes]
+    bins, labels = np.array([random.choice(own, rows) for own in used], np.uint8), random.integers(classes, size=rows)
+    targets = (labels * 0, labels - 0.7) if ordered else (labels, np.ones(rows))
+    data = TrainingRows(bins, kinds, labels, random.choice([1, 0.8, 7], rows), *targets)
+    in_bag, derivatives = random.random((3, rows)) < 0.7, random.normal(size=(rows, 2, classes)).astype(np.float32)
 
     def work():
-        sides, scores, sums = np.zeros((2, UNKNOWN + 1), bool), np.zeros(2), np.zeros((5, 2, classes))
-        split = _best_split(bins, ordered, np.arange(4), np.arange(rows), derivatives, sides)
-        _chi_square_scores(bins % sizes[:, None], sizes, triples, derivatives, scores)
+        sums = np.zeros((5, 2, classes))
         _sum_by_bin(bins[3].astype(np.int32) % 5 - 1, derivatives, sums)
-        return split, sides, scores, sums
+        return tuple(grow(data, in_bag, np.array([0.1, 0.2, 0.3, 0.4]), 200)), sums
 
     assert_same_either_way(work)
 
 
 @settings(quick, max_examples=2)
 @given(generators)
-def test_a_model_with_pairs_rules_and_combinations(tmp_path_factory, random):
+def test_a_model_with_pairs_a_forest_and_combinations(tmp_path_factory, random):
     path, numbers, flags = (
         tmp_path_factory.mktemp("fallbacks") / "m.pusu",
         random.normal(size=(2, 1500)),
@@ -136,7 +136,7 @@ def test_a_model_with_pairs_rules_and_combinations(tmp_path_factory, random):
         with warnings.catch_warnings(action="ignore"):
             model = pusu.train(table, label="label")
         model.save(path)
-        assert {"pair", "rules", "combination"} <= {feature.spec.kind for feature in model._classifier.features}
+        assert {"pair", "forest", "combination"} <= {feature.spec.kind for feature in model._classifier.features}
         return path.read_bytes(), model.predict_frame(table, reasons=2, leave_one_out=True).rows()
 
     assert_same_either_way(work)

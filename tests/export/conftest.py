@@ -9,6 +9,7 @@ import time
 import warnings
 from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 import numpy as np
@@ -18,6 +19,7 @@ import pymysql
 import pytest
 
 import pusu
+from pusu.training.interactions import forest
 
 TYPES = {
     pl.String: "TEXT",
@@ -176,5 +178,5 @@ def loans():
         gaps = {"age": 0.05, "job": np.where(bad, 0.25, 0.05), "value": np.where(bad, 0.03, 0.15), "asked": 0.02}
         return frame.with_columns(pl.when(pl.Series(random.random(n) >= p)).then(name) for name, p in gaps.items())
 
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), mock.patch.object(forest, "MAX_SPLITS", 600):  # For quick queries.
         return pusu.train(rows(6_000, 0), label="y"), rows(1_500, 1)

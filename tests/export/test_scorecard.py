@@ -1,6 +1,7 @@
 import io
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -71,8 +72,16 @@ def test_the_lines_add_up_to_the_score_and_the_stated_cost_is_true(table, train,
     assert estimate == pytest.approx(error, rel=0.4)
 
 
-def test_blanks_combinations_and_rules_have_lines(loans):
+def test_a_card_says_that_it_leaves_out_the_trees_and_what_that_costs(loans):
     model, frame = loans
+    card, said = card_of(model, frame, max_lines=500)
+    assert "the card is the model without them" in said and card["range or value"].str.ends_with(" days").any()
+    own, exact = map(float, re.search(r"AUC is ([\d.]+), and the model's (0\.\d+)", said).groups())
+    assert exact == pytest.approx(model.evaluate(frame).auc, abs=1e-4) and 0.6 < own < exact
+
+
+def test_blanks_combinations_and_the_rules_of_a_released_model_have_lines(loans):
+    model, frame = pusu.load(Path(__file__).parents[1] / "released/56973b5/rules.pusu"), loans[1]
     card, said = card_of(model, frame, max_lines=500)
     assert card.filter(pl.col("range or value") == "(blank)", pl.col("column") == "job")["points"].item() < -10
     assert card.filter(pl.col("column").str.starts_with("rule"), pl.col("range or value").str.contains(" and ")).height
@@ -124,15 +133,6 @@ def test_refusals(table, train):
     ]:
         with pytest.raises(pusu.PusuError, match=words):
             model.export(to="points", **options)
-
-
-def test_a_tree_that_is_too_long_leaves_room_for_the_other_terms():
-    random = np.random.default_rng(0)
-    a, b, c, d = random.integers(4, size=(4, 4_000))
-    y = np.where(random.random(4_000) < 0.03, d > 1, (a + b + c) % 2 == 0)
-    model = pusu.train(pl.DataFrame({"a": a, "b": b, "c": c, "d": d, "y": y}), label="y")
-    assert model.summary.rules
-    assert "d" in model.export(to="points", max_lines=20)["column"]
 
 
 def lines_of(card, column):

@@ -11,9 +11,10 @@ import pytest
 import sqlglot
 
 import pusu
-from pusu.export.sql import terms
+from pusu.export.sql import forest, terms
 from pusu.export.sql.dialects import DIALECTS
 from pusu.kinds.registry import KINDS
+from pusu.training.interactions.forest import MAX_SPLITS
 
 TEXTS = ["text", "multinomial", "bernoulli"]
 TESTS = Path(__file__).parent.parent
@@ -54,12 +55,50 @@ def test_every_kind_of_table_column(engine, every_kind, table):
     assert_agrees(engine, every_kind, frame)
 
 
-@pytest.mark.parametrize("depth", [2, terms.MAX_CASE_DEPTH])
-def test_blanks_combinations_and_rules(engine, loans, depth, monkeypatch):
-    monkeypatch.setattr(terms, "MAX_CASE_DEPTH", depth)
+@pytest.mark.parametrize("depth", [4, terms.MAX_CASE_DEPTH])
+def test_blanks_combinations_and_a_forest(engine, loans, depth, monkeypatch):
+    monkeypatch.setattr(forest, "MAX_CASE_DEPTH", depth)
     model, frame = loans
-    assert {"blank", "combination", "rules"} <= {spec.kind for spec in model._classifier.spec.features}
+    assert {"blank", "combination", "forest"} <= {spec.kind for spec in model._classifier.spec.features}
     assert_agrees(engine, model, frame.with_columns(pl.col("job").replace({"self": "unseen", "Office": "OFFICE"})))
+
+
+@pytest.mark.parametrize("depth", [2, terms.MAX_CASE_DEPTH])
+def test_the_rules_of_a_released_model(engine, loans, depth, monkeypatch):
+    monkeypatch.setattr(terms, "MAX_CASE_DEPTH", depth)
+    model = pusu.load(TESTS / "released/56973b5/rules.pusu")
+    assert_agrees(engine, model, loans[1].with_columns(pl.col("job").replace({"self": "unseen", "Office": "OFFICE"})))
+    assert_same_reasons(engine, model, loans[1][:200])
+
+
+def test_a_forest_of_several_classes_whose_leaves_were_emptied(engine):
+    random = np.random.default_rng(0)
+    a, b, c = random.integers(3, size=(3, 400))
+    frame = pl.DataFrame({"a": a, "b": np.array([*"xyz"])[b], "c": c, "y": np.array([*"pqr"])[(a * b + c) % 3]})
+    model = pusu.train(frame, label="y").forget(frame.filter(a=2, b="z"))
+    assert model.summary.rules
+    assert_agrees(engine, model, frame.with_columns(pl.when(pl.int_range(400) % 9 > 0).then("c")))
+    assert_same_reasons(engine, model, frame[:60])
+
+
+@pytest.fixture(scope="module")
+def chessboard():
+    """A model whose forest is as large as any, and some rows."""
+    u, v, w = np.random.default_rng(0).random((3, 4_000)).round(3)
+    frame = pl.DataFrame(
+        {"u": u, "v": v, "w": w, "y": np.array([*"abc"])[(np.sum([u, v, w] // np.array(0.34), 0) % 3).astype(int)]}
+    )
+    return pusu.train(frame, label="y"), frame[:100]
+
+
+def test_the_largest_forest(engine, chessboard):
+    assert len(chessboard[0]._classifier.forest.trees.parents) == MAX_SPLITS
+    assert_agrees(engine, *chessboard)
+
+
+def test_the_largest_forest_fits_in_the_smallest_limit_on_a_query(chessboard):
+    with pytest.warns(pusu.PusuWarning, match="not tested"):
+        assert len(chessboard[0].export(to="sql", dialect="bigquery", table="t")) < DIALECTS["bigquery"].max_bytes
 
 
 def test_a_ratio_that_overflows_is_no_evidence(duck, loans):

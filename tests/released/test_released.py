@@ -44,6 +44,18 @@ def test_a_model_still_forgets_the_rows_that_it_learned(name, rows):
     assert_answers(fewer.learn(ROWS), name)
 
 
+def test_a_model_with_rules_and_combinations(tmp_path):
+    folder = RELEASE.with_name("56973b5")
+    model, rows = pusu.load(folder / "rules.pusu"), folder / "loans.csv"
+    model.forget(rows).learn(rows).save(tmp_path / "again.pusu")
+    for each in model, pusu.load(tmp_path / "again.pusu"):
+        assert_frame_equal(each.predict_frame(rows), pl.read_csv(folder / "rules.csv"))
+    row = pl.read_csv(rows)[7]
+    np.testing.assert_allclose(model.predict_proba(row, leave_one_out=True), model.forget(row).predict_proba(row), 0.05)
+    assert all(rule.rule in str(model.inspect()) for rule in model.inspect().rules) and model.inspect().rules
+    assert any(term.kind == "rule" and " and " in term.value for term in model.explain(row).terms)
+
+
 def test_a_pickled_model():
     assert_answers(pickle.loads((RELEASE / "model.pickle").read_bytes()), "model")
 

@@ -1,5 +1,6 @@
-"""Columns that act together: sums, differences and ratios, and rules over three or more."""
+"""Columns that act together: sums, differences and ratios, pairs, and a forest."""
 
+import json
 import re
 import zipfile
 from datetime import datetime, timedelta
@@ -10,6 +11,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pusu
+from pusu.data.source import open_source
+from pusu.kinds.forest import binned, hashes_of_bins, out_of_bag
+from pusu.stats.targets import Targets
+
+NOISE = {f"noise{j}": 0.1 for j in range(4)}
 
 
 def noisy(random, truth, flipped=0.05):
@@ -76,16 +82,96 @@ def test_forgetting_from_models_that_were_trained_apart_is_warned_of():
         merged.forget(loans(1_200, 1_200))
 
 
-def test_leaving_a_row_out_of_a_rule_is_forgetting_it():
-    rows = parity(2_000, 0).select("a", "b", "c", "y").with_columns(z=pl.int_range(2_000).cast(pl.String) + "z")
-    rows = rows.with_columns(pl.col("z").str.tail(4))
-    model = pusu.train(rows, label="y", kinds={"z": "category"})
+def test_leave_one_out_is_not_flattered_by_the_trees_that_were_grown_on_the_row():
+    rows = corner(900, 0).with_columns(y=noisy(np.random.default_rng(0), corner(900, 0)["y"].to_numpy() == "yes", 0.1))
+    fresh = corner(5_000, 1)
+    fresh = fresh.with_columns(y=noisy(np.random.default_rng(1), fresh["y"].to_numpy() == "yes", 0.1))
+    model = pusu.train(rows, label="y")
     assert model.summary.rules
-    assert_allclose(model.predict_proba(rows[7], leave_one_out=True), model.forget(rows[7]).predict_proba(rows[7]))
+    accuracy = model.evaluate(fresh).accuracy
+    assert np.mean(model.predict(rows) == rows["y"].to_numpy()) > accuracy + 0.05
+    assert model.evaluate(rows, leave_one_out=True).accuracy == pytest.approx(accuracy, abs=0.04)
+
+
+def test_a_forest_scores_as_its_definition_says():
+    rows = corner(600, 0)
+    model = pusu.train(rows, label="y")._classifier
+    (batch,) = model.spec.batches(open_source(rows), "", labelled=True)
+    trees, truth = model.forest.trees, (rows["y"] == "yes").to_numpy().astype(int)
+    bins, prior = binned(trees.axes, batch), np.bincount(truth) / 600
+    splits = {parent: index for index, parent in enumerate(trees.parents.tolist())}
+
+    def leaf(node, row):
+        while (split := splits.get(node)) is not None:
+            goes_first = int(trees.masks[split]) >> int(bins[trees.split_axes[split], row]) & 1
+            node = trees.roots + 2 * split + (not goes_first)
+        return node
+
+    lifts, held_out, unused = np.zeros((600, 2)), np.zeros((600, 2)), out_of_bag(hashes_of_bins(bins), trees.roots)
+    for root in range(trees.roots):
+        leaves = np.array([leaf(root, row) for row in range(600)])
+        counts = (leaves[:, None] == leaves) @ np.eye(2)[truth]
+        for total, own, votes in (lifts, counts, 1), (held_out, counts - np.eye(2)[truth], 3 * unused[root, :, None]):
+            total += votes * np.log1p(own / prior / (0.33 + 0.1 * own.sum(axis=1, keepdims=True))) / trees.roots
+    assert_allclose(model.forest.votes(batch).lifts, lifts)
+    assert_allclose(model.forest.votes(batch, Targets(truth, np.ones(600))).lifts, held_out)
+
+
+def test_a_parity_is_found_among_many_columns_of_noise():
+    def rows(seed):
+        noise = np.random.default_rng(seed).normal(size=(20, 3_000)).round(2)
+        return parity(3_000, seed).with_columns(**{f"more{j}": own for j, own in enumerate(noise)})
+
+    assert pusu.train(rows(0), label="y").evaluate(rows(1)).accuracy > 0.92
+
+
+def test_a_parity_whose_few_rows_repeat():
+    rows = parity(400, 0).select("a", "b", "c", "y")
+    assert pusu.train(rows, label="y").evaluate(parity(2_000, 1)).accuracy > 0.92
+
+
+@pytest.mark.parametrize("rows", [200, 3_000])
+def test_columns_that_only_add_up_get_one_term_each(rows):
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=rows)
+    table = {f"x{j}": random.normal(y * 0.6).round(2) for j in range(6)} | {"y": y}
+    summary = pusu.train(pl.DataFrame(table), label="y").summary
+    assert not summary.rules and not summary.pairs
+
+
+def test_a_row_that_the_trees_cannot_place_keeps_the_evidence_of_its_columns():
+    random = np.random.default_rng(0)
+    rows = parity(3_000, 0)
+    rows = rows.with_columns(hint=noisy(random, rows["y"].to_numpy() == "yes", 0.3))
+    model = pusu.train(rows, label="y")
+    assert model.summary.rules
+    assert model.predict_proba({"hint": "yes"})[0, 1] == pytest.approx(0.7, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"trees": 0},
+        {"parents": [10**6]},
+        {"parents": [0, 0], "split_axes": [0, 0], "masks": [1, 1]},
+        {"parents": [48], "split_axes": [0], "masks": [1]},
+        {"parents": [0], "split_axes": [99], "masks": [1]},
+        {"masks": [2**70]},
+    ],
+)
+def test_a_damaged_forest_is_refused(damage, tmp_path):
+    pusu.train(parity(400, 0).select("a", "b", "c", "y"), label="y").save(tmp_path / "whole")
+    with zipfile.ZipFile(tmp_path / "whole") as whole, zipfile.ZipFile(tmp_path / "damaged", "w") as damaged:
+        stored = json.loads(whole.read("model.json"))
+        stored["recipe"]["specs"][-1]["settings"] |= damage
+        for name in whole.namelist():
+            damaged.writestr(name, json.dumps(stored) if name == "model.json" else whole.read(name))
+    with pytest.raises(pusu.PusuError, match="damaged"):
+        pusu.load(tmp_path / "damaged")
 
 
 def test_an_explanation_reads_as_a_rule_that_the_row_meets():
-    explanation = pusu.train(parity(2_000, 0), label="y").explain({"a": "on", "b": "off", "c": "off"})
+    explanation = pusu.train(parity(2_000, 0), label="y").explain({"a": "on", "b": "off", "c": "off"} | NOISE)
     rule = max((term for term in explanation.terms if term.kind == "rule"), key=lambda term: term.log_score["yes"])
     assert set(rule.value.split(" and ")) == {"a is on", "b is off", "c is off"}
     assert explanation.prediction == "yes"

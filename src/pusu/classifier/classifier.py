@@ -12,6 +12,8 @@ from pusu.classifier.counts import Counts
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.kinds.features import FEATURES
+from pusu.kinds.forest import Forest
+from pusu.kinds.forest_rules import ForestRules
 from pusu.kinds.groups import FeatureGroup, group_indices
 from pusu.kinds.kind import Context, Feature, Kind
 from pusu.stats.arrays import Floats, Ints, log, ratio
@@ -111,6 +113,19 @@ class Classifier:
         return [cast(Kind, each) for each in self.features if self.spec.in_joint(each.spec)]
 
     @cached
+    def forest(self) -> Forest | None:
+        return last if self.features and isinstance(last := self.features[-1], Forest) else None
+
+    @cached
+    def forest_rules(self) -> ForestRules:
+        return ForestRules(cast(Forest, self.forest))
+
+    @cached
+    def features_without_forest(self) -> list[Feature]:
+        """Those whose terms are added up. The forest then corrects their sum."""
+        return self.features[:-1] if self.forest else self.features
+
+    @cached
     def term_weights(self) -> list[Floats]:
         """For each feature of a default model, its terms × classes."""
         return self.by_feature(self.weights.within(self.classes)[0]) if self.weights else []
@@ -155,10 +170,10 @@ class Classifier:
 
     @cached
     def weights_of(self) -> dict[Feature, Floats]:
-        """Each feature that is scored, and its weights as terms × classes. In textbook mode they are all 1."""
+        """Each feature but the forest, and its weights as terms × classes. In textbook mode they are all 1."""
         if self.weights is None:
             return dict.fromkeys(self.columns, np.ones((1, len(self.classes))))
-        return dict(zip(self.features, self.term_weights, strict=True))
+        return dict(zip(self.features_without_forest, self.term_weights, strict=False))
 
     def cell_scores(self, feature: Feature, cells: Ints | None = None) -> Floats:
         """What some cells of a feature's table, or all of them, add to the scores, as cells × classes."""
@@ -171,7 +186,8 @@ class Classifier:
 
     @cached
     def _groups(self) -> list[FeatureGroup]:
-        return [group([self.features[index] for index in indices]) for group, indices in group_indices(self.features)]
+        features = self.features_without_forest
+        return [group([features[index] for index in indices]) for group, indices in group_indices(features)]
 
     @cached
     def _score_tables(self) -> list[list[Floats] | None]:
@@ -180,6 +196,16 @@ class Classifier:
 
     def evidence(self, batch: Batch, loo: Targets | None = None) -> Iterator[tuple[Feature, ScoreTable]]:
         """What each feature adds to the scores. In the default mode, features of one kind come together."""
+        yield from self._evidence_without_forest(batch, loo)
+        if self.forest:
+            correction = self._forest_correction(self._sum_without_forest(batch, loo), batch, loo)
+            yield self.forest, ScoreTable.by_row(correction, np.count_nonzero(correction, axis=1) > 0)
+
+    def _forest_correction(self, evidence: Floats, batch: Batch, loo: Targets | None) -> Floats:
+        assert self.forest
+        return self.forest.correction(self.forest.votes(batch, loo), evidence, self.term_weights[-1])
+
+    def _evidence_without_forest(self, batch: Batch, loo: Targets | None) -> Iterator[tuple[Feature, ScoreTable]]:
         if self.weights is None:
             yield from ((column, column.log_likelihood(batch, loo)) for column in self.columns)
             return
@@ -191,18 +217,22 @@ class Classifier:
                 yield feature, ScoreTable(cells, np.einsum("tmk,tk->mk", terms, self.weights_of[feature]))
 
     def scores(self, batch: Batch, loo: Targets | None = None, prior: Floats | None = None) -> Floats:
-        """Rows × classes: the log posterior, up to a constant in each row.
+        """Rows × classes: the log posterior, up to a constant in each row."""
+        evidence = self._sum_without_forest(batch, loo)
+        if self.forest:
+            evidence += self._forest_correction(evidence, batch, loo)
+        return evidence + self.log_prior(loo, prior)
 
-        The intercept is scaled by the fraction of columns with a known value, so a row with none gets the prior.
-        """
+    def _sum_without_forest(self, batch: Batch, loo: Targets | None) -> Floats:
+        """The intercept is scaled by the fraction of columns with a known value, so a row with none gets the prior."""
         scores, n_observed = np.zeros((batch.rows, len(self.classes))), np.zeros(batch.rows, np.int32)
-        for feature, evidence in self.evidence(batch, loo):
+        for feature, evidence in self._evidence_without_forest(batch, loo):
             evidence.add_to(scores)
             if self.weights and self.spec.in_joint(feature.spec):
                 n_observed += evidence.cells >= 0
         if self.weights:
             ScoreTable(n_observed, np.outer(np.linspace(0, 1, len(self.columns) + 1), self.intercept)).add_to(scores)
-        return scores + self.log_prior(loo, prior)
+        return scores
 
     def log_joint(self, batch: Batch, loo: Targets | None = None, prior: Floats | None = None) -> Floats:
         """ln P(row, class) in the plain generative model: each column once, and no weights."""

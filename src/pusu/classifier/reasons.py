@@ -111,7 +111,7 @@ def strongest_reasons(
         spellings.append(names if len(classifier.columns) == 1 else f"{words.name}: " + names)
         first += len(names)
 
-    written = _written(numbers.T.ravel(), features, pl.concat(spellings), batch)
+    written = _written(numbers.T.ravel(), features, pl.concat(spellings), scored, sides[:, 0])
     return [written.slice(place * batch.rows, batch.rows) for place in range(count)]
 
 
@@ -136,15 +136,20 @@ def _differences(table: Floats, lines: Ints, sides: Ints) -> Floats:
         return np.where(lines >= 0, table.take(starts + sides[:, 0]) - table.take(starts + sides[:, 1]), 0.0)
 
 
-def _written(numbers: Ints, features: list[Feature], phrases: pl.Series, batch: Batch) -> pl.Series:
+def _written(
+    numbers: Ints, features: list[Feature], phrases: pl.Series, scored: ScoredBatch, chosen: Ints
+) -> pl.Series:
     """The text of the reasons with these numbers, which are every row's first, then every row's second, and so on."""
     groups = (numbers + 1).clip(max=len(features) + 1).astype(np.min_scalar_type(len(features) + 1))
     order = np.argsort(groups, kind="stable")
     none, *cells, words = np.split(order, np.cumsum(np.bincount(groups, minlength=len(features) + 2))[:-1])
     parts = [pl.Series(dtype=pl.String).extend_constant(None, len(none))]
     for feature, places in zip(features, cells, strict=True):
-        if len(places):
-            values, prefix = feature.cells.written(batch, places % batch.rows), f"{feature.name}="
+        rows = places % scored.batch.rows
+        if len(rows) and feature is scored.classifier.forest:
+            parts.append(scored.classifier.forest_rules.written(scored.batch.take(rows), chosen[rows]))
+        elif len(rows):
+            values, prefix = feature.cells.written(scored.batch, rows), f"{feature.name}="
             parts.append(values if feature.term_kind == "rule" else (prefix + values).fill_null(feature.name))
     parts.append(phrases.gather(numbers[words] - len(features)))
     back = np.empty_like(order)

@@ -57,11 +57,12 @@ class Summary(Result):
     estimated_by: str | None
     accuracy_interval: tuple[float, float] | None = None  # 95%.
     blanks: Mapping[str, float] = field(default_factory=dict)  # The weight of being blank, where that is evidence.
-    rules: Mapping[str, float] = field(default_factory=dict)  # Each tree's weight, by its name and columns.
+    rules: Mapping[str, float] = field(default_factory=dict)  # The weight of the trees, by their name and columns.
     meaning: Mapping[str, float] = field(default_factory=dict)  # For each column that an encoder reads, its weight.
     rare_class: RareClass | None = None  # If one class has nine rows in ten: how well the next largest is found.
     stale_weights: str | None = None  # Why the model should be trained again, after much learning or forgetting.
     _largest_share: float | None = field(default=None, repr=False)  # Without copies, if many rows have them.
+    _forest_size: int = field(default=0, repr=False)
 
     @classmethod
     def of(cls, classifier: Classifier) -> "Summary":
@@ -106,6 +107,7 @@ class Summary(Result):
             calibration.rare_class if calibration and classifier.estimate else None,
             stale_weights_warning(classifier),
             calibration.largest_share if calibration and classifier.estimate else None,
+            classifier.forest.trees.roots if classifier.forest else 0,
         )
 
     def heading(self) -> str:
@@ -128,6 +130,11 @@ class Summary(Result):
         yield self._weights()
         yield Paragraph(self._expectation())
 
+    def trees_line(self) -> tuple[str, str, str] | None:
+        """How many trees there are, their kind and their weight, for a table of columns."""
+        trees = trn("{count:,} tree", "{count:,} trees", self._forest_size or len(self.rules))
+        return (trees, tr("rules"), f"{sum(self.rules.values()):.2f}") if self.rules else None
+
     def _weights(self) -> Table:
         names = list(self.columns)
         if len(names) > MAX_LINES:
@@ -136,9 +143,8 @@ class Summary(Result):
         lines += [(name, tr("meaning"), f"{weight:.2f}", "") for name, weight in self.meaning.items()]
         pairs = sorted(self.pairs.items(), key=lambda pair: -pair[1])
         lines += [(name, tr("pair"), f"{weight:.2f}", "") for name, weight in pairs[:MAX_PAIRS]]
-        if self.rules:
-            trees = trn("{count:,} small tree", "{count:,} small trees", len(self.rules))
-            lines.append((trees, tr("rules"), f"{sum(self.rules.values()):.2f}", ""))
+        if trees := self.trees_line():
+            lines.append((*trees, ""))
         hidden = [
             more(len(names) - MAX_LINES, translatable("and {count:,} columns with lower weights")),
             more(len(pairs) - MAX_PAIRS, translatable("and {count:,} more pairs")),

@@ -24,6 +24,7 @@ class Part(NamedTuple):
     value: str | None
     scores: Floats
     feature: Feature | None = None  # None for the prior and the intercept.
+    counts: Floats | None = None  # For a forest, the learned rows of each class that meet the rule in `value`.
 
 
 def log_odds_between(table: Floats, sides: tuple[int, int]) -> Floats:
@@ -57,6 +58,8 @@ def parts_of(scored: ScoredBatch, texts: dict[Kind, Phrases], sides: tuple[int, 
         evidence += scores
         if feature.is_text:
             parts += _text_parts(feature, texts[cast(Kind, feature)], scores, sides)
+        elif feature is classifier.forest:
+            parts.append(_forest_part(scored, scores, max(sides, key=scores.__getitem__)))
         elif feature in texts:
             parts.append(
                 Part(feature.name, feature.term_kind, _top_words(texts[feature], scores, sides), scores, feature)
@@ -70,6 +73,14 @@ def parts_of(scored: ScoredBatch, texts: dict[Kind, Phrases], sides: tuple[int, 
             Part(tr("bias"), "bias", None, classifier.scores(batch, loo, np.ones(len(evidence)))[0] - evidence)
         )
     return start + parts
+
+
+def _forest_part(scored: ScoredBatch, scores: Floats, favoured: int) -> Part:
+    """Its value is the strongest of the rules that the row meets for the favoured class, if there is one."""
+    rules = scored.classifier.forest_rules
+    node = int(rules.strongest(scored.batch, np.array([favoured]))[0])
+    rule, counts = (rules.rule(node), rules.counts[node]) if node >= 0 else (None, None)
+    return Part(rules.forest.name, rules.forest.term_kind, rule, scores, rules.forest, counts)
 
 
 def merged(parts: list[Part]) -> list[Part]:

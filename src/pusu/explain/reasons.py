@@ -15,7 +15,7 @@ from pusu.classifier.reasons import SimilarRows, similar_rows
 from pusu.classifier.scoring import ScoredBatch
 from pusu.display.blocks import BLUE, ORANGE, Bar, Block, Keyed, Table, remark
 from pusu.explain.parts import Part, log_odds_between
-from pusu.kinds.descriptions import Phrases
+from pusu.kinds.descriptions import Phrases, without_row
 from pusu.kinds.kind import Feature
 from pusu.stats.arrays import ratio
 
@@ -101,6 +101,8 @@ class Reasons:
         if part.kind == "meaning":
             message = tr("The meaning of {column}, in {words}.") if part.value else tr("The meaning of {column}.")
             return message.format(column=column, words=value)
+        if part.feature is self.scored.classifier.forest:
+            return self._about_forest(part, log_odds)
         group = similar_rows(part.feature, self.scored.batch, self.scored.loo)
         if part.kind == "blank":
             is_blank = part.value == tr("yes")
@@ -116,6 +118,15 @@ class Reasons:
             if group and group.name.casefold() != part.value.strip().casefold():
                 return self._with_counts(fact, group, log_odds, cell=shortened(group.name, 60))
         return self._with_counts(fact, group, log_odds, together=part.kind in ("rule", "pair"))
+
+    def _about_forest(self, part: Part, log_odds: float) -> str:
+        if part.value is None or part.counts is None:
+            return tr("The columns taken together, beyond what each says alone.")
+        fact = tr("The columns taken together, as in {rule}", rule=shortened(part.value, LONGEST_RULE))
+        counts, totals = (
+            without_row(each, self.scored.loo) for each in (part.counts, self.scored.classifier.counts.sizes)
+        )
+        return self._with_counts(fact, SimilarRows(part.value, counts, totals), log_odds, together=True)
 
     def _with_counts(
         self, fact: str, group: SimilarRows | None, log_odds: float, cell: str = "", together: bool = False

@@ -123,6 +123,7 @@ class Scorecard:
         return sentences(
             tr("Columns with no line: {columns}.", columns=listed(map(printable, columns), 5)) * bool(columns),
             trn("{count:,} pair or rule has no line.", "{count:,} pairs and rules have no line.", joint) * bool(joint),
+            tr("The model's trees have no lines: the card is the model without them.") * bool(self.classifier.forest),
         )
 
     def _log_odds(self, scores: Floats) -> Floats:

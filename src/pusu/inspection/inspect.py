@@ -21,7 +21,7 @@ from pusu.inspection.inspection import (
     OverestimatedCell,
 )
 from pusu.inspection.likelihoods import likelihood_tables
-from pusu.inspection.profiles import Profile, condition_profiles, profiles
+from pusu.inspection.profiles import Profile, blank_profiles, profiles
 from pusu.inspection.top_evidence import top_rules, top_values, top_words
 
 TOP = 8
@@ -47,8 +47,7 @@ def inspect(
         check_whole_number("top", top, 1)
     summary, labels = Summary.of(classifier), classifier.classes.labels
     wanted = _selected_columns(summary, [columns] if isinstance(columns, str) else columns)
-    blanks = [each for each in condition_profiles(classifier, "blank") if each.name in wanted]
-    rules = [each for each in condition_profiles(classifier, "rule") if wanted & {*each.feature.spec.columns}]
+    blanks = [each for each in blank_profiles(classifier) if each.name in wanted]
     influence, best = _influential(classifier, wanted, blanks, max(MAX_PROFILES, top or 0))
     texts = [
         each
@@ -90,13 +89,13 @@ def inspect(
         words=dict(zip(labels, top_words(classifier, texts, top or TOP), strict=True)),
         thresholds={profile.feature.name: own for profile, own in flips},
         dependence=pairs if measured else None,
-        rules=top_rules(classifier, rules, top or TOP),
+        rules=top_rules(classifier, wanted, top or TOP),
         likelihoods=likelihood_tables(classifier, wanted, top) if likelihoods else None,
         _top=top or TOP,
         _ranges={profile.feature.name: [_written(profile, each) for each in own] for profile, own in flips},
         _weaker=measured["found"] - len(pairs) if measured and len(wanted) == len(summary.columns) else 0,
         _measured=_measured(classifier, measured) if measured else "",
-        _rule_weights=tuple(summary.rules.values()) if len(wanted) == len(summary.columns) else (),
+        _trees=summary.trees_line() if len(wanted) == len(summary.columns) else None,
     )
     return InspectionWithProfiles(inspection, best)
 

@@ -53,7 +53,7 @@ class TopRule:
     label: Label  # The class that it favours.
     rows: float  # The learned rows that meet it.
     rate: float  # The share of them in that class.
-    odds: float  # What the model multiplies the class's odds by, beyond the evidence of the rule's columns one by one.
+    odds: float  # The class's odds among them, over its odds among all rows. Few rows are shrunk toward 1.
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class Inspection(Result):
     _ranges: Mapping[str, list[Ends]] = field(default_factory=dict, repr=False)  # The thresholds, as text.
     _weaker: int = field(default=0, repr=False)  # Dependent pairs that the model didn't keep.
     _measured: str = field(default="", repr=False)  # The rows and columns on which dependence was measured.
-    _rule_weights: tuple[float, ...] = field(default=(), repr=False)  # One for each tree.
+    _trees: tuple[str, str, str] | None = field(default=None, repr=False)  # Their line in the table of columns.
 
     def _blocks(self) -> list[Block]:
         if self.likelihoods:
@@ -187,9 +187,8 @@ class Inspection(Result):
         hidden = more(len(self.columns) - len(lines), translatable("and {count:,} more columns"))
         heaviest = sorted(self.pairs.items(), key=lambda pair: -pair[1])[: self._top]
         lines += [(shortened(name), tr("pair"), f"{weight:.2f}", "", "") for name, weight in heaviest]
-        if weights := self._rule_weights:
-            trees = trn("{count:,} small tree", "{count:,} small trees", len(weights))
-            lines.append((trees, tr("rules"), f"{sum(weights):.2f}", "", ""))
+        if self._trees:
+            lines.append((*self._trees, "", ""))
         how_to_read = tr(
             "A weight multiplies a column's evidence: it is 1 in plain naive Bayes. Influence is how far the column "
             "moves the probabilities by itself, from 0 (not at all) to 1 (it settles the class)."
@@ -254,9 +253,8 @@ class Inspection(Result):
         ]
         table = Table((tr("for"), tr("rows"), tr("rate"), tr("odds"), tr("rule")), lines, "<>>><", grouped=True)
         how_to_read = tr(
-            "A rule is a combination of conditions that says more than its columns do one by one. Each rule is shown "
-            "with the number of training rows that meet it, the share of those that are in the class, and the factor "
-            "by which it multiplies the odds of the class."
+            "The rules come from the model's trees. Beside each are the learned rows that meet it, the share of those "
+            "in the class, and how much higher the odds of the class are among them than among all rows."
         )
         return Section(tr("Strongest rules"), [table, remark(how_to_read)], "rules")
 

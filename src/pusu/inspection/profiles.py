@@ -86,10 +86,10 @@ def profiles(classifier: Classifier) -> Iterator[Profile]:
             yield Profile.of(classifier, feature, points)
 
 
-def condition_profiles(classifier: Classifier, term_kind: str) -> Iterator[Profile]:
-    """A profile for each feature whose cells are conditions on a row. `term_kind` is "blank" or "rule"."""
+def blank_profiles(classifier: Classifier) -> Iterator[Profile]:
+    """For each column in which being blank is evidence."""
     for feature in classifier.weights_of:
-        if feature.term_kind == term_kind and feature.has_evidence:
+        if feature.term_kind == "blank" and feature.has_evidence:
             cells, names = feature.cells.order, feature.cells.names
             if len(cells := cells[feature.cell_rows[cells] > 0]):
                 named = [names[cell] for cell in cells]

@@ -4,9 +4,7 @@ All are ranked by merit = log odds × √(frequency in the class). Log odds alon
 frequency alone "the".
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +13,7 @@ from pusu.classifier.classifier import Classifier
 from pusu.inspection.inspection import TopRule, TopValue, TopWord
 from pusu.inspection.profiles import MAX_LOG_ODDS, Profile
 from pusu.kinds.descriptions import interval_name
+from pusu.kinds.forest_rules import ForestRules, rule_log_odds
 from pusu.kinds.kind import Kind
 from pusu.stats.arrays import Floats, Ints, as_count, ratio
 
@@ -81,20 +80,40 @@ def _range_name(profile: Profile, low: int, high: int) -> str:
     return interval_name(*ends)
 
 
-def top_rules(classifier: Classifier, profiles: Iterable[Profile], top: int) -> list[TopRule]:
-    """The `top` strongest rules, each with the class that it favours most. Equal rules of several trees are summed."""
-    rows, log_odds, labels = dict[str, Floats](), defaultdict[str, Any](float), classifier.classes.labels
-    for profile in profiles:
-        for rule, own, evidence in zip(profile.points.names or [], profile.points.rows, profile.log_odds, strict=True):
-            rows[rule] = own
-            log_odds[rule] += evidence
-    found = []
-    for rule, own in rows.items():
-        merit = log_odds[rule] * np.sqrt(own / classifier.counts.sizes) * (log_odds[rule] >= np.log(MIN_ODDS))
-        if merit[k := int(merit.argmax())] > 0:
-            figures = as_count(own.sum()), float(own[k] / own.sum()), float(np.exp(log_odds[rule][k]))
-            found.append((-merit[k], TopRule(rule, labels[k], *figures)))
-    return [rule for _, rule in sorted(found, key=lambda entry: entry[0])[:top]]
+def top_rules(classifier: Classifier, columns: set[str], top: int) -> list[TopRule]:
+    """The strongest rules that ask about any of these columns, each for the class that it favours most."""
+    found, sizes = [], classifier.counts.sizes
+    for feature in classifier.features:
+        if feature is classifier.forest:
+            found += _forest_rules(classifier.forest_rules, columns, top)
+        elif feature.term_kind == "rule" and columns & {*feature.spec.columns}:
+            found += [(feature.cells.names[cell], feature.counts[cell]) for cell in feature.cells.order]
+    rules, counts = list(dict(found)), np.array(list(dict(found).values())).reshape(-1, len(sizes))
+    log_odds, top_rules = rule_log_odds(counts, sizes / sizes.sum()), []
+    merit = log_odds * np.sqrt(counts / sizes) * (log_odds >= np.log(MIN_ODDS))
+    for index in np.argsort(-merit.max(axis=1), kind="stable")[:top]:
+        if merit[index, k := int(merit[index].argmax())] > 0:
+            rows, odds = counts[index].sum(), float(np.exp(log_odds[index, k]))
+            top_rules.append(
+                TopRule(
+                    rules[index], classifier.classes.labels[k], as_count(rows), float(counts[index, k] / rows), odds
+                )
+            )
+    return top_rules
+
+
+def _forest_rules(rules: ForestRules, columns: set[str], top: int) -> list[tuple[str, Floats]]:
+    """Trees repeat each other with small changes. So no rule here has all the columns of another for its class."""
+    merit = rules.strengths * np.sqrt(rules.counts / rules.forest.sizes)
+    found: dict[tuple[int, frozenset[int]], int] = {}
+    for node in np.argsort(-merit.max(axis=1).round(9), kind="stable")[: min(merit.any(axis=1).sum(), 2_000)].tolist():
+        k, axes = int(merit[node].argmax()), frozenset(rules.conditions(node))
+        is_new = not any(k == other_k and (axes <= other or other <= axes) for other_k, other in found)
+        if is_new and any(rules.trees.axes[axis].column in columns for axis in axes):
+            found[k, axes] = node
+        if len(found) == top:
+            break
+    return [(rules.rule(node), rules.counts[node]) for node in found.values()]
 
 
 def top_words(classifier: Classifier, features: Iterable[Kind], top: int) -> list[list[TopWord]]:

@@ -1,16 +1,18 @@
-"""Rules over several columns: the nodes of a small decision tree, whose splits are fixed and whose rows are counted."""
+"""Rules over several columns: the nodes of a small decision tree, whose splits are fixed and whose rows are counted.
+
+Models of format 2 have these. Training adds a forest instead.
+"""
 
 import numpy as np
 import polars as pl
 
 from pusu.base.cached import cached
-from pusu.base.errors import listed
 from pusu.base.jit import kernel, numpy_fallback_for
 from pusu.base.translation import cached_per_language, tr
 from pusu.data.batch import Batch
 from pusu.kinds.axis import Axis
 from pusu.kinds.cells import ALL_ROWS, Cells
-from pusu.kinds.descriptions import all_of, as_written
+from pusu.kinds.descriptions import all_of
 from pusu.kinds.kind import Feature, FeatureSpec, WeightPrior
 from pusu.stats.arrays import Bools, Floats, Ints, ratio
 from pusu.stats.count_table import CLASS_BITS, Tables
@@ -46,7 +48,7 @@ class Tree(Cells):
     def rules(self, *, in_full: bool) -> list[str]:
         """`in_full` lists every value that meets a condition, however many there are."""
         return [
-            all_of([_described(self.axes[axis], bins, in_full) for axis, bins in each.items()])
+            all_of([self.axes[axis].condition(bins, in_full=in_full) for axis, bins in each.items()])
             for each in self.conditions
         ]
 
@@ -194,24 +196,3 @@ class Rules(Feature):
 def _log_ratio(observed: Floats, marginals: Floats, totals: Floats) -> Floats:
     expected = totals * ratio(marginals, totals).prod(axis=0)
     return np.log((observed + 1) / (expected + 1))
-
-
-def _described(axis: Axis, allowed: Bools, in_full: bool) -> str:
-    name, bins, blank = axis.cells.variable.name, np.flatnonzero(allowed[:-1]).tolist(), bool(allowed[-1])
-    if len(bins) in (0, axis.size):
-        return (tr("{column} is not blank") if bins else tr("{column} is blank")).format(column=name)
-    if axis.ordered:
-        edges = [as_written(edge, axis.kind.input_type) for edge in axis.setting["edges"]]
-        low, high = edges[bins[0] - 1] if bins[0] else None, edges[bins[-1]] if bins[-1] < len(edges) else None
-        text = f"{low} ≤ {name} < {high}" if low and high else f"{name} {f'≥ {low}' if low else f'< {high}'}"
-        return tr("({condition} or blank)", condition=text) if blank else text
-    negated = 2 * len(bins) > axis.size and not in_full
-    names = [value for value, meets in zip(axis.cells.names, allowed, strict=False) if meets != negated]
-    names += [tr("blank")] * (blank and not negated)
-    if len(names) == 1:
-        message = tr("{column} is not {value}") if negated else tr("{column} is {value}")
-        text = message.format(column=name, value=names[0])
-    else:
-        message = tr("{column} is not one of {values}") if negated else tr("{column} is one of {values}")
-        text = message.format(column=name, values=f"{{{listed(names, len(names) if in_full else 6)}}}")
-    return tr("{condition} (or is blank)", condition=text) if blank and negated else text

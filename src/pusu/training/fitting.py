@@ -19,8 +19,8 @@ from pusu.stats.targets import Targets
 from pusu.training.estimate import estimate, like_new_rows, with_estimate_and_calibration
 from pusu.training.held_out import HeldOut
 from pusu.training.interactions.combinations import add_combinations
+from pusu.training.interactions.forest import add_forest, fit_forest, scored_by_every_tree
 from pusu.training.interactions.pairs import add_pairs
-from pusu.training.interactions.rules import add_rules, cross_fit
 from pusu.training.interactions.search import Search
 from pusu.training.sample import CountAll, TrainingSample
 from pusu.training.terms import Terms
@@ -101,14 +101,18 @@ def _weighted(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll
     validation = ValidationSet.of(sample, model_spec, counts)
     classifiers, loss = validation.classifiers(model_spec, counts), validation.loss
     terms, counts = Terms.of(classifiers, validation), replace(counts, folds=())
-    for spec, term in zip(terms.specs, classifiers[0].by_feature(terms.values), strict=True):
-        cross_fit(spec, term, sample, validation.rows)
     fitter = WeightFitter(terms, loss)
-    weights = Weights(counts.classes.names, *fitter.weights(), fitter.by_class.intercept, counts.sizes.sum())
-    classifier = Classifier(model_spec.with_features(terms.specs), counts, weights)
+    (shared, by_class), specs = fitter.weights(), terms.specs
+    scores = fitter.held_out_scores(sample.observations[validation.rows])
+    if classifiers[0].forest and (forest := fit_forest(classifiers, validation, sample, scores)).gain > 0:
+        specs, scores = [*specs, model_spec.features[-1]], forest.scores
+        shared, by_class = np.append(shared, forest.weights[:, 0] * [1, 0, 1]), np.vstack([by_class, forest.weights])
+    weights = Weights(counts.classes.names, shared, by_class, fitter.by_class.intercept, counts.sizes.sum())
+    counts = replace(counts, tables=counts.tables[: len(specs)])
+    classifier = Classifier(model_spec.with_features(specs), counts, weights)
     if not validation.can_estimate:
         return Trained(classifier)
-    held_out = _held_out(sample, validation, fitter.held_out_scores(sample.observations[validation.rows]))
+    held_out = _held_out(sample, validation, scores)
     return Trained(replace(classifier, estimate=estimate(classifier, held_out)), held_out, terms.accuracies)
 
 
@@ -140,7 +144,7 @@ def _interactions(model_spec: ModelSpec, sample: TrainingSample, blanks: bool) -
     if search.validation.is_held_out:
         add_combinations(search)
         add_pairs(search)
-        add_rules(search, blanks=blanks)
+        add_forest(search, blanks=blanks)
     return search.chosen
 
 
@@ -176,7 +180,8 @@ def _cross_validated(final: Classifier, model_spec: ModelSpec, sample: TrainingS
             counts = classifier.counts.within(final.classes)
         else:
             counts, loo = sample.count(classifier.spec), Targets(classes[rows], sample.left_out[rows])
-        classifier = replace(classifier, counts=counts)
+        every_tree = classifier.spec.with_features(map(scored_by_every_tree, classifier.spec.features))
+        classifier = replace(classifier, spec=every_tree, counts=counts)
         spans = chunks(tested, model_spec.texts)
         scores = np.vstack([classifier.scores(tested.slice(span), loo and loo[span], prior) for span in spans])
         method = sample.splitter.method if sample.splitter else "cross-validation"

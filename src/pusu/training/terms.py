@@ -23,13 +23,13 @@ class Terms:
 
     @classmethod
     def of(cls, classifiers: list[Classifier], validation: ValidationSet) -> "Terms":
-        """From the classifier of each fold."""
+        """From the classifier of each fold. A forest is left out, as it is weighted after the others."""
         model, loss, rows = classifiers[0], validation.loss, len(validation.rows)
-        priors = [prior for feature in model.features for prior in feature.weight_priors]
+        priors = [prior for feature in model.features_without_forest for prior in feature.weight_priors]
         values = np.empty((len(priors), len(model.classes), rows), np.float32)
         by_feature, features = model.by_feature(values), [each.features for each in classifiers]
 
-        specs, alone = list(model.spec.features), np.zeros(len(by_feature))
+        specs, alone = [each.spec for each in model.features_without_forest], np.zeros(len(by_feature))
 
         def fill(members: tuple[type[FeatureGroup], list[int]]) -> Ints:
             """Fills in the terms of one group, and gives how many of its columns have a known value in each row."""
@@ -50,9 +50,11 @@ class Terms:
                 alone[columns] = _accuracies([by_feature[index][0] for index in columns], loss)
             return observed
 
-        observed = sum((parallel_imap if values[0].size > 20_000 else map)(fill, group_indices(model.features)))
+        observed = sum(
+            (parallel_imap if values[0].size > 20_000 else map)(fill, group_indices(model.features_without_forest))
+        )
         accuracies = {
-            spec.column: each for spec, each in zip(specs, alone.tolist(), strict=True) if model.spec.in_joint(spec)
+            spec.column: each for spec, each in zip(specs, alone.tolist(), strict=False) if model.spec.in_joint(spec)
         }
         return cls(specs, priors, values, np.divide(observed, max(len(accuracies), 1)), accuracies)
 

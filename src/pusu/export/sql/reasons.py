@@ -6,6 +6,7 @@ from functools import partial, reduce
 from pusu.base.translation import tr
 from pusu.classifier.reasons import NEGLIGIBLE
 from pusu.export.sql.builder import SqlBuilder
+from pusu.export.sql.forest import SqlForest
 from pusu.export.sql.query import NULL, ZERO, Sql
 from pusu.export.sql.terms import look_up, read
 from pusu.kinds.cells import Blanks, Cells, Crossed
@@ -14,7 +15,12 @@ from pusu.kinds.rules import Tree
 
 
 def reason_columns(
-    sql: SqlBuilder, terms: Mapping[Feature, Sequence[Sql]], scores: Sequence[Sql], chosen: Sql, count: int
+    sql: SqlBuilder,
+    terms: Mapping[Feature, Sequence[Sql]],
+    forest: SqlForest | None,
+    scores: Sequence[Sql],
+    chosen: Sql,
+    count: int,
 ) -> Iterator[Sql]:
     """The SQL for each reason.
 
@@ -34,7 +40,7 @@ def reason_columns(
 
     features = [feature for feature, own in terms.items() if set(own) != {ZERO}]
     margins = [sql.define(f"{feature.name} margin", margin(terms[feature])) for feature in features]
-    texts = [_reason(sql, feature) for feature in features]
+    texts = [forest.reason(chosen) if forest and each is forest.forest else _reason(sql, each) for each in features]
     for number in range(1, count + 1):
         if number > len(features):
             yield NULL

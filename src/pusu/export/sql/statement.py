@@ -11,6 +11,7 @@ from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.predictions import labels_of
 from pusu.export.sql.builder import SqlBuilder
 from pusu.export.sql.dialects import ALIASES, DIALECTS, Dialect
+from pusu.export.sql.forest import SqlForest
 from pusu.export.sql.heading import heading
 from pusu.export.sql.query import MIN_EXPONENT, NULL, ZERO, Sql
 from pusu.export.sql.reasons import reason_columns
@@ -28,7 +29,8 @@ def to_sql(
         engine = replace(engine, upper_case_names=False)
     sql = SqlBuilder(engine, spec.schema.format_of)
     kept = [(name, sql.source(name)) for name in dict.fromkeys(keep)]
-    scores, terms = _scores(sql, classifier, decision, by_feature=reasons > 0)
+    forest = SqlForest(sql, classifier) if classifier.forest else None
+    scores, terms = _scores(sql, classifier, forest, decision, by_feature=reasons > 0)
     posterior = _posterior(sql, classifier, scores)
     labels = labels_of(classifier.classes, "prediction").to_list()[:-1]
     literals = [Sql(str(label).upper()) if isinstance(label, int) else sql.of("{}", str(label)) for label in labels]
@@ -37,7 +39,7 @@ def to_sql(
     if reasons:
         indices = [sql.of("{}", k) for k in range(len(labels))]
         chosen = sql.define("chosen class", _prediction(sql, indices, posterior, decision))
-        columns = reason_columns(sql, terms, scores, chosen, reasons)
+        columns = reason_columns(sql, terms, forest, scores, chosen, reasons)
         outputs += [(f"reason_{number}", column) for number, column in enumerate(columns, 1)]
     outputs = [*_renamed(kept, [name for name, _ in outputs]), *outputs]
     names = _legal_names([name for name, _ in outputs], engine)
@@ -69,7 +71,7 @@ def _table_name(table: str) -> list[str]:
 
 
 def _scores(
-    sql: SqlBuilder, classifier: Classifier, decision: DecisionRule, *, by_feature: bool
+    sql: SqlBuilder, classifier: Classifier, forest: SqlForest | None, decision: DecisionRule, *, by_feature: bool
 ) -> tuple[list[Sql], dict[Feature, list[Sql]]]:
     """Each class's score and, with `by_feature`, columns for what each feature adds to it apart from the intercept."""
     priors, labels = sql.scores(classifier.log_prior(prior=decision.prior)[None]), classifier.classes.labels
@@ -88,6 +90,13 @@ def _scores(
             ]
         for terms, term in zip(sums, own, strict=True):
             terms += [sql.titled(feature.name, term)] * (term != ZERO)
+    if forest:
+        evidence = [
+            sql.define(f"evidence for {k}", sql.call("double", sql.sum(terms[1:], lines=True)))
+            for k, terms in zip(labels, sums, strict=True)
+        ]
+        named[forest.forest] = forest.corrections(evidence)
+        sums = [[terms[0], *rest] for terms, *rest in zip(sums, evidence, named[forest.forest], strict=True)]
     scores = [sql.sum(terms, lines=True) for terms in sums]
     uses = sql.joined("", scores).uses  # So that all the scores stand in one step.
     return [sql.define(f"score {k}", Sql(score.text, uses)) for k, score in zip(labels, scores, strict=True)], named

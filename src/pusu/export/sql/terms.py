@@ -112,13 +112,17 @@ class Arithmetic:
         return self - self // other * other
 
 
-def _descend(sql: SqlBuilder, tree: Tree, results: Sequence[Sql]) -> Sql:
-    for axis in tree.axes:
+def warn_of_forgotten_values(axes: Sequence[Axis]) -> None:
+    for axis in axes:
         if isinstance(axis.cells, Values) and axis.cells.has_hashes:
             message = tr(
                 'a forgotten value of "{column}" is stored as a hash, so rules in the query take it as unseen.'
             )
             warn(message.format(column=axis.column))
+
+
+def _descend(sql: SqlBuilder, tree: Tree, results: Sequence[Sql]) -> Sql:
+    warn_of_forgotten_values(tree.axes)
     children: list[list[tuple[Sql, int]]] = [[] for _ in range(tree.size)]
     for node, (parent, index, bins) in enumerate(tree.nodes, 1):
         children[parent].append((_is_in(sql, tree.axes[index], bins), node))

@@ -1,1 +1,1 @@
-"""Chooses, on the sample, the features of several columns: combinations, then pairs, then rules."""
+"""Chooses, on the sample, the features of several columns: combinations, then pairs, then a forest."""

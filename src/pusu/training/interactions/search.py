@@ -25,15 +25,18 @@ class Search:
         classifiers = self.validation.classifiers(model_spec, counts) if sample.splitter else [self.model]
         self._fitter = WeightFitter(Terms.of(classifiers, self.validation), self.loss)
         gains = [own.max() for own in self.model.by_feature(self._fitter.gains)]
-        self._ranks = np.argsort(np.argsort(np.negative(gains), kind="stable"))
+        self._gains = dict(zip(self.model.features, gains, strict=True))
         self.chosen: list[FeatureSpec] = []
         self._update()
 
     def strongest(self, features: list[Feature], limit: int) -> list[Feature]:
         """Those of the model's features that say most by themselves, in their own order."""
-        ranks = dict(zip(self.model.features, self._ranks.tolist(), strict=True))
-        kept = set(sorted(features, key=ranks.__getitem__)[:limit])
+        kept = set(sorted(features, key=lambda feature: -self._gains[feature])[:limit])
         return [feature for feature in features if feature in kept]
+
+    def gains_alone(self, features: list[Feature]) -> Floats:
+        """About how many nats each would gain over the prior by itself."""
+        return np.array([self._gains[feature] for feature in features])
 
     def held_out_terms(self, specs: list[FeatureSpec]) -> Floats:
         """Features × classes × validation rows, for features that have one term each."""
@@ -50,7 +53,8 @@ class Search:
         self._update()
 
     def _update(self) -> None:
-        self.log_loss, self.posterior = self.loss.value_and_posterior(self._fitter.fit.scores)
+        self.scores = self._fitter.fit.scores
+        self.log_loss, self.posterior = self.loss.value_and_posterior(self.scores)
         self.gradient = self.loss.gradient(self.posterior)
 
     def derivatives(self) -> Floats:

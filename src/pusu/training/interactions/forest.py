@@ -1,0 +1,157 @@
+"""Grows a forest, and fits the weights with which it corrects the other terms.
+
+A tree fits the rows that it was grown on too well. So it is judged only on the others: out of bag.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from pusu.classifier.classifier import Classifier
+from pusu.kinds.axis import Axis
+from pusu.kinds.cells import Values
+from pusu.kinds.descriptions import DAY
+from pusu.kinds.forest import BLANK, MAX_BINS, Forest, Votes, binned, hashes_of_bins, out_of_bag
+from pusu.kinds.kind import Feature, FeatureSpec
+from pusu.kinds.row_hashes import combine_hashes
+from pusu.stats.arrays import Floats, Ints, ratio
+from pusu.stats.grid import quantile_edges
+from pusu.stats.softmax import Penalty, fit_shared
+from pusu.training.interactions.search import Search
+from pusu.training.interactions.trees import ONE_VALUE, SUBSET, THRESHOLD, Splits, TrainingRows, grow
+from pusu.training.sample import TrainingSample
+from pusu.training.validation import ValidationSet
+
+TREES, MAX_SPLITS = 48, 6_000  # The splits are for all trees together. With many more, a query would be too long.
+MIN_ROWS, MAX_CLASSES, MAX_COLUMNS = 60, 100, 128
+MIN_LISTED_SHARE = 0.8  # Of a category's cells, those that must hold one of its commonest values.
+MAX_VALUES_FOR_SUBSETS = 8  # A category with more is split one value at a time, so that a rule stays short.
+REPEATS_TO_KEEP_IN_BAG = 3  # A tree would be the same with one observation fewer of such a row.
+KEPT_SHARE, LIFT_WEIGHT, L2 = 0.7, 0.4, 4.0  # The centres of the L2 penalty on the two weights, and its strength.
+MIN_GAIN, MIN_RELATIVE_GAIN, MIN_GAIN_PER_ROW = 1.0, 0.005, 0.001  # In nats. A forest must gain their sum.
+MIN_ROWS_TO_REGROW, MIN_HIDDEN_IMPORTANCE, REGROWN_SHARE = 1_000, 0.2, 0.8
+
+
+class ForestFit(NamedTuple):
+    weights: Floats  # The forest's terms × classes.
+    scores: Floats  # Of the validation rows, as classes × rows.
+    gain: float  # The fall in log loss, beyond what it takes for a forest to be worth its complexity.
+
+
+def add_forest(search: Search, *, blanks: bool) -> None:
+    """With `blanks`, a split may ask whether a cell is blank."""
+    sample = search.sample
+    if search.loss.weights.sum() < MIN_ROWS or len(search.model.classes) > MAX_CLASSES:
+        return
+    features = search.strongest(search.model.features, MAX_COLUMNS)
+    axes = {feature: axis for feature in features if (axis := _axis(feature, sample, blanks))}
+    if len(axes) < 2:
+        return
+    bins, classes = binned(list(axes.values()), sample.batch), sample.classes(search.model.spec, search.model.counts)
+    data = TrainingRows(
+        bins, np.array(list(map(_split_kind, axes.values()))), classes, sample.observations, *_targets(search, classes)
+    )
+    hashes = _hashes_of_clusters(sample)
+    in_bag = ~out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, TREES)
+    in_bag |= (sample.observations >= REPEATS_TO_KEEP_IN_BAG) & (hashes is None)
+
+    def grown(column_shares: Floats) -> tuple[float, FeatureSpec | None, Floats]:
+        splits = grow(data, in_bag, column_shares, MAX_SPLITS)
+        if not len(splits.parents):
+            return 0.0, None, splits.importance
+        model_spec = search.model.spec.with_features([spec := _spec(splits, list(axes.values()))])
+        classifiers = search.validation.classifiers(model_spec, sample.count(model_spec))
+        return fit_forest(classifiers, search.validation, sample, search.scores).gain, spec, splits.importance
+
+    even = np.full(len(axes), 1 / len(axes))
+    gain, spec, importance = grown(even)
+    # If some columns say much in the trees and little alone, as in a parity, try a forest that draws them more often.
+    importance, alone = (ratio(each, each.sum()) for each in (importance, search.gains_alone(list(axes))))
+    if len(classes) >= MIN_ROWS_TO_REGROW and (importance - 2 * alone).clip(min=0).sum() > MIN_HIDDEN_IMPORTANCE:
+        second_gain, second, _ = grown(REGROWN_SHARE * importance + (1 - REGROWN_SHARE) * even)
+        if second_gain > 1.1 * max(gain, 0):
+            gain, spec = second_gain, second
+    if spec and gain > 0:
+        search.chosen.append(spec)
+
+
+def fit_forest(
+    classifiers: list[Classifier], validation: ValidationSet, sample: TrainingSample, scores: Floats
+) -> ForestFit:
+    """From the classifier of each fold, and the validation rows' scores without the forest."""
+    hashes, loss = _hashes_of_clusters(sample), validation.loss
+    parts = (
+        cast(Forest, each.features[-1]).votes(
+            fold.batch, fold.loo, None if hashes is None else hashes[validation.rows[fold.span]]
+        )
+        for each, fold in zip(classifiers, validation.folds, strict=True)
+    )
+    lifts, shares = Votes(*map(np.concatenate, zip(*parts, strict=True)))
+    evidence = scores - loss.log_prior[:, None]
+    terms = np.array([evidence * (1 - shares), evidence * shares, lifts.T], np.float32)
+    penalty = Penalty(np.array([1, KEPT_SHARE, LIFT_WEIGHT]), np.array([1e9, L2, L2]), np.zeros(3))
+    fit = fit_shared(terms, loss, penalty, shares)
+    before, after = (loss.value_and_posterior(each)[0] for each in (scores, fit.scores))
+    required = MIN_GAIN + MIN_RELATIVE_GAIN * before + MIN_GAIN_PER_ROW * loss.weights.sum()
+    weights = np.array(np.broadcast_arrays(fit.weights[2], fit.intercept, 1 - fit.weights[1]))
+    return ForestFit(weights, fit.scores, before - after - required if fit.weights[2] else 0.0)
+
+
+def scored_by_every_tree(spec: FeatureSpec) -> FeatureSpec:
+    """For leave-one-out on rows that no tree was grown on."""
+    return replace(spec, settings={**spec.settings, "out_of_bag": False}) if spec.kind == "forest" else spec
+
+
+def _targets(search: Search, classes: Ints) -> tuple[Ints, Floats]:
+    """For a numeric label the impurity is the variance of the rank of its range, which no outlier can dominate."""
+    if search.model.spec.edges is None:
+        return classes, np.ones(len(classes))
+    return np.zeros_like(classes), classes - classes.mean()
+
+
+def _hashes_of_clusters(sample: TrainingSample) -> Ints | None:
+    """The rows of a group, or of a period, are alike. So they are out of bag together."""
+    if not (splitter := sample.splitter):
+        return None
+    return combine_hashes([splitter.keys(sample.batch) if splitter.by == "group" else splitter(sample.batch)])
+
+
+def _axis(feature: Feature, sample: TrainingSample, blanks: bool) -> Axis | None:
+    spec, axis = feature.spec, Axis.of(feature, MAX_BINS, MAX_BINS)
+    if axis is None and not (feature.monotone and feature.cells.ordered):
+        return None
+    has_blanks = blanks and bool(feature.totals.sum() < feature.sizes.sum() * (1 - 1e-9))
+    if axis is None:  # To ask only whether a monotone number is blank can't break its order.
+        return Axis(spec.column, {"kind": spec.kind, "edges": [], "blanks": True}) if has_blanks else None
+    setting = {**axis.setting, "blanks": has_blanks}
+    if isinstance(axis.cells, Values):
+        if np.sort(feature.cell_rows)[-MAX_BINS:].sum() < MIN_LISTED_SHARE * feature.cell_rows.sum():
+            return None
+    elif not axis.cells.given:
+        numbers = axis.kind.read(axis.column, sample.batch)
+        setting["edges"] = quantile_edges(numbers, MAX_BINS)
+        # So that a rule says "≥ 1" and not "≥ 0.5" of whole numbers, and names no time of day if no date has one.
+        if not np.nansum(numbers % (unit := DAY if axis.kind.input_type == "date" else 1)):
+            setting["edges"] = np.unique(np.ceil(np.array(setting["edges"]) / unit) * unit + 0.0).tolist()
+    return Axis(spec.column, setting)
+
+
+def _split_kind(axis: Axis) -> int:
+    return THRESHOLD if axis.ordered else SUBSET if axis.size <= MAX_VALUES_FOR_SUBSETS else ONE_VALUE
+
+
+def _spec(splits: Splits, axes: list[Axis]) -> FeatureSpec:
+    """Only the axes that are split on are kept, and in a mask only the bins that its axis has."""
+    used, split_axes = np.unique(splits.columns, return_inverse=True)
+    axes = [axes[index] for index in used]
+    every_bin = np.array([(1 << axis.size) - 1 | axis.setting["blanks"] << BLANK for axis in axes])
+    settings = {
+        "axes": [axis.setting for axis in axes],
+        "trees": TREES,
+        "out_of_bag": True,
+        "parents": splits.parents.tolist(),
+        "split_axes": split_axes.tolist(),
+        "masks": (splits.masks & every_bin[split_axes]).tolist(),
+    }
+    return FeatureSpec("forest", tuple(axis.column for axis in axes), settings)
