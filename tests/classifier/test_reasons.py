@@ -4,6 +4,7 @@ import pytest
 
 import pusu
 from pusu.classifier import reasons
+from pusu.classifier.classifier import Classifier
 from pusu.classifier.reasons import similar_rows
 from pusu.data.source import open_source
 
@@ -93,3 +94,11 @@ def test_similar_rows_are_counted_in_the_range_that_is_named(table, train):
     assert pair.name == "left l0 and right r1"
     assert pair.counts.tolist() == counts((pl.col("left") == "l0") & (pl.col("right") == "r1"))
     assert similar("gaussian", {"gaussian": 1}).expected and similar("category", {"category": "new"}) is None
+
+
+def test_rows_are_scored_once_for_their_reasons_and_the_drift_warning(monkeypatch):
+    rows = [{"text": f"word{i % 2} word{i % 5}", "label": i % 2} for i in range(40)]
+    model, sizes, scores = pusu.train(rows, label="label"), [], Classifier.scores
+    monkeypatch.setattr(Classifier, "scores", lambda *given: sizes.append(given[1].rows) or scores(*given))
+    model.predict_frame(rows, reasons=2)
+    assert sizes.count(len(rows)) == 1

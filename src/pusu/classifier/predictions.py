@@ -1,7 +1,6 @@
 """The table that `pusu predict` writes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,6 @@ from pusu.classifier.novelty import Novelty
 from pusu.classifier.reasons import strongest_reasons
 from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import Source
-from pusu.kinds.text.text import TokenisedBatch
 from pusu.stats.arrays import Floats, Ints
 
 MAX_REASONS = 100
@@ -135,7 +133,7 @@ def predictions(
 
     def chunk(scored: ScoredBatch) -> tuple[pl.DataFrame, Floats]:
         """The rows of the table, and the probabilities to rank them by."""
-        scored = replace(scored, batch=TokenisedBatch(scored.batch)) if reasons else scored
+        scored = scored.keeping_tokens() if reasons else scored
         scores = scored.scores()
         posterior = posterior_of(scores, scored.batch)
         chosen = decision.decide(posterior)

@@ -16,6 +16,7 @@ from pusu.classifier.decisions import DecisionRule, posterior_of
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.data.source import Source
+from pusu.kinds.text.text import TokenisedBatch
 from pusu.stats.arrays import Floats, Ints
 from pusu.stats.targets import Targets
 
@@ -27,7 +28,7 @@ class ScoredBatch:
     """A batch of rows with a model's scores for them. Each part is worked out when it is first asked for."""
 
     classifier: Classifier
-    spec: ModelSpec  # The model's, without its row weights if the data has none.
+    spec: ModelSpec  # The model's spec, without its row weights if the data has none.
     batch: Batch
     decision: DecisionRule
 
@@ -57,6 +58,12 @@ class ScoredBatch:
 
     def scores(self) -> Floats:
         return self._scores
+
+    def keeping_tokens(self) -> "ScoredBatch":
+        """The same rows, scored now, with their texts' tokens kept. This batch gets the scores but no tokens."""
+        tokenised = replace(self, batch=TokenisedBatch(self.batch))
+        vars(self)["_scores"] = tokenised.scores()
+        return tokenised
 
     def rows_without_evidence(self) -> Ints:
         """The rows whose scores are exactly the log prior. A model of one class has none."""
