@@ -36,7 +36,7 @@ def test_psi_and_the_shares_by_hand():
     column = model.drift(rows(P=3_000, q=7_000, blank=2_500)).columns["x"]
     assert column.psi == approx(0.3 * np.log(0.6 / 0.3) + 0.3 * np.log(0.7 / 0.4), rel=1e-3)
     assert (column.unseen, column.missing, column.missing_learned) == approx((0, 0.2, 0.2))
-    assert column.change == '"q": 70% of the values, up from 40%'
+    assert column.change == '70% of the values are "q", up from 40%'
     assert model.drift(rows(p=540, q=360, new=100, blank=250)).columns["x"].unseen == approx(0.1)
     assert model.drift(rows(p=54_000, q=46_000, blank=25_000)).drifted == [], "significant, but slight"
 
@@ -50,9 +50,9 @@ def test_no_alarm_on_rows_like_those_learned(table, model, rows):
 
 
 SHIFTS = {
-    "category": (pl.col("category") + " (new)", "never seen: 100% of the values, up from 0%"),
-    "left": (pl.col("left").replace("l0", "l1"), '"l0": 0% of the values, down from 3'),
-    "right": (pl.when(pl.col("right") == "r0").then("right"), "blank: 6"),
+    "category": (pl.col("category") + " (new)", "100% of the values are never seen, up from 0%"),
+    "left": (pl.col("left").replace("l0", "l1"), '0% of the values are "l0", down from 3'),
+    "right": (pl.when(pl.col("right") == "r0").then("right"), "blank in 6"),
     "number": (pl.col("number") * 1_000, "out of range"),
     "gaussian": (pl.col("gaussian") + 3, "the mean is "),
     "poisson": (pl.col("poisson") * 2, "the mean is "),
@@ -112,7 +112,7 @@ def test_predict_warns_once_and_is_not_misled_by_sorted_rows(table, tuned, monke
     assert warnings_of(tuned.predict_proba, asked) == []
     for call in tuned.predict, tuned.predict_proba, tuned.predict_frame:
         (message,) = warnings_of(call, asked.with_columns(pl.col("number") + 30))
-        assert message.startswith("drift in number (") and message.endswith("see `Model.drift`.")
+        assert message.startswith("drift in number, so ") and message.endswith("see `Model.drift`.")
 
 
 def test_predict_finds_drift_that_starts_after_many_clean_rows(monkeypatch):
@@ -181,7 +181,7 @@ def test_predict_and_drift_name_the_same_columns():
     with pytest.warns(pusu.PusuWarning, match="drift in") as said:
         model.predict(moved)
     named, drifted = re.findall(r"\b(?:x\d|noise)\b", str(said[0].message)), model.drift(moved).drifted
-    assert sorted(named) == sorted(drifted) and 2 < len(drifted) < 10
+    assert set(named) == set(drifted) and 2 < len(drifted) < 10
 
 
 def test_no_share_is_minus_0():

@@ -45,7 +45,7 @@ def test_the_factors_multiply_to_the_odds(model, loans):
 
 
 def test_every_count_in_a_reason_is_the_datas_and_points_the_reasons_way(model, loans):
-    quoted = re.compile(r"(\w+) is (\S+): ([\d.]+)% of the ([\d,]+) (?:such rows|rows at (.*)) were defaulted")
+    quoted = re.compile(r"(\w+) is (\S+): ([\d.]+)% of the ([\d,]+) (?:such rows|similar rows \((.*)\)) were defaulted")
     checked = 0
     for row in range(1, 40):
         for line in str(model.explain(loans, row=row)).splitlines():
@@ -92,3 +92,13 @@ def test_a_word_comes_with_how_much_more_common_it_is():
 def test_a_row_with_nothing_known_has_only_the_prior(model):
     assert factors(model.explain({"channel": "pigeon"})) == [[round(1303 / 197, 1)]]
     assert "Nothing in this row favours" in str(model.explain({"channel": "pigeon"}, prior="balanced"))
+
+
+def test_with_three_classes_a_reason_quotes_the_share_of_both_sides():
+    # Red is as common in "a" as in all rows. It counts for "a" because it is rare in the runner-up.
+    colours = {"a": ["red", "blue"] * 50, "b": ["red"] * 10 + ["blue"] * 90, "c": ["red"] * 90 + ["blue"] * 10}
+    rows = [(label, colour, "round" if label == "c" else "flat") for label in colours for colour in colours[label]]
+    model = pusu.train(pl.DataFrame(rows, ["y", "colour", "shape"], orient="row"), label="y", no_interactions=True)
+    assert "33% of the 150 such rows were y=a, against 33% of all. For y=b, that is 6.7% against 33%." in str(
+        model.explain({"colour": "red", "shape": "flat"})
+    )

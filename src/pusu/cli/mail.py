@@ -279,7 +279,7 @@ mail.add_command(imap)
 @db_option
 @threshold_options
 def serve(listen: str | None, socket: str | None, allow_tell: bool, **options: Any) -> None:
-    """Run a spamd server for spamc, Exim and other SpamAssassin clients.
+    """Run a spamd server for SpamAssassin clients, such as spamc.
 
     \b
     Example:

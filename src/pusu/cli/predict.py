@@ -69,7 +69,7 @@ def predict(
     reading: Any,
     **parts: Any,
 ) -> None:
-    """Predict each row's class, with the probability of every class.
+    """Predict each row's class and its probabilities, or each row's number.
 
     \b
     Examples:

@@ -71,6 +71,7 @@ def spell() -> None:
     "-n",
     "--limit",
     type=click.IntRange(1),
+    metavar="N",
     default=5,
     show_default=True,
     help="How many suggestions to show for each word.",
@@ -312,6 +313,7 @@ def _workflow_command(name: str, typo: "Correction") -> str:
 @click.option(
     "--min-count",
     type=click.IntRange(1),
+    metavar="N",
     default=1,
     show_default=True,
     help="Leave out words that occur fewer times than this.",

@@ -34,7 +34,8 @@ def validate_read_options(options: ReadOptions) -> ReadOptions:
     for name in options:
         if name not in known:
             problem = tr('there is no option "{name}".', name=name) + did_you_mean(name, known)
-            raise PusuError(sentences(problem, tr("For reading: {names}", names=listed(known))))
+            advice = tr("Besides the arguments that help() lists, there are these for reading data: {names}.")
+            raise PusuError(sentences(problem, advice.format(names=listed(known))))
     plain: ReadOptions = {name: value for name, value in options.items() if value is not None}  # type: ignore[assignment]
     if "encoding" in plain:
         try:

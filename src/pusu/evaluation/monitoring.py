@@ -151,9 +151,10 @@ def _drifted(classifier: Classifier, tested: Sequence[Kind], counts: _Counts) ->
 def _warnings(classifier: Classifier, tested: Sequence[Kind], counts: _Counts) -> Iterator[str]:
     if drifted := _drifted(classifier, tested, counts):
         first, *others = (name for name, each in drifted.items() if each.has_weight)
-        names = listed([f"{shortened(first)} ({drifted[first].change})", *map(shortened, others)])
+        names = listed(map(shortened, [first, *others]))
         details = "pusu drift" if command_line.get() else "`Model.drift`"
-        yield tr("drift in {columns}. Predictions may be off: see {command}.", columns=names, command=details)
+        message = tr("drift in {columns}, so predictions may be off. In {first}: {change}. For more, see {command}.")
+        yield message.format(columns=names, first=shortened(first), change=drifted[first].change, command=details)
         if weightless := [shortened(name) for name, each in drifted.items() if not each.has_weight]:
             yield tr("There is drift in {columns} too, but the model gives that no weight.", columns=listed(weightless))
     if rows := counts.no_evidence:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pusu.base.formatting import format_count, format_odds_factor, rounded_percent, shortened
-from pusu.base.translation import tr, trn
+from pusu.base.translation import sentences, tr, trn
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import class_of_interest
 from pusu.classifier.reasons import SimilarRows, similar_rows
@@ -143,7 +143,9 @@ class Reasons:
         shares, rows = ratio(group.counts, group.totals), float(group.counts.sum())
         rate, overall = group.counts[k] / rows, group.totals[k] / group.totals.sum()
         share, of_all = rounded_percent(rate), rounded_percent(overall)
-        if not (shares[favoured] > shares[other] and (rate > overall) == (k == favoured) and share != of_all):
+        two_classes = len(group.counts) == 2  # Then one class's share implies the other's, and is quoted alone.
+        share_agrees = (rate > overall) == (k == favoured) and share != of_all
+        if not shares[favoured] > shares[other] or (two_classes and not share_agrees):
             if together:
                 return tr("{fact}: together they say more than they do one by one.", fact=fact)
             return tr("{fact}, once the other columns are allowed for.", fact=fact)
@@ -155,14 +157,26 @@ class Reasons:
             "overall": of_all,
             "label": self._name(k),
         }
-        if group.expected:
+        sentence = self._share_sentence(group.expected, rows, values)
+        if two_classes:
+            return sentence
+        rival = other if k == favoured else favoured
+        share, of_all = (rounded_percent(each[rival] / each.sum()) for each in (group.counts, group.totals))
+        message = tr("For {label}, that is {share} against {overall}.")
+        return sentences(sentence, message.format(label=self._name(rival), share=share, overall=of_all))
+
+    @staticmethod
+    def _share_sentence(expected: bool, rows: float, values: dict[str, str]) -> str:
+        if expected:
             return tr(
-                "{fact}: at {cell}, the fitted curves expect {share} to be {label}, against {overall} of all.", **values
+                "{fact}: of similar rows ({cell}), the fitted curves expect {share} to be {label}, against {overall} "
+                "of all.",
+                **values,
             )
-        if cell:
+        if values["cell"]:
             return trn(
-                "{fact}: {share} of the {rows} row at {cell} was {label}, against {overall} of all.",
-                "{fact}: {share} of the {rows} rows at {cell} were {label}, against {overall} of all.",
+                "{fact}: {share} of the {rows} similar row ({cell}) was {label}, against {overall} of all.",
+                "{fact}: {share} of the {rows} similar rows ({cell}) were {label}, against {overall} of all.",
                 rows,
                 **values,
             )

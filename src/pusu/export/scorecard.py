@@ -84,24 +84,29 @@ class Scorecard:
         """Says how to read the card, and what was lost in making it short."""
         scaling, labels, threshold = self.scaling, self.classifier.classes.labels, self.decision.threshold or 0.5
         cutoff = math.floor(scaling.score(math.log((1 - threshold) / threshold)))
+        label = printable(str(labels[self.positive]))
         reading = tr(
             "to score a row, add up the points of the base line and of each line that applies. A score of {points:g} "
             'means odds of {odds:g} to 1 against "{label}", and every {double:g} more points double those odds. '
-            'Predict "{label}" at {cutoff} or below, where it has a probability of {threshold} or more. The rate is '
-            "the share of \"{label}\" in a line's rows, woe is the line's weight of evidence, and iv is its column's "
-            "information value. A line of under {rows} rows gets no points.",
+            'Predict "{label}" at {cutoff} or below, where it has a probability of {threshold} or more.',
             points=scaling.base_points,
             odds=scaling.base_odds,
             double=scaling.double_odds,
-            label=printable(str(labels[self.positive])),
+            label=label,
             cutoff=cutoff,
             threshold=percent(threshold, trim=True),
-            rows=MIN_LINE_ROWS,
         )
         note(reading)
+        columns = tr(
+            "on the card, rate is the share of \"{label}\" in a line's rows, woe is the line's weight of evidence, and "
+            "iv is its column's information value. A line with fewer than {rows} rows gets no points.",
+            label=label,
+            rows=MIN_LINE_ROWS,
+        )
+        note(columns)
         if source is None:
             cost = tr(
-                "merging, rounding and leaving out weak terms moves a score by about {error:.1f} points (root mean "
+                "the card is a simplified model, and its scores are off by about {error:.1f} points (root mean "
                 "square). To measure this on real rows, give labelled DATA.",
                 error=self.error,
             )
@@ -163,8 +168,8 @@ class Scorecard:
         card, exact, classes = np.concatenate(batches, axis=1)
         same = (card <= cutoff) == (exact <= scaling.score(math.log((1 - threshold) / threshold)))
         text = tr(
-            "merging, rounding and leaving out weak terms moves a score by {error:.1f} points (root mean square) on "
-            "the {rows:,} rows of {file}. The card decides as the model does for {share} of them.",
+            "the card is a simplified model. On the {rows:,} rows of {file}, its scores are off by {error:.1f} points "
+            "(root mean square), and it decides as the model does for {share} of them.",
             error=np.sqrt(np.mean((card - exact) ** 2)),
             rows=len(card),
             file=source.name,

@@ -243,10 +243,13 @@ def changed_share(name: str, now: float, was: float, unit: str) -> str:
     """`unit` is "values", "words" or "rows"."""
     rise, fall = {
         "values": (
-            tr("{name}: {now} of the values, up from {was}"),
-            tr("{name}: {now} of the values, down from {was}"),
+            tr("{now} of the values are {name}, up from {was}"),
+            tr("{now} of the values are {name}, down from {was}"),
         ),
-        "words": (tr("{name}: {now} of the words, up from {was}"), tr("{name}: {now} of the words, down from {was}")),
-        "rows": (tr("{name}: {now} of the rows, up from {was}"), tr("{name}: {now} of the rows, down from {was}")),
+        "words": (
+            tr("{now} of the words are {name}, up from {was}"),
+            tr("{now} of the words are {name}, down from {was}"),
+        ),
+        "rows": (tr("{name} in {now} of the rows, up from {was}"), tr("{name} in {now} of the rows, down from {was}")),
     }[unit]
     return (rise if now > was else fall).format(name=name, now=percent(now, 0), was=percent(was, 0))

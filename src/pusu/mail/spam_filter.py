@@ -52,8 +52,8 @@ class Status(MailResult):
         if week := self.last_week:
             yield tr("The last IMAP pass ended at {time}. In the last 7 days:", time=week.last_pass)
             events = [
-                (tr("filed"), f"{week.filed:,}", tr("moved to Junk by pusu")),
-                (tr("rescued"), f"{week.rescued:,}", tr("filed, and then taken out of Junk by you")),
+                (tr("moved"), f"{week.filed:,}", tr("moved to Junk by pusu")),
+                (tr("rescued"), f"{week.rescued:,}", tr("moved by pusu, and then taken out of Junk by you")),
                 (tr("missed"), f"{week.missed:,}", tr("let through, and then moved to Junk by you")),
                 (tr("held back"), f"{week.held_back:,}", tr("kept by you, but not learned as ham, as it may be spam")),
             ]
