@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from pusu.base.parallel import parallel_map
 from pusu.data.column import Bags, Categories, Column, Floats, Labels, Parsed, Texts, read_only
 from pusu.data.parse import lists, vectors
+from pusu.data.parse.missing import DEFAULT_NA_VALUES
 from pusu.data.parse.vectors import Vectors
 from pusu.data.schema import ColumnFormat
-from pusu.data.table import Places, Rows, end_to_end
+from pusu.data.table import Places, Rows, as_indices, end_to_end
 from pusu.data.validity import InvalidCells
 
 __all__ = ["Bags", "Batch", "Categories", "Labels", "Texts", "Vectors"]
@@ -116,22 +117,23 @@ class Batch:
         return self._at(np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64, copy=False))
 
     def _at(self, rows: Rows) -> "Batch":
-        indices = None if isinstance(rows, slice) else pl.Series(rows).cast(pl.get_index_type())
+        indices = None if isinstance(rows, slice) else as_indices(rows)
         places = self._places.at(rows)
         columns = {name: column.at(rows, indices, places) for name, column in self._columns.items()}
         return Batch(columns, places, None if self._kept is None else self._kept[rows])
 
 
 def parse_plain_numbers(columns: Iterable[Column]) -> None:
-    """Parses the columns of plain numbers many at once, since a wide table would pay Polars' overhead for each."""
+    """Parses many columns at once, and keeps the result for those that hold only plain numbers and missing cells."""
 
     def parse(group: list[Column]) -> None:
         cells = end_to_end(column.cells for column in group)
         values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(len(group), -1)
         plain = np.isfinite(values)
-        if not plain.all():
-            plain |= (cells == "").fill_null(True).to_numpy().reshape(values.shape)
-        for index in np.flatnonzero(plain.all(axis=1)):
+        has_numbers = plain.any(axis=1)
+        if len(others := np.flatnonzero(~plain)):
+            plain.flat[others] = cells[as_indices(others)].is_in(["", *DEFAULT_NA_VALUES]).fill_null(True).to_numpy()
+        for index in np.flatnonzero(plain.all(axis=1) & has_numbers):
             group[index].numbers, group[index].is_plain_number = Parsed(read_only(values[index])), True
 
     found = [

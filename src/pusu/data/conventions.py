@@ -4,6 +4,7 @@ They are settled for a file before any of its cells is converted, so no value de
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from pusu.data import limits
 from pusu.data.parse import dates, numbers
 from pusu.data.parse.missing import DEFAULT_NA_VALUES, filled_cells
 from pusu.data.schema import PARSED_TYPES, ColumnFormat
-from pusu.data.table import TableReader, end_to_end
+from pusu.data.table import TableReader, as_indices, end_to_end
 
 _PROBE_ROWS = 500
 _PROBE_CELLS = 100_000
@@ -115,17 +116,15 @@ def with_markers(table: TableReader, format: ColumnFormat, cells: pl.Series, use
     """Decides the undecided markers: those that number columns use are missing, but not NA among NO and SE."""
     missing = set(format.undecided.intersection(used)) if format.type not in PARSED_TYPES else set()
     if missing and cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-        values = cells.alias("").head(limits.SAMPLE_ROWS).unique().cast(pl.String).str.strip_chars()
-        others = filled_cells(values)
+        distinct = cells.alias("").head(limits.SAMPLE_ROWS).unique().cast(pl.String).to_list()
+        values = {cell.strip() for cell in distinct if cell}
+        others = values - DEFAULT_NA_VALUES - {""}
         for marker in sorted(missing):
-            shape = re.sub("[a-z]", "[a-z]", re.sub("[A-Z]", "[A-Z]", marker))
-            if (
-                marker.isalpha()
-                and len(marker) <= 3
-                and others.str.contains(f"^{shape}$").sum() >= max(2, 0.8 * len(others))
-            ):
+            shape = re.compile(re.sub("[a-z]", "[a-z]", re.sub("[A-Z]", "[A-Z]", re.escape(marker))))
+            is_word = marker.isalpha() and len(marker) <= 3
+            if is_word and len(list(filter(shape.fullmatch, others))) >= max(2, 0.8 * len(others)):
                 missing.remove(marker)
-                if (values == marker).any():
+                if marker in values:
                     table.assume(
                         tr(
                             '"{marker}" is read as an ordinary value in "{column}", and not as missing',
@@ -134,7 +133,7 @@ def with_markers(table: TableReader, format: ColumnFormat, cells: pl.Series, use
                         ),
                         "missing",
                     )
-            elif (values == marker).any():
+            elif marker in values:
                 table.assume(
                     tr(
                         '"{marker}" is read as missing, because the numeric columns use it for missing values',
@@ -157,7 +156,8 @@ class _Stacked(NamedTuple):
         step = 1 + len(columns[0]) // max(10, min(rows, _PROBE_CELLS // len(columns))) if rows and columns else 1
         cells = end_to_end(each if each.dtype == pl.String else each.alias("").cast(pl.String) for each in columns)
         if step > 1:
-            cells = cells.gather(np.arange(len(cells)).reshape(len(columns), -1)[:, ::step].ravel())
+            height = len(columns[0])
+            cells = cells[as_indices((np.arange(len(columns))[:, None] * height + np.arange(0, height, step)).ravel())]
         return cls([each.name for each in columns], cells)
 
     def first_rows(self, mask: pl.Series) -> dict[str, int]:
@@ -178,10 +178,14 @@ def _markers_among_numbers(columns: list[pl.Series]) -> frozenset[str]:
     columns = [each for each in columns if each.dtype == pl.String and len(each)]
     stacked, used = _Stacked.of(columns, limits.SAMPLE_ROWS), set[str]()
     cells = stacked.cells.str.head(numbers.LONGEST).str.strip_chars()  # A long text is neither a marker nor a number.
-    for row in stacked.first_rows(cells.is_in(list(DEFAULT_NA_VALUES))).values() if columns else ():
-        rows = len(cells) // len(columns)
-        column = cells.slice(row - row % rows, rows)
-        if new := DEFAULT_NA_VALUES.intersection(column.unique().to_list()) - used:
-            probe = filled_cells(column).head(_PROBE_ROWS)
-            used |= new if numbers.count(probe) > (1 - limits.MAX_INVALID_SHARE) * len(probe) else set()
+    marked = cells.is_in(list(DEFAULT_NA_VALUES)).arg_true()
+    if marked.is_empty():
+        return frozenset()
+    rows, markers = len(cells) // len(columns), defaultdict[int, set[str]](set)
+    for index, marker in pl.DataFrame({"index": marked // rows, "marker": cells[marked]}).unique().rows():
+        markers[index].add(marker)
+    for index, own in sorted(markers.items()):
+        if not own <= used:
+            probe = filled_cells(cells.slice(index * rows, rows)).head(_PROBE_ROWS)
+            used |= own if numbers.count(probe) > (1 - limits.MAX_INVALID_SHARE) * len(probe) else set()
     return frozenset(used)

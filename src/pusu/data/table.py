@@ -175,6 +175,11 @@ def by_position(cells: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([column.alias(str(position)) for position, column in enumerate(cells)])
 
 
+def as_indices(rows: NDArray[np.integer[Any]]) -> pl.Series:
+    """Polars picks rows by these many times faster than by an array, which it first checks for negative numbers."""
+    return pl.Series(rows).cast(pl.get_index_type())
+
+
 def end_to_end(columns: Iterable[pl.Series]) -> pl.Series:
     """Columns of strings as one series, so that a wide table doesn't pay Polars' overhead for each."""
     return pl.concat([pl.Series(dtype=pl.String), *columns], rechunk=False)

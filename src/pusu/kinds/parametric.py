@@ -35,6 +35,10 @@ class Parametric(Kind):
     filled_table = "rows"
     is_approximate = True
 
+    @property
+    def name(self) -> str:
+        return self.spec.column
+
     @classmethod
     def read(cls, column: str, batch: Batch) -> Floats:
         numbers = batch.numbers(column)

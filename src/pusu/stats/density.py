@@ -41,7 +41,7 @@ def _normal_log_pdfs(numbers: Floats, centres: Floats, deviations: Floats, log_s
 def _normal_log_pdfs_in_numpy(
     numbers: Floats, centres: Floats, deviations: Floats, log_scales: Floats, table: Floats
 ) -> None:
-    table[:] = normal_log_pdf(np.where(np.isnan(numbers), 0.0, numbers)[:, None], centres, deviations)
+    table[:] = normal_log_pdf(np.where(np.isnan(numbers), 0.0, numbers), centres[:, None], deviations[:, None]).T
 
 
 class Normal(NamedTuple):

@@ -58,8 +58,9 @@ class Moments(NamedTuple):
         return cls(rows, mean, scatter)
 
     def without(self, numbers: Floats, loo: Targets) -> "Moments":
-        rows = loo.subtract_from(self.rows, ~np.isnan(numbers))
-        removed, distance = self.rows - rows, np.nan_to_num(numbers)[:, None] - self.mean
+        # In column order, as NumPy is slow along a short last axis.
+        rows = np.asfortranarray(loo.subtract_from(self.rows, ~np.isnan(numbers)))
+        removed, distance = self.rows - rows, (np.where(np.isnan(numbers), 0.0, numbers) - self.mean[:, None]).T
         scatter = self.scatter - ratio(removed * self.rows, rows) * distance**2
         scatter[(scatter < 1e-10 * self.scatter) | (rows == 0)] = 0
         mean = self.mean - ratio(removed, rows) * distance

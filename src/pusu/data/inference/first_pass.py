@@ -207,9 +207,8 @@ def _markers_that_are_values(column: Column) -> set[str] | None:
     if column.format.type != "category":
         strings = column.strings
         return set(strings.filter(strings.is_in(list(DEFAULT_NA_VALUES))).unique()) if strings.has_nulls() else None
-    cells = {(cell or "").strip() for cell in as_strings(column.cells).unique().to_list()}
-    values = cells - {"", *column.format.na_values}
-    return values & DEFAULT_NA_VALUES if values != cells else None
+    _, values, cells = column.distinct
+    return {str(cell) for cell in cells} & DEFAULT_NA_VALUES if "" in values else None
 
 
 def _kept(column: Column, given: Schema) -> ColumnFormat:

@@ -13,6 +13,7 @@ from pusu.data.inference.scan import MAX_DISTINCT
 from pusu.data.inference.strings import kind_of_strings, set_separator
 from pusu.data.parse import dates, lists, numbers, vectors
 from pusu.data.parse.missing import DEFAULT_NA_VALUES, filled_cells
+from pusu.data.table import as_indices
 
 _KINDS_OF_TYPES = dict.fromkeys([pl.Boolean, pl.Categorical, pl.Enum], "category")
 _KINDS_OF_TYPES |= {pl.Date: "date", pl.Datetime: "date", pl.Time: "time"}
@@ -42,12 +43,14 @@ def infer(column: Column, population: Population) -> tuple[str, Column]:
     is_plain = column.is_plain_number and (_has_fractions(column.numbers.values) or not has_leading_zeros(column))
     if column.is_typed_number or is_plain:
         return _kind_of_numbers(column, population), column
-    if vectors.are_vectors(cells):
+    if cells.dtype != pl.String and vectors.are_vectors(cells):
         return "vector", column
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         return text if cells.dtype in (BAG, pl.List(pl.String)) else "nested", column
     if (probe := _probe(column)).is_empty():
         return "empty" if column.strings.n_unique() == 1 else "category", column  # It has only blanks and markers.
+    if any(cell[0] == "[" for cell in probe.to_list()) and vectors.are_vectors(cells):
+        return "vector", column
     if found := as_quantity(column, probe, population.order_given):
         return _kind_of_numbers(found, population) if found.format.type == "number" else found.format.type, found
     if separator := set_separator(column, probe):
@@ -98,7 +101,7 @@ def _probe(column: Column) -> pl.Series:
     """A few filled cells from all over a column."""
     written = as_strings(column.cells)
     missing = {"", *DEFAULT_NA_VALUES, *column.format.na_values}
-    spread = written[np.arange(0, len(written), 1 + len(written) // _PROBE_ROWS)].to_list()
+    spread = written[as_indices(np.arange(0, len(written), 1 + len(written) // _PROBE_ROWS))].to_list()
     probe = [stripped for cell in spread if cell and (stripped := cell.strip()) not in missing]
     if len(probe) < _PROBE_ROWS / 4 and len(spread) < len(written):
         filled = filled_cells(written, column.format.na_values)

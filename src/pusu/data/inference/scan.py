@@ -12,14 +12,14 @@ from pusu.base.errors import PusuError, option
 from pusu.base.progress import Advance
 from pusu.base.translation import sentences, tr
 from pusu.data import limits
-from pusu.data.column import Column, as_strings
+from pusu.data.column import Column
 from pusu.data.conventions import Conventions
 from pusu.data.fork import check_not_forked
 from pusu.data.inference.reservoir import Reservoir
 from pusu.data.parse import lists, numbers
 from pusu.data.schema import Schema
 from pusu.data.source import Source, convert, settled_formats
-from pusu.data.table import Block, Heading, TableReader, folded
+from pusu.data.table import Block, Heading, TableReader, as_indices, folded
 
 MAX_DISTINCT = 64
 MIN_NUMERIC_SHARE = 0.95  # Of a label's filled cells, for it to be taken for a quantity.
@@ -124,6 +124,15 @@ def scan(request: Request, part: Source, index: int, advance: Advance = lambda _
     return replace(total, tables={index: Described(table, Conventions.of(table, cells, table.columns, True))})
 
 
+def _some_distinct_cells(cells: pl.Series, rows: pl.Series) -> frozenset[str]:
+    """Up to one more than `MAX_DISTINCT`. In most columns of numbers, the first rows have that many."""
+    few = set(cells[rows[: 4 * MAX_DISTINCT]].to_list())
+    if sum(cell is not None and cell == cell for cell in few) <= MAX_DISTINCT:
+        few = set(cells[rows].unique().head(MAX_DISTINCT + 3).to_list())
+    filled = (cell for cell in few if cell is not None and cell == cell)
+    return frozenset(str(cell)[:100] for cell in islice(filled, MAX_DISTINCT + 1))
+
+
 def _scan_block(
     request: Request, table: TableReader, block: Block, columns: Mapping[str, Column], index: int, so_far: Scan
 ) -> Scan:
@@ -147,13 +156,10 @@ def _scan_block(
     for counter, amounts in (counts, used), (sums, weights):
         for spelling, amount in zip(spellings, np.bincount(codes, amounts).tolist(), strict=False):
             counter[spelling] += amount
-    distinct = {}
+    distinct, used_rows = {}, as_indices(np.flatnonzero(used))
     for cells in block.cells if request.textbook else ():
-        if len(so_far.distinct.get(folded(cells.name), ())) <= MAX_DISTINCT and (
-            cells.dtype == pl.String or cells.dtype.is_numeric()
-        ):
-            few = (short := cells.alias("").filter(used)).head(8 * MAX_DISTINCT).unique()
-            few = as_strings((short.unique() if len(few) <= MAX_DISTINCT else few).head(MAX_DISTINCT + 1))
-            distinct[folded(cells.name)] = frozenset(few.drop_nulls().str.head(100))
+        name, may_be_numbers = folded(cells.name), cells.dtype == pl.String or cells.dtype.is_numeric()
+        if may_be_numbers and len(so_far.distinct.get(name, ())) <= MAX_DISTINCT:
+            distinct[name] = _some_distinct_cells(cells.alias(""), used_rows)
     sample = so_far.sample.candidates(block, index, so_far.all_rows, used, copy=not table.in_memory)
     return Scan({}, rows, +counts, +sums, distinct, sample)
