@@ -17,6 +17,7 @@ from pusu.mail import SpamFilter, read_mail
 from pusu.spell import Speller
 
 RELEASE = Path(__file__).with_name("4c6c772")
+FORMAT_2 = Path(__file__).with_name("56973b5")
 ROWS = RELEASE / "rows.csv"
 KINDS = {"category", "number", "gaussian", "poisson", "date", "text", "multinomial", "bernoulli", "ignore"}
 
@@ -44,12 +45,20 @@ def test_a_model_still_forgets_the_rows_that_it_learned(name, rows):
     assert_answers(fewer.learn(ROWS), name)
 
 
+@pytest.mark.parametrize(("name", "data", "joint"), [("default", "rows.csv", True), ("tags", "tagged.csv", False)])
+def test_a_model_of_format_2_predicts_the_same_after_saving_and_after_relearning_rows(name, data, joint, tmp_path):
+    model, rows = pusu.load(FORMAT_2 / f"{name}.pusu"), FORMAT_2 / data
+    model.save(tmp_path / "again.pusu")
+    some = pl.read_csv(rows, infer_schema=False).head(30)
+    for each in model, pusu.load(tmp_path / "again.pusu"), model.forget(some).learn(some):
+        assert_frame_equal(each.predict_frame(rows, joint=joint), pl.read_csv(FORMAT_2 / f"{name}.csv"))
+
+
 def test_a_model_with_rules_and_combinations(tmp_path):
-    folder = RELEASE.with_name("56973b5")
-    model, rows = pusu.load(folder / "rules.pusu"), folder / "loans.csv"
+    model, rows = pusu.load(FORMAT_2 / "rules.pusu"), FORMAT_2 / "loans.csv"
     model.forget(rows).learn(rows).save(tmp_path / "again.pusu")
     for each in model, pusu.load(tmp_path / "again.pusu"):
-        assert_frame_equal(each.predict_frame(rows), pl.read_csv(folder / "rules.csv"))
+        assert_frame_equal(each.predict_frame(rows), pl.read_csv(FORMAT_2 / "rules.csv"))
     row = pl.read_csv(rows)[7]
     np.testing.assert_allclose(model.predict_proba(row, leave_one_out=True), model.forget(row).predict_proba(row), 0.05)
     assert all(rule.rule in str(model.inspect()) for rule in model.inspect().rules) and model.inspect().rules
@@ -85,7 +94,9 @@ def test_a_mail_database(tmp_path):
     assert [score.verdict for score in scores] == ["spam", "ham"]
     assert [score.log_odds for score in scores] == pytest.approx([11.1831622, -10.6513668], abs=1e-6)
     assert (status.format, spam_filter.upgrade(), spam_filter.status().format) == (1, True, 2)
-    assert [spam_filter.score(message).verdict for message in messages] == ["spam", "ham"]
+    upgraded = [spam_filter.score(message) for message in messages]
+    assert [score.verdict for score in upgraded] == ["spam", "ham"]
+    assert all(abs(new.log_odds - old.log_odds) > 0.01 for new, old in zip(upgraded, scores, strict=True))
     for name in "spam.mbox", "ham.mbox":
         assert sum(spam_filter.forget(message) for _, message in read_mail(RELEASE / name)) == 12
     status = spam_filter.status()

@@ -35,7 +35,10 @@ class SimilarRows(NamedTuple):
 
 
 def similar_rows(feature: Feature, batch: Batch, loo: Targets | None = None) -> SimilarRows | None:
-    """For a batch of one row. None if the feature is no table, or if the row is in none of its cells."""
+    """The training rows that are like the batch's one row in this feature.
+
+    None if the feature is not a table, or if the row is in none of its cells.
+    """
     cells = feature.cells
     if not cells.size or (cell := feature.find(batch, loo))[0] < 0:
         return None
@@ -84,7 +87,7 @@ def runner_up(scores: Floats, chosen: Ints) -> Ints:
 def strongest_reasons(
     scored: ScoredBatch, scores: Floats, chosen: Ints, count: int, against: Ints | None = None
 ) -> list[pl.Series]:
-    """`count` columns, strongest first. A row that has fewer reasons, or no class, has nulls.
+    """Each row's `count` strongest reasons, as columns. They are null where a row has fewer, or has no prediction.
 
     They favour the chosen class over the runner-up, or over the class that `against` gives for the row.
     """

@@ -30,6 +30,7 @@ _model_option = click.option(
 _words_option = click.option(
     "--words",
     "word_lists",
+    metavar="FILE",
     type=click.Path(exists=True, dir_okay=False),
     multiple=True,
     envvar="PUSU_WORDS",

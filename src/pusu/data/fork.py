@@ -14,8 +14,11 @@ _IMPORTED_BY = os.getpid()
 
 
 def check_not_forked() -> None:
-    """Called before work that needs the pool. It refuses only if the pool was running at the fork."""
-    if (pid := os.getpid()) != _IMPORTED_BY and not _pool_answers(pid):
+    """Raises an error if Polars' thread pool was running when this process was forked.
+
+    Call it before using the pool.
+    """
+    if (pid := os.getpid()) != _IMPORTED_BY and not _pool_responds(pid):
         message = tr(
             "this process was forked after Polars had started its threads, so reading this data would hang. Start "
             'workers with multiprocessing.get_context("spawn"), or fork before training or reading any data.'
@@ -24,7 +27,7 @@ def check_not_forked() -> None:
 
 
 @cache
-def _pool_answers(pid: int) -> bool:
+def _pool_responds(pid: int) -> bool:
     probe = Thread(target=pl.LazyFrame({"a": [2, 1], "b": [1, 2]}).sort("a").collect, daemon=True)
     probe.start()
     probe.join(_PROBE_SECONDS)

@@ -7,9 +7,9 @@ BATCH_COLUMNS = 2_500  # Each column of a batch has a fixed cost, so a wider fil
 SAMPLE_ROWS = 20_000
 SAMPLE_BYTES = 40 * 2**20
 
-MAX_INVALID_SHARE = 0.05  # Of the filled cells in a column of numbers, dates or times.
+MAX_INVALID_SHARE = 0.05  # The share of a number, date or time column's filled cells that may be unreadable.
 MAX_CLASSES = 10_000
-MAX_LABEL = 1e100  # The size of a numeric label. Its square is summed too.
+MAX_LABEL = 1e100  # The largest absolute value of a numeric label, whose square must be finite too.
 MAX_COLUMNS = 20_000
 MAX_ROW_BYTES = 16 * 2**20
 MAX_JSON_BYTES = 128 * 2**20

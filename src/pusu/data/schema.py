@@ -17,19 +17,19 @@ VERSION = 3
 
 
 class ColumnFormat(NamedTuple):
-    """The fields' names are part of the model format."""
+    """How one column's cells are read. The fields' names are part of the model format."""
 
     type: str = ""  # One of `PARSED_TYPES`, "category", "text", "vector", "label", "tags" or "weight".
     na_values: frozenset[str] = frozenset()  # The cells that are missing.
     undecided: frozenset[str] = frozenset()  # Markers that are missing only in a table whose number columns use them.
     tolerated: frozenset[str] = frozenset()  # Invalid cells that training read as missing.
-    decimal: str | None = None  # This and the next serve for a table that shows neither.
+    decimal: str | None = None  # This and the next are the defaults for a table whose cells don't show them.
     date_order: str | None = None
     year_first: bool = False  # Whether 23/10/08 is in 2023.
     only_decimal: bool = False  # Whether a number with the other decimal mark is invalid.
     unit: str | None = None  # Other units are converted to it. It is empty for plain numbers such as 1.2M and 950.
     prefix: str | None = None  # What stands before every number, and is dropped.
-    currency: str | None = None  # It is only shown.
+    currency: str | None = None  # It is used only for display.
     percent: str | None = None  # "points" if 52% is 52, as it is among numbers up to 100. "sign" if cells had the sign.
     separator: str | None = None  # The characters that separate the items of a set.
     versions: frozenset[str] = frozenset()  # Labels such as 3.10, which differ from a class such as 3.1.
@@ -39,7 +39,7 @@ class ColumnFormat(NamedTuple):
 
     @property
     def na_numbers(self) -> list[float]:
-        return numbers.among(self.na_values - DEFAULT_NA_VALUES) if self.na_values else []
+        return numbers.numbers_among(self.na_values - DEFAULT_NA_VALUES) if self.na_values else []
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,10 @@ class Schema:
         return [self.options["names"], self.unlabelled_names] if "names" in self.options else []
 
     def format_of(self, column: str, type: str = "", missing: Sequence[str] | None = None) -> ColumnFormat:
-        """`type` serves for a column that the schema lacks. `missing` is that option as it is given now."""
+        """A column's format.
+
+        `type` is for a column that the schema lacks, and `missing` is that option in this call.
+        """
         if missing is None and (column, type) in self._formats:
             return self._formats[column, type]
         format = self.columns.get(column) or ColumnFormat(type, undecided=DEFAULT_NA_VALUES)
@@ -75,13 +78,13 @@ class Schema:
         return {}
 
     def with_classes(self, label: str, classes: Iterable[str]) -> "Schema":
-        """For counting more rows into a model that has these classes."""
+        """The schema with these classes, for counting more rows into a model that has them."""
         if (format := self.columns.get(label)) is None or format.classes is None:
             return self
         return replace(self, columns={**self.columns, label: format._replace(classes=tuple(classes))})
 
     def to_json(self) -> dict[str, Any]:
-        """Columns with the same format are listed together. The classes are left to the model's counts."""
+        """The schema as JSON. Columns with the same format are listed together, and the classes are left out."""
         alike = defaultdict[ColumnFormat, list[str]](list)
         for column, format in self.columns.items():
             alike[format._replace(classes=format.classes and ())].append(column)

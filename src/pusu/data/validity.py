@@ -28,7 +28,7 @@ class InvalidCells:
         self._invalid, self._filled = Counter[str](), Counter[str]()
 
     def check(self, columns: Iterable[Column], done: float = 1.0) -> None:
-        """`done` is the share of the table that has been read, from which its number of filled cells is estimated."""
+        """Checks one block. `done` is the share of the table read so far, from which its size is estimated."""
         for column in columns:
             if column.format.type not in PARSED_TYPES:
                 continue
@@ -54,7 +54,7 @@ class InvalidCells:
 
 
 def unexcused_rows(column: Column) -> NDArray[np.int64]:
-    """The invalid cells that training didn't have. Infinity comes of a division by zero, and is excused too."""
+    """The rows with invalid cells, except for infinities and for cells that training also read as missing."""
     if not len(rows := column.parsed.invalid_rows):
         return rows
     cells = as_strings(column.cells[rows]).str.strip_chars()

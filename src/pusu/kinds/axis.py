@@ -19,7 +19,7 @@ NUMBER_BINS, CATEGORY_BINS = 12, 64
 
 
 class Axis:
-    """Its `setting` is fixed in training: the column's `kind`, and either `edges` for numbers or a list of `values`."""
+    """A column's bins. Training fixes the `setting`: the column's `kind`, and either `edges` or a list of `values`."""
 
     def __init__(self, column: str, setting: Settings) -> None:
         self.column, self.setting, self.kind = column, setting, KINDS[setting["kind"]]
@@ -58,12 +58,12 @@ class Axis:
 
     @staticmethod
     def identity(setting: Settings) -> object:
-        """Equal for two settings that bin alike, whichever values are spelled out."""
+        """A value that is equal for two settings with the same bins, whichever of their values are stored as hashes."""
         return setting["kind"], setting["edges"] if "edges" in setting else list(map(hashed, setting["values"]))
 
     @staticmethod
     def respelled(setting: Settings, learned: Mapping[str, str]) -> Settings:
-        """A value that is not in `learned`, which is by hash, keeps its bin but is stored only as its hash."""
+        """The setting with values stored as hashes, except for those in `learned`, a map from hash to value."""
         return {**setting, "values": [learned.get(key, key) for key in map(hashed, setting["values"])]}
 
     def bins_with_blank(self, batch: Batch) -> Ints:

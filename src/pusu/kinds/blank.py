@@ -31,7 +31,7 @@ class Blank(Feature):
 
     @cached
     def cells(self) -> Blanks:
-        """A value that was never seen is no evidence, even by being filled.
+        """Filled or blank. A value that was never seen is neither, so it gives no evidence at all.
 
         To find out whether a text's words were seen would mean tokenising again, so only a blank text is evidence.
         """
@@ -42,5 +42,5 @@ class Blank(Feature):
 
     @cached
     def has_evidence(self) -> bool:
-        """Not if no learned row is blank, or if all are."""
+        """Whether the learned rows include both blank and filled cells."""
         return bool(self.cell_rows.all())

@@ -18,7 +18,7 @@ from pusu.stats.vocabulary import Vocabulary, keys_of_strings
 
 
 class Category(Kind):
-    """Its counts stay sparse, since values × classes can be far more than the rows."""
+    """A categorical column. Its counts stay sparse, since values × classes can be far more than the rows."""
 
     input_type = "category"
     filled_table = "values"
@@ -64,7 +64,7 @@ class Category(Kind):
         return self.filled_rows
 
     def find(self, batch: Batch, loo: Targets | None = None) -> Ints:
-        """A value that only the left-out row has is unseen."""
+        """Each row's cell. With leave-one-out, a value that only the left-out row has is unseen."""
         cells = self.cells.find(batch)
         if loo and self.cells.size:
             cells[subtract_counts(self.cell_rows[cells], loo.weights) == 0] = -1

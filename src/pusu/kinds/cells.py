@@ -44,7 +44,10 @@ class Variable:
     def computed(
         cls, columns: tuple[str, ...], formula: Callable[..., Any], title: str = "", input_type: str = "number"
     ) -> "Variable":
-        """The formula takes a number for each column, and may use + − * / // % and abs. So it also runs as SQL."""
+        """A variable from a formula on the columns' numbers.
+
+        It may use only + − * / // % and abs, so that it runs as SQL.
+        """
 
         def read(batch: Batch) -> Floats:
             return apply_formula(formula, list(map(batch.dates if input_type == "date" else batch.numbers, columns)))
@@ -56,14 +59,14 @@ class Variable:
         return part_name(self.columns[0], self.part) if self.part else self.title or self.columns[0]
 
     def written(self, number: float) -> str:
-        """One of its values. A date, and the time between two dates, are held as seconds."""
+        """Formats one of its values. A date, and the time between two dates, are held as seconds."""
         if self.input_type == "date" and self.formula:
             return tr("{number} days", number=as_written(number / DAY))
         return as_written(number, self.input_type)
 
 
 def apply_formula(formula: Callable[..., Any], columns: Sequence[Floats]) -> Floats:
-    """NaN where there is no finite result."""
+    """Applies a formula to columns, with NaN where there is no finite result."""
     with np.errstate(all="ignore"):
         numbers = formula(*columns)
     return np.where(np.isfinite(numbers), numbers, np.nan)
@@ -104,7 +107,7 @@ class Cells:
 
 
 class Ranges(Cells):
-    """A number's cell is how many of the `edges` are at or below it."""
+    """A cell for each range of a number. A number's cell is how many of the `edges` are at or below it."""
 
     def __init__(
         self,
@@ -173,7 +176,7 @@ class Ranges(Cells):
         return np.array([self._roundest(*each) for each in zip(edges, lows, highs, strict=True)])
 
     def _roundest(self, edge: float, low: float, high: float) -> float:
-        """A number above `low`, and at most `high`. Learned numbers are stored to about 11 digits."""
+        """The roundest number above `low` and at most `high`, allowing for numbers being stored to about 11 digits."""
         noise = 3e-11 * max(abs(low), abs(high))
         if not noise:
             return edge
@@ -239,7 +242,7 @@ class Values(Cells):
 
     @property
     def order(self) -> Ints:
-        """Months and weekdays in their order, numbers by size, and other values alphabetically."""
+        """The cells in display order: date parts by the calendar, numbers by size, and others alphabetically."""
         keys = list(map(self.variable.cycle.index, self.values)) if self.variable.part else self.values
         if self.numbers is not None:
             return np.argsort(self.numbers, kind="stable")

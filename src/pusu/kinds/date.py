@@ -28,7 +28,10 @@ class Date(Number):
 
     @cached_per_language
     def reference(self) -> Reference:
-        """New rows are later than those learned, and may all be of one hour or month. Only an early date is unseen."""
+        """For drift.
+
+        New rows are later, and may all be of one hour or month, so only an early date counts as unseen.
+        """
         low = usual_range(self.bins.learned)[0]
 
         def observe(sample: Sample) -> Observations:

@@ -21,10 +21,10 @@ Power = tuple[Fraction, int]
 
 
 class Step(NamedTuple):
-    """A factor in one class."""
+    """How one factor is calculated for one class."""
 
     working: str
-    powers: Iterable[Power] | None = None  # Its exact value is their product. None if it is no fraction.
+    powers: Iterable[Power] | None = None  # Its exact value is their product. None if it is not a fraction.
 
 
 class Factor(NamedTuple):
@@ -46,7 +46,7 @@ class Phrases(NamedTuple):
 
 
 def as_column(numbers: Floats, dated: bool) -> pl.Series:
-    """Numbers, or seconds since 1970, as they would stand in a table."""
+    """Converts numbers, or seconds since 1970, to a column of floats or of datetimes."""
     if dated:
         return pl.Series(np.round(numbers * 1000.0).astype(np.int64)).cast(pl.Datetime("ms"))
     return pl.Series(numbers, dtype=pl.Float64)
@@ -62,7 +62,7 @@ def as_written(number: float, input_type: str = "number") -> str:
 
 
 def rounded_cuts(cuts: Floats) -> list[str]:
-    """Rising numbers, each with enough digits to tell it from its neighbours."""
+    """Formats rising numbers, each with enough digits to tell it from its neighbours."""
     steps = np.diff(cuts) if len(cuts) > 1 else np.abs(cuts) / 10
     nearest = np.minimum(np.append(steps[:1], steps), np.append(steps, steps[-1:])).clip(min=1e-300)
     decimals = (1 - np.floor(np.log10(nearest))).clip(min=0).astype(int)
@@ -70,7 +70,7 @@ def rounded_cuts(cuts: Floats) -> list[str]:
 
 
 def interval_name(low: str | None, high: str | None) -> str:
-    """The numbers from `low` up to, but not including, `high`. None is an open end."""
+    """Names the interval from `low` up to, but not including, `high`. None is an open end."""
     if low and high:
         return tr("{low} to <{high}", low=low, high=high)
     return f"≥{low}" if low else f"<{high}" if high else tr("any")
@@ -85,7 +85,7 @@ def all_of(conditions: Sequence[str]) -> str:
 
 
 def part_name(column: str, part: str) -> str:
-    """Such as "signed (month)"."""
+    """The name of a date's part, such as "signed (month)"."""
     return tr("{column} ({part})", column=column, part=tr(part))
 
 
@@ -95,12 +95,12 @@ def first_cell(batch: Batch, column: str) -> str:
 
 
 def event_notation(batch: Batch, column: str) -> str:
-    """Such as "(X2=S", for the first row. A `Factor` adds the class and the closing bracket."""
+    """The start of an event for the first row, such as "(X2=S". A `Factor` adds the class and the closing bracket."""
     return f"({shortened(column)}={shortened(first_cell(batch, column))}"
 
 
 def smoothed_share(seen: float, total: float, smoothing: float = 0, values: int = 0, times: float = 1) -> Step:
-    """(seen + α) / (total + α · values), to the power `times`."""
+    """The step for (seen + α) / (total + α · values), to the power `times`."""
     alpha = to_fraction(smoothing, "the smoothing")
     above, below = _exact_count(seen) + alpha, _exact_count(total) + alpha * values
     working = f"{seen:.12g}/{total:.12g}"
@@ -116,5 +116,5 @@ def without_row(counts: Floats, loo: Targets | None, amount: float = 1.0) -> Flo
 
 
 def _exact_count(count: float) -> Fraction:
-    """Sums of fractional row weights carry rounding error, which is no part of the count."""
+    """A count as a fraction, without the rounding error that sums of fractional row weights carry."""
     return Fraction(int(count)) if count == int(count) else to_fraction(float(f"{count:.12g}"), "a count")

@@ -22,7 +22,7 @@ FITTING_DTYPE = np.float32  # Weights are fitted in single precision.
 
 
 class FeatureGroup:
-    """This base class asks each feature by itself."""
+    """Some features. This base class computes each one separately."""
 
     def __init__(self, features: Sequence[Any]) -> None:
         self.features = features
@@ -64,7 +64,7 @@ class StackedGroup(FeatureGroup):
         return StackedCounts([feature.counts for feature in self.features])
 
     def find(self, batch: Batch, loo: Targets | None = None) -> Iterator[Ints]:
-        """A feature without evidence has no row in any cell."""
+        """Each feature's cell for each row. A feature without evidence gives −1 for every row."""
         for feature in self.features:
             yield feature.find(batch, loo) if feature.has_evidence else np.full(batch.rows, -1, np.int32)
 
@@ -83,7 +83,7 @@ class StackedGroup(FeatureGroup):
 
 
 def held_out_tables(stacked: StackedCounts, cells: Ints, loo: Targets, dtype: type) -> Iterator[ScoreTable]:
-    """`cells` is features × rows."""
+    """The leave-one-out terms of each feature. `cells` is features × rows."""
     rows = np.where(cells >= 0, np.arange(cells.shape[1], dtype=np.int32), np.int32(-1))
     return map(ScoreTable, rows, stacked.held_out_terms(cells, loo, dtype))
 

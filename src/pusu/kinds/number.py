@@ -77,7 +77,7 @@ class NumberGroup(StackedGroup):
             yield {**feature.spec.settings, "width": bandwidth}, tables
 
     def best_bandwidths(self, parts: Sequence[HeldOutRows], bins: Sequence[Ints]) -> list[float]:
-        """For each column, the widest whose held-out log loss is within `BANDWIDTH_MARGIN` of the best.
+        """For each column, the widest bandwidth whose held-out log loss is within `BANDWIDTH_MARGIN` of the best.
 
         `bins` has an array of columns × rows for each part.
         """
@@ -92,7 +92,7 @@ class NumberGroup(StackedGroup):
         return bandwidths
 
     def _narrowest_bandwidth(self, part: HeldOutRows) -> float:
-        """A heavy row that is left out leaves a gap in the ranks, which gives its class away to a narrow kernel."""
+        """A lower limit for weighted rows: leaving out a heavy one leaves a gap in the ranks that reveals its class."""
         if part.loo.unweighted:
             return 0.0
         gap = np.average(part.loo.weights, weights=part.weights) - np.quantile(part.loo.weights, 0.05)
@@ -105,7 +105,7 @@ def _max_bins(classes: int) -> int:
 
 
 class Number(Kind):
-    """Its three terms are those of `Histograms`. In a monotone column, the sign of the slope is fixed."""
+    """A numeric column, with the three terms of `Histograms`. If it is monotone, the slope's sign is fixed."""
 
     group_class: Any = NumberGroup
     input_type: ClassVar[Literal["number", "date"]] = "number"
@@ -168,7 +168,7 @@ class Number(Kind):
 
     @cached
     def distribution(self) -> Density | None:
-        """With the user's bins, the likelihood is each bin's share of the class, as for a category."""
+        """The smoothed density. None with the user's bins, where the likelihood is a share of the counts."""
         return None if self._edges_given else Density(self.bins)
 
     @cached

@@ -63,7 +63,7 @@ def points_of(column: Feature) -> Points | None:
 
 
 def _is_too_sparse(part: Feature) -> bool:
-    """Dates that are all a month apart say nothing of a weekday."""
+    """Whether the dates are too far apart to show this part, as monthly dates are for the weekday."""
     if not (isinstance(part, DatePart) and isinstance(dates := part.context.columns[part.spec.column], Date)):
         return False
     return bool(np.diff(dates.bins.learned).min(initial=np.inf) >= part.max_spacing * DAY)

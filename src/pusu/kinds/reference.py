@@ -43,7 +43,7 @@ class Sample(NamedTuple):
 class Observations(NamedTuple):
     """The values or the words of a sample."""
 
-    indices: Ints  # Of each one's bin or key, and −1 if it is unseen.
+    indices: Ints  # Each one's bin or key, and −1 if it is unseen.
     amounts: Floats
     row_amounts: Floats  # Their sum in each row.
 
@@ -64,27 +64,27 @@ class Comparison(NamedTuple):
 class Reference(ABC):
     @abstractmethod
     def count(self, sample: Sample) -> Floats:
-        """Sums over the rows, so that those of several samples add."""
+        """Sums over a sample's rows. The results of several samples can be added."""
 
     @abstractmethod
     def compare(self, counts: Floats, alpha: float) -> Comparison:
-        """`alpha` is the significance level for all of this column's tests together."""
+        """Tests the counts against the reference. `alpha` is the significance level for all the tests together."""
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram(Reference):
-    """Its last bin is for unseen values."""
+    """The learned rows in bins, of which the last is for unseen values."""
 
     names: Sequence[str]
     learned: Floats  # The rows in each bin. In the last, how many would have been unseen if each was left out.
     observe: Callable[[Sample], Observations]
-    cuts: Sequence[str] = ()  # Between ordered bins. Then all the bins beyond a cut are tested together too.
+    cuts: Sequence[str] = ()  # The edges of ordered bins. All the bins beyond an edge are also tested together.
     unit: str = "values"
-    per_row: float = 1.0  # How many of them a learned row has, on average.
+    per_row: float = 1.0  # How many values or words a learned row has, on average.
 
     @classmethod
     def of_cells(cls, cells: Cells, rows: Floats) -> "Histogram":
-        """From a feature's cells, and the learned rows in each."""
+        """Makes a histogram from a feature's cells and the learned rows in each."""
         if isinstance(cells, Ranges) and cells.learned is not None:
             return cls._of_deciles(cells, rows, *usual_range(cells.learned))
 
@@ -95,7 +95,7 @@ class Histogram(Reference):
 
     @classmethod
     def _of_deciles(cls, cells: Ranges, rows: Floats, low: float, high: float) -> "Histogram":
-        """A number below `low` or above `high` is unseen."""
+        """Makes a bin for each decile. A number below `low` or above `high` is unseen."""
         cuts = np.array(quantile_cuts(rows, RANGE_BINS), int)
 
         def observe(sample: Sample) -> Observations:
@@ -120,7 +120,7 @@ class Histogram(Reference):
         observe: Callable[[Sample], Observations],
         unit: str = "values",
     ) -> "Histogram":
-        """A bin for each common key and one for the rare. The Good–Turing estimate of the unseen is those seen once."""
+        """Makes a bin for each common key and one for the rest. Keys seen once estimate the unseen (Good–Turing)."""
         common = np.flatnonzero(totals >= (MIN_KEY_COUNT if len(totals) > FEW_KEYS else 2))
         common = common[np.argsort(-totals[common], kind="stable")[:MAX_KEY_BINS]]
         bins = np.append(np.full(len(totals), len(common), np.int16), np.int16(-1))
@@ -171,7 +171,7 @@ class Histogram(Reference):
         before, after = (np.column_stack([members @ each, (1 - members) @ each]) for each in (learned, new))
         each_g = g_statistic(before, after)
         found = (each_g >= critical_g(alpha / 2 / len(names))) & (psi(before, after) >= MIN_PSI)
-        # One text can fill one bin, but over many bins its words vary apart, so there it counts as up to √words.
+        # A text counts once in a single bin. Across many bins its words vary, so it counts as up to √words.
         degrees = int(np.count_nonzero(learned + new)) - 1
         g *= max(min(self.per_row**0.5, degrees / BINS_PER_OBSERVATION), 1)
         if not found.any() and log_p_bound(g, degrees) > math.log(alpha / 2):
@@ -183,7 +183,7 @@ class Histogram(Reference):
 
 @dataclass(frozen=True, eq=False)
 class MeanAndDeviation(Reference):
-    """For a column of which only the moments are counted. The tests don't assume that its distribution is normal."""
+    """The reference for a column that stores only moments. Its tests don't assume a normal distribution."""
 
     rows: float
     mean: float
@@ -228,7 +228,7 @@ def usual_range(learned: Floats) -> tuple[float, float]:
 
 
 def critical_g(alpha: float) -> float:
-    """For a share against a share. P(G ≥ g) ≤ 2 exp(−g / 2), by Chernoff's bound on each tail, for any sample size."""
+    """The G at which two shares differ significantly. By Chernoff's bound, P(G ≥ g) ≤ 2 exp(−g / 2) at any size."""
     return 2 * math.log(2 / alpha)
 
 
@@ -240,7 +240,7 @@ def share_differs(was: float, learned_rows: float, now: float, new_rows: float, 
 
 
 def changed_share(name: str, now: float, was: float, unit: str) -> str:
-    """`unit` is "values", "words" or "rows"."""
+    """Describes a change in a share. `unit` is "values", "words" or "rows"."""
     rise, fall = {
         "values": (
             tr("{now} of the values are {name}, up from {was}"),

@@ -16,7 +16,7 @@ Part = tuple[Described, PartSample]
 
 
 def joined_columns(parts: Sequence[Part], formats: Mapping[str, ColumnFormat], tags: str | None) -> dict[str, Column]:
-    """`tags` is the separator of a label that holds tags."""
+    """The parts' samples as one set of columns. `tags` is the separator of a label that holds tags."""
     places = parts[0][1].places
     if len(parts) > 1:
         every = [sample.places.of(row) for _, sample in parts for row in range(sample.cells.height)]
@@ -25,7 +25,7 @@ def joined_columns(parts: Sequence[Part], formats: Mapping[str, ColumnFormat], t
 
 
 def _pieces(parts: Sequence[Part], name: str, format: ColumnFormat) -> list[Column]:
-    """A table that shows no decimal mark or order of dates takes the first that another shows, as it will later."""
+    """One column of each part. A table that shows no decimal mark or date order takes the first that another shows."""
     for table, _ in reversed(parts):
         (decimals, orders, _), own = table.conventions, table.find(name)
         decimal, order = decimals.of(own) or format.decimal, orders.of(own) or format.date_order
@@ -47,7 +47,7 @@ def _joined(pieces: Sequence[Column], places: Places, tags: str | None) -> Colum
     mixed = len(types) > 1 and not all(dtype.is_numeric() or dtype.is_nested() for dtype in types)
 
     def rewritten(piece: Column) -> pl.Series:
-        """With the first table's decimal mark and order of day and month."""
+        """The piece's cells, rewritten with the first table's decimal mark and date order."""
         cells, own = piece.cells, piece.format
         if not cells.count():
             return pl.Series([None] * len(cells))

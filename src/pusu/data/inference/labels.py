@@ -11,14 +11,14 @@ from pusu.data.inference.scan import Request, Scan
 from pusu.data.parse import lists, numbers
 from pusu.data.table import TableReader, folded
 
-_RARE = 0.25  # A spelling with at most this share of the commonest one's rows is no class of its own.
+_RARE = 0.25  # A spelling with at most this share of the commonest one's rows joins that class.
 _FLAGS = ["0", "1", "0.0", "1.0", "true", "false", "True", "False"]
 
 
 def settled_label(
     column: Column, name: str, parts: Sequence[Part], total: Scan, request: Request
 ) -> tuple[Column, str | None]:
-    """The label with its format, and the separator if it holds tags. `name` is the data's."""
+    """The label column with its format, and the separator if it holds tags. `name` names the data in messages."""
     if separator := request.tags or (lists.DEFAULT_SEPARATOR if lists.are_lists(column.cells) else None):
         tags = column.items(separator)
         if tags.list.len().n_unique() == 1 and len(tags[0]) > 1 and tags.explode().is_in(_FLAGS).all():
@@ -45,14 +45,17 @@ def settled_label(
 
 
 def _versions(rows: Mapping[tuple[str, str], int]) -> frozenset[str]:
-    """2 and 2.0 are plainly one class. 3.1 and 3.10 are one number, but two versions."""
+    """The labels that differ from another only in trailing zeros, such as 3.10 beside 3.1. 2 and 2.0 are one class."""
     spelled = {(name, cell.replace(",", ".")) for name, cell in rows if "." in name}
     times = Counter(name for name, cell in spelled if cell.startswith(name))
     return frozenset(cell for name, cell in rows if times[name] > 1 and cell.replace(",", ".").startswith(name + "0"))
 
 
 def _classes(rows: Mapping[tuple[str, str], int], versions: frozenset[str], insisted: bool) -> list[str]:
-    """The commonest first. Unless the user insisted, a rare variant in case or width is none."""
+    """The classes, commonest first.
+
+    A rare variant in case or width is left out, unless the user asked for a category.
+    """
     sizes, commonest, variants = Counter[str](), dict[str, str](), dict[str, str]()
     for (name, cell), count in rows.items():
         sizes[cell if cell in versions else name] += count

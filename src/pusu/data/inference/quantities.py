@@ -24,7 +24,10 @@ _MAY_BE_TIME = re.compile(rf"(?i)\D{{0,4}}{_DIGIT}+ ?(?:[:：点點时時시h]|\
 
 
 def as_quantity(column: Column, probe: pl.Series, order_given: bool) -> Column | None:
-    """The column with its type and format, if it is any of them. `order_given` is whether `date_order` was."""
+    """The column as numbers, dates or times, or None if it is none of them.
+
+    `order_given`: whether `date_order` was given.
+    """
     cells = list(dict.fromkeys(probe.to_list()))  # A word that stands for "unknown" may fill most cells.
     distinct = pl.Series(cells, dtype=pl.String)
 
@@ -58,12 +61,15 @@ def as_quantity(column: Column, probe: pl.Series, order_given: bool) -> Column |
 
 
 def has_leading_zeros(column: Column) -> bool:
-    """They show that numbers are codes, such as postcodes."""
+    """Whether any cell has a leading zero, which shows that the numbers are codes, such as postcodes."""
     return bool(as_strings(column.cells).str.contains("^ *0[0-9]+ *$").any())
 
 
 def with_affixes(column: Column, probe: pl.Series) -> Column:
-    """As numbers, with the prefix and the unit that its cells have. Those without a digit may be markers."""
+    """The column as numbers, with the prefix and unit of its cells.
+
+    Cells without a digit may be markers, and are ignored.
+    """
     probe = digits if len(digits := probe.filter(probe.str.contains("[0-9]"))) else probe
     prefix = None if numbers.count(probe) >= 0.98 * len(probe) else units.likely_prefix(probe)
     probe = probe.str.strip_prefix(prefix).str.strip_chars() if prefix else probe
@@ -72,7 +78,10 @@ def with_affixes(column: Column, probe: pl.Series) -> Column:
 
 
 def _as_dates(column: Column, probe: pl.Series, order_given: bool) -> Column | None:
-    """23/10/08 starts with its year if the last numbers run as days do, and the dates are then much closer together."""
+    """The column as dates, or None if most cells aren't dates.
+
+    23/10/08 is read year first if the last numbers range as days do, and the dates are then much closer together.
+    """
 
     def valid(cells: pl.Series, order: str) -> np.ndarray:
         return (seconds := dates.parse(cells, order))[np.isfinite(seconds)]

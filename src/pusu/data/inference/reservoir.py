@@ -20,7 +20,7 @@ _SHORT_BYTES = 32
 class PartSample(NamedTuple):
     """The rows sampled from one table, in order."""
 
-    number: int  # Of the part.
+    number: int  # The part's index.
     cells: pl.DataFrame
     places: Places
     priorities: NDArray[np.uint64]
@@ -37,7 +37,7 @@ class PartSample(NamedTuple):
 
 
 def priorities(part: int, start: int, rows: int) -> NDArray[np.uint64]:
-    """SplitMix64's finaliser, which gives no two rows the same priority."""
+    """The priorities of `rows` rows from `start` on. The hash is SplitMix64's finaliser, so no two are equal."""
     first = (part << 40) + start + 1
     mixed = np.arange(first, first + rows, dtype=np.uint64)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
@@ -98,7 +98,7 @@ class Reservoir(NamedTuple):
         )
 
     def trimmed(self) -> "Reservoir":
-        """Only the sample's rows, in one part for each part."""
+        """The reservoir with only the sample's rows, and with one `PartSample` for each part."""
         kept = (part.take(np.flatnonzero(part.priorities <= self.highest)) for part in self.parts)
         groups = groupby((part for part in kept if len(part.priorities)), lambda part: part.number)
         return Reservoir(tuple(_concatenated(list(parts)) for _, parts in groups), self.highest)

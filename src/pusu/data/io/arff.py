@@ -131,7 +131,7 @@ class Arff(TextReader):
 
 
 def _date_format(declared: str) -> str | None:
-    """None if the dates are best read as they are written: in ISO order, or with a field that has no match here."""
+    """The strptime format for a Java date pattern. None if it is ISO order, or has a field that strptime lacks."""
     token = re.match(_TOKEN, declared)
     pattern = _unquoted_one(token[0]) if token and token[0][0] != "%" else ""
     parts = [found[0] for found in re.finditer(r"'[^']*'|([A-Za-z])\1*|.", pattern)]
@@ -144,7 +144,7 @@ def _date_format(declared: str) -> str | None:
 
 
 def _iso_dates(cells: pl.Series, format: str) -> pl.Series:
-    """A cell that is not in the format stays as it is."""
+    """Rewrites dates from `format` to ISO 8601. A cell that is not in the format stays as it is."""
     try:
         dates = cells.str.to_datetime(format, strict=False)
     except pl.exceptions.PolarsError:  # A format that Polars refuses, such as hours without minutes.

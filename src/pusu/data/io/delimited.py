@@ -17,7 +17,7 @@ from pusu.data import limits
 from pusu.data.io import formulas
 from pusu.data.io.dialect import Dialect, Records
 from pusu.data.io.footer import MAX_FOOTER_ROWS, footer_start, warn_of_footer
-from pusu.data.io.header import HEAD_ROWS, ROW_NAME, VALUE, are_values, as_columns, filled, find_heading
+from pusu.data.io.header import HEAD_ROWS, ROW_NAME, VALUE, are_values, as_columns, count_filled, find_heading
 from pusu.data.io.sniffing import NO_SEPARATOR, SEPARATORS, likely_dialect, likely_separator
 from pusu.data.io.stream import Chunk, TextReader, count_lines, line_ends, too_long
 from pusu.data.io.unsupported import refuse_known_text
@@ -60,7 +60,9 @@ class Delimited(TextReader):
         records = self._unescaped(dialect.first_records(body, HEAD_ROWS), body)
         check_width(self.name, int(records.widths[:1].sum()))
         found = [
-            (row, first + int(line)) for row, line in zip(records.rows(), records.lines, strict=True) if filled(row)
+            (row, first + int(line))
+            for row, line in zip(records.rows(), records.lines, strict=True)
+            if count_filled(row)
         ]
         if not found:
             raise PusuError(tr("{table} has no header on line {line} or soon after it.", table=self.name, line=first))
@@ -71,7 +73,7 @@ class Delimited(TextReader):
         heading, names, start = find_heading(self, rows, lambda at: tr("line {number}", number=numbers[at]), row_names)
         last = int(numbers[start - 1]) + count_lines(",".join(rows[start - 1]).encode()) if start else first - 1
         size = sum(map(len, lines[:last]))
-        self._check_quotes(dialect, dialect.standardised(b"".join(lines[first - 1 : last])), first)
+        self._check_quotes(dialect, dialect.standardise(b"".join(lines[first - 1 : last])), first)
         if size >= len(head) - 3 and not whole:
             raise PusuError(tr("{table}: the header is longer than 1 MB, which is the limit.", table=self.name))
         width = len(names) - len(set(heading.hidden) - {ROW_NAME})
@@ -129,7 +131,7 @@ class Delimited(TextReader):
     def _parse(self, chunk: Chunk) -> tuple[Block, list[int]]:
         """The chunk's rows, and the numbers of its lines that are only remarks."""
         dialect, _, names, width, usual_width = self._layout[:5]
-        data = dialect.standardised(chunk.data)
+        data = dialect.standardise(chunk.data)
         if dialect.open_quote(data, len(data)) is not None:
             self._check_quotes(dialect, data, chunk.line)
         records = dialect.parse(data, usual_width, len(names) + _MAX_EXTRA_CELLS, empty_lines=len(names) == 1)
@@ -174,7 +176,7 @@ class Delimited(TextReader):
         return records.at(slice(int(np.searchsorted(records.lines, lines[start]))))
 
     def _repeated_headers(self, cells: pl.DataFrame) -> NDArray[np.bool_]:
-        """Files that were joined end to end repeat their header, which would become a class of its own."""
+        """Marks the rows that repeat the header, as in files that were joined end to end."""
         repeated = np.ones(cells.height, bool)
         for name, column in zip(self._layout.names[: self._layout.width], cells, strict=False):
             if not repeated.any():

@@ -49,7 +49,10 @@ class Partition(Derived):
 
 
 def with_partitions(tables: Sequence[TableReader], paths: Sequence[Path]) -> list[TableReader]:
-    """`paths` are relative to the folder that was named. As in Spark, a column of whole numbers is typed."""
+    """Adds columns for the key=value folders in `paths`, which are relative.
+
+    As in Spark, whole numbers become integers.
+    """
     pairs = [[part.split("=", 1) for part in path.parts[:-1] if "=" in part[1:]] for path in paths]
     strings = {
         key for found in pairs for key, value in found if not re.fullmatch(rf"0|-?[1-9]\d{{0,17}}|{_NULL}", value)
@@ -66,7 +69,10 @@ def with_partitions(tables: Sequence[TableReader], paths: Sequence[Path]) -> lis
 
 
 class ReviewSheet(Derived):
-    """The input's columns under their own names. The label is the sheet's `label` where that is filled in."""
+    """A review sheet, read as the input that it came from.
+
+    Its `label` column overrides the label where it is filled in.
+    """
 
     def __init__(self, table: TableReader, label: str) -> None:
         super().__init__(table)
@@ -93,7 +99,7 @@ class ReviewSheet(Derived):
 
 
 def as_review_sheet(table: TableReader) -> TableReader:
-    """The table itself, unless labels are expected of it and `review` wrote it."""
+    """The table as a `ReviewSheet` if `review` wrote it and labels are expected. Otherwise the table itself."""
     label = table.expected.label
     is_sheet = label and set(_SHEET_COLUMNS) <= set(map(folded, table.columns))
     learned_from = is_sheet and {"prediction", "probability"} & set(map(folded, table.expected.types))

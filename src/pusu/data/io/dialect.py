@@ -19,7 +19,7 @@ from pusu.data import limits
 from pusu.data.io.stream import count_lines, last_line_end, line_ends
 from pusu.data.table import by_position
 
-_FIRST_BYTES = 2**18  # Of a wide table, fewer rows are looked at.
+_FIRST_BYTES = 2**18  # This limits how many rows of a wide table are examined.
 _QUOTED = b'"(?:[^"]++|"")*+"'
 
 
@@ -39,26 +39,29 @@ class Records(NamedTuple):
 
 
 class Dialect(NamedTuple):
-    """A quote opens a cell only at its start. Anywhere else it is an inch mark."""
+    """How cells are separated and quoted. A quote opens a cell only at its start: elsewhere it is an inch mark."""
 
     separator: str
     spaced: bool = False  # Whether spaces may stand before an opening quote, or any number of them between cells.
     quoted: bool = True
     escaped: bool = False  # Whether a quote inside a cell is written \", as by Spark and R, and not "".
 
-    def standardised(self, data: bytes) -> bytes:
-        """As Arrow reads it: with doubled quotes, and no spaces before an opening quote. Its lines stay the same."""
+    def standardise(self, data: bytes) -> bytes:
+        """The data as Arrow needs it: with doubled quotes, and no spaces before an opening quote.
+
+        Lines stay the same.
+        """
         data = self._unescaped(data)
         if self.spaced and self.separator == " ":
             return re.sub(b"(%b)|(?<![^\r\n]) +| +(?![^\r\n])|( ) +" % _QUOTED, rb"\1\2", data)
         return re.sub(b"(?<![^%b]) *+(%b)" % (self._edges, _QUOTED), rb"\1", data) if self.spaced else data
 
     def first_records(self, data: bytes, rows: int) -> Records:
-        """At most this many, from data that may stop anywhere."""
+        """Parses at most `rows` rows from data that may stop anywhere."""
         many, few = (re.match(b"[\r\n]*+(?:[^\r\n]++[\r\n]*+){0,%d}" % each, data) for each in (5 * rows, 40))
         assert many and few
         data = data[: max(few.end(), last_line_end(data, min(many.end(), _FIRST_BYTES)))]
-        data = self.standardised(data + b' "' * (self.open_quote(self._unescaped(data), len(data)) is not None))
+        data = self.standardise(data + b' "' * (self.open_quote(self._unescaped(data), len(data)) is not None))
         counts = Counter(line.count(self.separator.encode()) for line in data.splitlines()[-20:])
         usual = min(max(counts, key=counts.__getitem__, default=0) + 1, limits.MAX_COLUMNS)  # A guess, for speed only.
         return _parse_head(self, data, usual, rows)
@@ -66,7 +69,10 @@ class Dialect(NamedTuple):
     def parse(
         self, data: bytes, width: int, most: int, *, rows: int | None = None, empty_lines: bool = False
     ) -> Records:
-        """Standardised, whole rows, of which most have `width` cells. A row with more than `most` is not split."""
+        """Parses whole, standardised rows, most of which have `width` cells.
+
+        A row with more than `most` is not split.
+        """
         ragged: list[Any] = []
         cells = self._read(data, width, ragged, empty_lines)
         widths = np.full(cells.height + len(ragged), width)[:rows]
@@ -148,7 +154,7 @@ class Dialect(NamedTuple):
         return passed.end() if passed and passed.end() < stop else None
 
     def _unescaped(self, data: bytes) -> bytes:
-        """The length stays the same."""
+        """Replaces each backslash-escaped quote by a doubled quote, which keeps the data's length."""
         return re.sub(rb'(\\\\)|\\"', lambda found: found[1] or b'""', data) if self.escaped else data
 
     @property
@@ -158,12 +164,12 @@ class Dialect(NamedTuple):
 
 @lru_cache(maxsize=1)
 def _parse_head(dialect: Dialect, data: bytes, width: int, rows: int) -> Records:
-    """The head is parsed to choose the dialect, and then again to find the header."""
+    """Parses the first rows. It is cached, since they are parsed to choose the dialect and again to find the header."""
     return dialect.parse(data, width, 2 * limits.MAX_COLUMNS, rows=rows)
 
 
 def _first_lines(data: bytes, cells: pl.DataFrame, empty_lines: bool) -> NDArray[np.int64]:
-    """Arrow passes over empty lines unless told otherwise, and a quoted cell may span several lines."""
+    """The line on which each row starts. Arrow may skip empty lines, and a quoted cell may span several."""
     rows = np.arange(cells.height)
     if cells.height == count_lines(data) + (data[-1:] not in b"\r\n"):
         return rows

@@ -70,7 +70,10 @@ class Dicts(TableReader):
         return Heading(list(self._keys))
 
     def expect(self, expected: Expected) -> None:
-        """A dict of columns is a common mistake. A list is one cell only where the column holds words or a vector."""
+        """Refuses a dict of columns, which is a common mistake.
+
+        A list is one cell only in a column of words or vectors.
+        """
         self.expected = expected
         for key, value in self.rows[0].items() if len(self.rows) == 1 else ():
             if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0):

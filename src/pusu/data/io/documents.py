@@ -44,7 +44,7 @@ class Documents(TableReader):
         self.always_kept = [FILE] if keep_file else []
 
     def expect(self, expected: Expected) -> None:
-        """A model of one text column reads documents, whatever it calls the text and the label."""
+        """Names the columns as the model does, so that any model of one text column can read documents."""
         self.expected = expected
         if text := _sole_text_column(expected):
             self._text, self._label = text, expected.label or self._label
@@ -103,7 +103,7 @@ def _content(file: TextFile) -> bytes:
 
 
 def _unicode_encoding(file: TextFile, data: bytes) -> str | None:
-    """UTF-8, 16 or 32, which each document shows for itself."""
+    """ "utf-8", or the UTF-16 or UTF-32 encoding that the data shows. None if it is not Unicode."""
     wide = data.startswith((b"\xff\xfe", b"\xfe\xff")) or 5 * data.count(b"\0") > len(data)
     if wide and (found := guess_encoding(data) or "").startswith("utf"):
         return found
@@ -121,7 +121,7 @@ def _sole_text_column(expected: Expected) -> str | None:
 
 
 def as_documents(tables: list[TableReader]) -> list[TableReader]:
-    """Text files that lack the columns asked for become one document each. Tables stay as they are."""
+    """Reads text files that lack the expected columns as one document each. Tables are returned unchanged."""
     first, expected, text = tables[0], tables[0].expected, _sole_text_column(tables[0].expected)
     files = [table.file for table in tables if isinstance(table, Delimited) and not named_as_table(table.file.path)]
     if len(files) < len(tables) or (not text and (len(files) == 1 or list(expected.types.values()) != ["label"])):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pusu.base.translation import tr
-from pusu.data.io.header import Row, as_columns, filled, is_value, known
+from pusu.data.io.header import Row, as_columns, count_filled, is_value, non_missing
 from pusu.data.parse import numbers
 from pusu.data.table import TableReader
 
@@ -32,18 +32,18 @@ def footer_start(rows: Sequence[Row], width: int, is_whole: bool = False) -> int
     """
     start = len(rows)
     for at in reversed(range(max(1, len(rows) - MAX_FOOTER_ROWS), len(rows)) if width > 1 else range(0)):
-        row, count = rows[at], filled(rows[at])
+        row, count = rows[at], count_filled(rows[at])
         if not count:
             continue
         first, short = next(cell.strip() for cell in row if cell.strip()), len(row) < width
         if any(map(_is_total_word, row)) and _is_total(
-            row, [each for each in rows[:at] if filled(each)], width, is_whole
+            row, [each for each in rows[:at] if count_filled(each)], width, is_whole
         ):
             start = at
         elif not short and (count > 1 or width < 3 or not row[0].strip() or is_value(first)):
             break
         else:
-            after_gap = at > 2 and not filled(rows[at - 1]) and all(map(filled, rows[at - 3 : at - 1]))
+            after_gap = at > 2 and not count_filled(rows[at - 1]) and all(map(count_filled, rows[at - 3 : at - 1]))
             if (after_gap and not is_value(first)) or _REMARK.fullmatch(first):
                 start = at
     return start
@@ -59,15 +59,17 @@ def _is_total(row: Row, above: Sequence[Row], width: int, is_whole: bool) -> boo
     One of its numbers must be the sum of those above or, if they are not the whole table, larger than that sum.
     """
     cells, columns = as_columns([row], width), as_columns(above, width)
-    pairs = [(cell, column) for (cell,), column in zip(cells, columns, strict=True) if known([cell])]
+    pairs = [(cell, column) for (cell,), column in zip(cells, columns, strict=True) if non_missing([cell])]
     (word, names), *others = sorted(pairs, key=lambda pair: not _is_total_word(pair[0])) or [("", [""])]
     amounts = [(cell, column) for cell, column in others if re.search(r"\d", cell)]
     if word in names or any(cell in column for cell, column in others if not re.search(r"\d", cell)):
         return False
-    if amounts == others and any(not known(cell) and all(column) for cell, column in zip(cells, columns, strict=True)):
+    if amounts == others and any(
+        not non_missing(cell) and all(column) for cell, column in zip(cells, columns, strict=True)
+    ):
         return True
     for (cell, column), decimal in product(amounts, ".,"):
-        parsed = numbers.parse(pl.Series([cell, *known(column)]), decimal)
+        parsed = numbers.parse(pl.Series([cell, *non_missing(column)]), decimal)
         total, parts = parsed[0], parsed[1:].drop_nulls().to_numpy()
         if total is not None and len(parts) > 1:
             is_sum = abs(total - parts.sum()) <= 0.005 * np.abs(parts).sum()

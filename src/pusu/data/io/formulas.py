@@ -16,7 +16,7 @@ def may_have_escapes(data: bytes) -> bool:
 
 
 def escaped(cells: pl.Series) -> pl.Series:
-    """With a ' before each formula."""
+    """Puts a ' before each cell that would run as a formula."""
     if not (risky := cells.str.contains(f"^{_FORMULA}")).any():
         return cells
     return ("'" + cells).zip_with((risky & ~cells.str.contains(_HARMLESS)).fill_null(False), cells)

@@ -39,7 +39,7 @@ class LazyFrame(Frame):
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         chosen = self._frame.select(pl.nth([self.columns.index(name) for name in columns]))
-        return numbered(chosen.collect_batches(chunk_size=limits.BATCH_ROWS), "", None)
+        return numbered_blocks(chosen.collect_batches(chunk_size=limits.BATCH_ROWS), "", None)
 
 
 class PandasFrame(Frame):
@@ -87,7 +87,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 
 
 def from_arrow(table: str, data: Any) -> pl.DataFrame:
-    """An Arrow table or batch, or anything that exports an Arrow stream. A stream is read once, and held in memory."""
+    """Converts an Arrow table, batch or stream to Polars. A stream is read once, and held in memory."""
     import pyarrow as pa
 
     try:
@@ -96,17 +96,17 @@ def from_arrow(table: str, data: Any) -> pl.DataFrame:
         )
     except pa.ArrowException as error:
         raise PusuError(tr("can't read {file}: {cause}.", file=table, cause=str(error).splitlines()[0])) from None
-    names = checked_names(table, readable(table, data.schema))
+    names = checked_names(table, readable_columns(table, data.schema))
     return pl.DataFrame({name: pl.Series(name, _for_polars(data.column(name))) for name in names})
 
 
 def as_uuids(cells: pl.Series) -> pl.Series:
-    """Sixteen bytes in their usual spelling."""
+    """Writes 16-byte values in the usual form of a UUID."""
     digits = cells.bin.encode("hex") if cells.dtype == pl.Binary else cells
     return digits.str.replace(r"^(\w{8})(\w{4})(\w{4})(\w{4})", "${1}-${2}-${3}-${4}-")
 
 
-def readable(table: str, schema: Any) -> list[str]:
+def readable_columns(table: str, schema: Any) -> list[str]:
     """The names of an Arrow schema's columns, without pandas' own types, whose stored numbers would mislead."""
     import pyarrow as pa
 
@@ -142,10 +142,10 @@ def _for_polars(array: Any) -> Any:
 
 
 def from_values(name: str, values: list[Any]) -> pl.Series:
-    """Python's values as a column. Where their types differ, each is spelled as a CSV file would have it."""
+    """Makes a column from Python values. If their types differ, each is written as it would be in a CSV file."""
     types = set(map(type, values)) - {type(None)}
     if not types <= {str, int, float, bool}:
-        values = [_plain(value) for value in values]
+        values = [_as_builtin(value) for value in values]
         types = set(map(type, values)) - {type(None)}
     if len(types) > 1 and float in types:
         values = [None if isinstance(value, float) and value != value else value for value in values]
@@ -161,7 +161,7 @@ def from_values(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, spelled, pl.String)
 
 
-def _plain(value: Any) -> Any:
+def _as_builtin(value: Any) -> Any:
     if isinstance(value, np.datetime64):
         return value.astype("datetime64[us]").item()
     if isinstance(value, Decimal):
@@ -175,8 +175,8 @@ def _plain(value: Any) -> Any:
     return None if type(value).__name__ in ("NAType", "NaTType") else value
 
 
-def numbered(frames: Iterable[pl.DataFrame], table: str, total: int | None) -> Iterator[Block]:
-    """Blocks whose rows are numbered from 1."""
+def numbered_blocks(frames: Iterable[pl.DataFrame], table: str, total: int | None) -> Iterator[Block]:
+    """Splits frames into blocks, and numbers the rows from 1."""
     start = 0
     for cells in frames:
         stop = start + cells.height

@@ -13,7 +13,7 @@ from pusu.data.table import Heading, TableReader, checked_names, folded
 
 HEAD_ROWS = 200  # How many rows are searched for the header.
 ROW_NAME = "row name"
-_MAX_CELLS = 20_000  # Of a wide table, fewer rows are looked at.
+_MAX_CELLS = 20_000  # This limits how many rows of a wide table are examined.
 
 Row = Sequence[str]
 
@@ -26,7 +26,7 @@ _ORANGE_TYPES = {*_ORANGE_KINDS, "c", "continuous", "t", "time", "basket"}
 _ORANGE_FLAG = re.compile(r"(?:(?:c|class|m|meta|i|ignore|w|weight|[^\s=]+=\S*)(?: +|$))*")
 
 
-class Found(NamedTuple):
+class FoundHeading(NamedTuple):
     heading: Heading
     names: list[str]  # One for each cell of a row, hidden columns included.
     first_row: int  # The index of the first row of data.
@@ -37,14 +37,14 @@ def is_value(cell: str) -> bool:
     return VALUE.fullmatch(cell.strip()) is not None
 
 
-def filled(row: Row) -> int:
+def count_filled(row: Row) -> int:
     return len(list(filter(None, map(str.strip, row))))
 
 
 def find_heading(
     table: TableReader, rows: Sequence[Row], place: Callable[[int], str], may_have_row_names: bool = False
-) -> Found:
-    """`rows` are the table's first rows that aren't empty. `place` names one of them, such as "line 3"."""
+) -> FoundHeading:
+    """Finds the header among the table's first non-empty `rows`. `place` names a row for messages, such as "line 3"."""
     expected = set(map(folded, table.expected.types))
     index = 0 if "header_line" in table.options else find_header(rows, expected)
     if found := _without_header(table, rows, index, place):
@@ -52,7 +52,7 @@ def find_heading(
     header, first = list(rows[index]), index + 1
     for top in () if "header_line" in table.options else (index, index - 1)[: 1 + bool(index)]:
         joined = _joined_header(rows[top:], expected, is_title=top < index)
-        if joined and (not expected or _has(joined, expected) or not _has(header, expected)):
+        if joined and (not expected or _has_names(joined, expected) or not _has_names(header, expected)):
             table.assume(tr("the header is taken to have two rows, whose names are joined"), "header_line")
             header, index, first = joined, top, top + 2
             break
@@ -76,10 +76,10 @@ def find_heading(
         table.say(tr("{table}: the units or descriptions on {places} are left out.", table=table.name, places=places))
     # Spreadsheets pad every row to the longest, so a few stray cells give the whole file unnamed columns.
     for name, written, cells in reversed(list(zip(names, header, columns, strict=True))):
-        if written.strip() or 20 * filled(cells) > len(cells):
+        if written.strip() or 20 * count_filled(cells) > len(cells):
             break
         hidden.append(name)
-    return Found(Heading([name for name in names if name not in hidden], hidden, declared), names, first + count)
+    return FoundHeading(Heading([name for name in names if name not in hidden], hidden, declared), names, first + count)
 
 
 def _joined_header(rows: Sequence[Row], expected: Collection[str], is_title: bool) -> list[str] | None:
@@ -97,13 +97,13 @@ def _joined_header(rows: Sequence[Row], expected: Collection[str], is_title: boo
     if not spanned or any(below in rest for _, below, *rest in columns if below and not is_value(below)):
         return None
     if is_title:
-        shown = filled(upper) > 1 and len(set(filter(None, lower))) < filled(lower)
+        shown = count_filled(upper) > 1 and len(set(filter(None, lower))) < count_filled(lower)
     elif any(map(is_value, lower)):  # They may be years, if the row also has a gap where the data has none.
         has_gap = any(not below and all(rest) for _, below, *rest in columns)
         shown = has_gap and all(re.fullmatch(r"(19|20)\d\d|\D.*|", cell) for cell in lower)
     else:
         shown = all(
-            known([below]) and (are_values(rest) or 3 * len(set(rest)) <= len(rest)) for below, *rest in spanned
+            non_missing([below]) and (are_values(rest) or 3 * len(set(rest)) <= len(rest)) for below, *rest in spanned
         )
     names, group = [], ""
     for above, below in zip(upper, lower, strict=True):
@@ -113,14 +113,16 @@ def _joined_header(rows: Sequence[Row], expected: Collection[str], is_title: boo
     return names if shown and (not is_title or len(set(names)) == len(names)) else None
 
 
-def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: Callable[[int], str]) -> Found | None:
+def _without_header(
+    table: TableReader, rows: Sequence[Row], index: int, place: Callable[[int], str]
+) -> FoundHeading | None:
     """The heading of a table that has no header, or None if it has one."""
     options, expected = table.options, set(map(folded, table.expected.types))
     given = options.get("names")
-    if not given and "no_header" not in options and ("header_line" in options or _has(rows[index], expected)):
+    if not given and "no_header" not in options and ("header_line" in options or _has_names(rows[index], expected)):
         return None
     usual = _usual_width(rows)
-    first = next(at for at, row in enumerate(rows) if len(row) >= usual or filled(row) > 1)
+    first = next(at for at, row in enumerate(rows) if len(row) >= usual or count_filled(row) > 1)
     width = max(max(at for at, cell in enumerate(row) if cell.strip()) + 1 for row in rows[first:])
     widths = range(min(width, usual), max(width, usual) + 1)  # Empty cells may trail every row.
     names = [f"column {position}" for position in range(1, width + 1)]
@@ -129,8 +131,10 @@ def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: 
             message = tr("{option} has {count} names, but {table} has {width} columns.")
             raise PusuError(message.format(option=option("names"), count=len(given), table=table.name, width=width))
         names = given
-        if ("header_line" in options and "no_header" not in options) or _has(rows[index], set(map(folded, given))):
-            return Found(Heading(names := _column_names(table, given), has_header=False), names, index + 1)
+        if ("header_line" in options and "no_header" not in options) or _has_names(
+            rows[index], set(map(folded, given))
+        ):
+            return FoundHeading(Heading(names := _column_names(table, given), has_header=False), names, index + 1)
     else:
         learned = next((list(each) for each in table.expected.names if len(each) in widths), None)
         is_data = _is_data(as_columns(rows[first:], width))
@@ -148,11 +152,11 @@ def _without_header(table: TableReader, rows: Sequence[Row], index: int, place: 
     if first:
         table.assume(tr("the data is taken to start on {place}", place=place(first)), "header_line")
     names = _column_names(table, names)
-    return Found(Heading(names, has_header=False), names, first)
+    return FoundHeading(Heading(names, has_header=False), names, first)
 
 
-def _has(row: Row, names: Collection[str]) -> bool:
-    """Whether a row, as a header, has all of some folded names, of which there is at least one."""
+def _has_names(row: Row, names: Collection[str]) -> bool:
+    """Whether a header row has all of the folded `names`. False if there are none."""
     written = {folded(cell) or f"column {position}" for position, cell in enumerate(row, 1)}
     return bool(names) and all(name in written or name.rpartition(" ")[0] in written - {"column"} for name in names)
 
@@ -164,12 +168,12 @@ def as_columns(rows: Sequence[Row], width: int) -> list[list[str]]:
     return columns + [[""] * len(rows)] * (width - len(columns))
 
 
-def known(cells: Sequence[str]) -> list[str]:
+def non_missing(cells: Sequence[str]) -> list[str]:
     return [cell for cell in cells if cell and cell not in DEFAULT_NA_VALUES]
 
 
 def are_values(cells: Sequence[str]) -> bool:
-    some = known(cells[:30])
+    some = non_missing(cells[:30])
     return sum(map(is_value, some)) > 0.9 * len(some)
 
 
@@ -177,7 +181,7 @@ def _is_data(columns: Sequence[Sequence[str]]) -> bool | None:
     """Whether the first row is like the others, or None if nothing shows it."""
     alike = unlike = 0
     for first, *rest in columns:
-        if not known([first]):
+        if not non_missing([first]):
             continue
         if are_values(rest or [first]):
             if not is_value(first):
@@ -194,7 +198,7 @@ def _is_data(columns: Sequence[Sequence[str]]) -> bool | None:
 
 
 def has_row_names(header: Row, body: Sequence[Row]) -> bool:
-    """R's `write.table` starts each row with a unique name, and gives that column no name in the header."""
+    """Whether each row starts with a unique name that has no column in the header, as R's `write.table` writes it."""
     longer = all(len(row) == len(header) + 1 for row in body) and any(row[-1].strip() for row in body)
     return longer and len({row[0] for row in body}) == len(body)
 
@@ -206,7 +210,7 @@ def _is_index(cells: Sequence[str]) -> bool:
 def _is_units_row(columns: Sequence[Sequence[str]]) -> bool:
     if len(columns) < 2 or len(columns[0]) < 4:
         return False
-    suspects = [column for column in columns if known(column[:1])]
+    suspects = [column for column in columns if non_missing(column[:1])]
     if any(first[0].isdigit() or is_value(first) or first in rest for first, *rest in suspects):
         return False
     units = [first for first, *rest in suspects if are_values(rest)]
@@ -215,7 +219,7 @@ def _is_units_row(columns: Sequence[Sequence[str]]) -> bool:
 
 
 def _orange_rows(name: str, body: Sequence[Row]) -> int:
-    """Orange writes each column's type under the header, then its role. An empty row of roles isn't in `body`."""
+    """How many rows Orange's header adds: one of types, and perhaps one of roles. An empty one isn't in `body`."""
     types = {cell.strip() for cell in body[0]} - {""} if body else set()
     if not types & _ORANGE_TYPES or 4 * sum(" " not in cell for cell in types - _ORANGE_TYPES) > len(types):
         return 0
@@ -246,12 +250,12 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
     them, unless they may be values: those of a label, in a file with no header.
     """
     index, names = _first_without_title(rows), set(map(folded, expected))
-    if not names or _has(rows[index], names) or any(map(_POSITIONAL.fullmatch, names)):
+    if not names or _has_names(rows[index], names) or any(map(_POSITIONAL.fullmatch, names)):
         return index
-    named = [at for at, row in enumerate(rows) if _has(row, names)]
+    named = [at for at, row in enumerate(rows) if _has_names(row, names)]
     for at in named:
-        fullest = filled(rows[at]) > max(map(filled, rows[:at]), default=0)
-        if filled(rows[at]) == len(names) or ((fullest or len(named) == 1) and not any(map(is_value, rows[at]))):
+        fullest = count_filled(rows[at]) > max(map(count_filled, rows[:at]), default=0)
+        if count_filled(rows[at]) == len(names) or ((fullest or len(named) == 1) and not any(map(is_value, rows[at]))):
             return at
     return index
 
@@ -263,7 +267,7 @@ def _usual_width(rows: Sequence[Row]) -> int:
 
 
 def _first_without_title(rows: Sequence[Row]) -> int:
-    width, counts = _usual_width(rows), list(map(filled, rows))
+    width, counts = _usual_width(rows), list(map(count_filled, rows))
     fullest = max(count for row, count in zip(rows, counts, strict=True) if len(row) == width)
     return next(at for at in range(len(rows)) if not _is_title(rows[at:], counts[at:], width, fullest))
 
@@ -288,7 +292,7 @@ def _is_title(rows: Sequence[Row], counts: Sequence[int], width: int, fullest: i
 
 
 def _column_names(table: TableReader, header: Row) -> list[str]:
-    """A column without a name is called by its position, and a repeated name gets a number."""
+    """The columns' names. One without a name is called by its position, and a repeated name gets a number."""
     written = [cell.strip() or f"column {position}" for position, cell in enumerate(header, 1)]
     taken, times, names = set(written), Counter[str](), []
     for name in written:

@@ -19,7 +19,7 @@ _SPACE = re.compile(r"\s*")
 
 
 class JsonArray(TextReader):
-    """Held in memory whole."""
+    """Reads a JSON array. The whole file is held in memory."""
 
     def read_heading(self) -> Heading:
         return Heading(self._cells.columns)
@@ -52,7 +52,7 @@ class JsonArray(TextReader):
         return frame_of(self.name, rows)
 
     def _values(self, text: str) -> list[Any]:
-        """Several may follow one another, as jq prints them."""
+        """The JSON values in the text. There may be several in a row, as jq prints them."""
         decoder, values, end = json.JSONDecoder(), [], 0
         try:
             while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]

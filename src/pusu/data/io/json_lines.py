@@ -25,7 +25,7 @@ _kept: "WeakKeyDictionary[JsonLines, list[Block]]" = WeakKeyDictionary()
 
 
 class JsonLines(TextReader):
-    """A key may first appear, or change its type, on any line, so the file is read once for its columns."""
+    """Reads JSON Lines. A key may appear or change its type on any line, so one whole pass finds the columns."""
 
     joins_kept_lists = True
 
@@ -59,7 +59,10 @@ class JsonLines(TextReader):
             before = done
 
     def _parsed(self) -> Iterator[Block]:
-        """Training reads a file three times, so the latest file's blocks are kept if they are few."""
+        """Parses the file in blocks.
+
+        Training reads a file three times, so the latest file's blocks are cached if small.
+        """
         if (kept := _kept.get(self)) is not None:
             yield from kept
             return
@@ -105,7 +108,7 @@ def frame_of(table: str, rows: Sequence[dict[str, Any]]) -> pl.DataFrame:
 
 
 def _parse_with_arrow(data: bytes, first_rows: pl.DataFrame) -> pl.DataFrame | None:
-    """None unless every line has only the keys of the first rows, with the same types and nothing nested."""
+    """The fast path. Returns None unless every line has only the first rows' keys and types, with nothing nested."""
     import pyarrow as pa
     from pyarrow import json as arrow_json
 
@@ -129,7 +132,7 @@ def _parse_with_arrow(data: bytes, first_rows: pl.DataFrame) -> pl.DataFrame | N
 
 
 def _column(name: str, values: list[Any]) -> pl.Series:
-    """Lists of strings stay lists, since they may be tags."""
+    """Makes a column from JSON values. Lists of strings stay lists, since they may be tags."""
     filled = [value for value in values if value is not None]
     if filled and all(isinstance(value, list) and all(isinstance(item, str) for item in value) for value in filled):
         with suppress(UnicodeError, TypeError):  # Half of a surrogate pair.
@@ -138,7 +141,7 @@ def _column(name: str, values: list[Any]) -> pl.Series:
 
 
 def _flattened(value: Any) -> Any:
-    """A list of words is a text. Anything else that is nested stays JSON."""
+    """Joins a list of strings into one text, and writes any other nested value as JSON."""
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return " ".join(value)
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value

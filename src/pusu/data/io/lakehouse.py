@@ -9,20 +9,20 @@ from pusu.base.translation import sentences, tr
 
 
 def current_files(root: Path, paths: list[Path]) -> list[Path]:
-    """Those of some files under `root` that hold current rows. Only a plain Delta log is followed."""
+    """The `paths` under `root` that hold current rows. Only a plain Delta log is understood: others are refused."""
     for folder in (root := root.resolve()), *root.parents:
         if (folder / "_delta_log").is_dir():
             current = _delta_files(folder)
             if found := [path for path in paths if path.resolve() in current]:
                 return found
-            raise _refusal(folder, "Delta")
+            raise _unsupported_table(folder, "Delta")
         if (folder / ".hoodie").is_dir() or any(folder.glob("metadata/*.metadata.json")):
-            raise _refusal(folder, "Hudi" if (folder / ".hoodie").is_dir() else "Iceberg")
+            raise _unsupported_table(folder, "Hudi" if (folder / ".hoodie").is_dir() else "Iceberg")
     return paths
 
 
 def _delta_files(folder: Path) -> set[Path]:
-    """Empty unless the log is whole, and no file has a deletion vector or renamed columns."""
+    """The files that a Delta log lists. Empty if the log is incomplete, or uses deletion vectors or renamed columns."""
     commits, files = sorted(folder.glob(f"_delta_log/{'[0-9]' * 20}.json")), set[str]()
     try:
         for action in (json.loads(line) for commit in commits for line in commit.read_bytes().splitlines() if line):
@@ -40,7 +40,7 @@ def _delta_files(folder: Path) -> set[Path]:
     return {(folder / unquote(path)).resolve() for path in files} if is_whole else set()
 
 
-def _refusal(folder: Path, format: str) -> PusuError:
+def _unsupported_table(folder: Path, format: str) -> PusuError:
     problem = tr(
         "{folder} is a table in {format} format, and pusu can't tell which of its rows were deleted.",
         folder=folder,

@@ -47,7 +47,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None, *, raw: b
 
 
 def _write_delimited(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str, raw: bool) -> None:
-    """Floats keep every digit. Polars doesn't write to the file itself, as it would disguise a closed pipe."""
+    """Writes CSV with every digit of each float. Polars isn't given the file, because it would hide a closed pipe."""
     for index, frame in enumerate(frames):
         header = [pl.Series(frame.columns, dtype=pl.String).to_frame().transpose()] if index == 0 else []
         for rows in chain(header, _flat(frame).iter_slices(_ROWS_AT_ONCE)):
@@ -65,7 +65,7 @@ def _as_text(cells: pl.Series, raw: bool) -> pl.Series:
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    """With strings in place of the types that a cell of CSV or of a sheet can't hold."""
+    """Converts to strings the types that a CSV file or a sheet can't hold."""
 
     def flat(cells: pl.Series) -> pl.Series:
         if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):

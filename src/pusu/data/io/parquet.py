@@ -12,7 +12,7 @@ import polars as pl
 from pusu.base.errors import PusuError
 from pusu.base.translation import tr
 from pusu.data import limits
-from pusu.data.io.frames import as_uuids, from_arrow, numbered, readable
+from pusu.data.io.frames import as_uuids, from_arrow, numbered_blocks, readable_columns
 from pusu.data.options import ReadOptions
 from pusu.data.table import Block, Heading, TableReader, checked_names
 
@@ -28,7 +28,7 @@ class Parquet(TableReader):
     def read_heading(self) -> Heading:
         with self._opened() as file:
             schema = file.schema_arrow
-        names = [name for name in readable(self.name, schema) if not _INDEX.fullmatch(name)]
+        names = [name for name in readable_columns(self.name, schema) if not _INDEX.fullmatch(name)]
         described = (schema.pandas_metadata or {}).get("columns", ())
         declared = {each["name"]: "category" for each in described if each.get("pandas_type") == "categorical"}
         return Heading(checked_names(self.name, names), declared_kinds=declared)
@@ -38,7 +38,7 @@ class Parquet(TableReader):
             uuids = [each.path for each in file.schema if each.logical_type.type == "UUID" and each.path in columns]
             frames = (from_arrow(self.name, batch) for batch in _batches(file, list(columns)))
             frames = (cells.with_columns(as_uuids(cells[name]) for name in uuids) for cells in frames)
-            yield from numbered(frames, self.name, file.metadata.num_rows)
+            yield from numbered_blocks(frames, self.name, file.metadata.num_rows)
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -55,7 +55,7 @@ class Parquet(TableReader):
 
 
 def _batches(file: Any, columns: list[str]) -> Iterator[Any]:
-    """A text that repeats is stored once, so the size of the texts is measured on the first rows."""
+    """Reads batches of bounded size. Parquet stores a repeated text once, so sizes are measured on the first rows."""
     texts = [each.path for each in file.schema if each.physical_type == "BYTE_ARRAY" and each.path in columns]
     probes = islice(file.iter_batches(_PROBE_ROWS, [0], texts), 1) if texts and file.num_row_groups else ()
     text_bytes = max((probe.nbytes / probe.num_rows for probe in probes), default=1)

@@ -75,7 +75,7 @@ def _file(path: Path, name: str, options: ReadOptions) -> TableReader:
 
 
 def _reader(path: Path, name: str, options: ReadOptions) -> TableReader:
-    """The first bytes identify a format more reliably than the suffix does. A reader is imported only if needed."""
+    """Chooses a reader. The first bytes identify a format more reliably than the suffix does."""
     with path.open("rb") as file:
         start, suffix = file.read(16), suffix_of(path)
     if start.startswith(b"PAR1") and (suffix not in (".csv", ".tsv", ".txt") or start[4:5] == b"\x15"):
@@ -125,7 +125,7 @@ def _matched(matches: list[Path], root: Path, options: ReadOptions) -> list[Tabl
 
 
 def _files(paths: list[Path], root: Path, options: ReadOptions) -> list[TableReader]:
-    """Spark writes an empty file for an empty partition."""
+    """A reader for each file, except for the empty files that Spark writes for empty partitions."""
     from pusu.data.io.lakehouse import current_files
 
     paths = current_files(root, paths)
@@ -135,7 +135,7 @@ def _files(paths: list[Path], root: Path, options: ReadOptions) -> list[TableRea
 
 
 def _folder(folder: Path, options: ReadOptions, root: Path) -> list[TableReader]:
-    """Its tables, at any depth, or else its documents. Hidden files, and those that start with ~, are not data."""
+    """The folder's tables at any depth, or else its documents. Names that start with . or ~ are skipped."""
     found = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
     files = [path for path in found if not any(part[0] in ".~" for part in path.parts)]
     # As in Spark, a name that starts with _ is a job's own, such as _temporary, unless it names a partition.
@@ -164,7 +164,10 @@ def _folder(folder: Path, options: ReadOptions, root: Path) -> list[TableReader]
 
 
 def _spooled(stream: IO[bytes], name: str, options: ReadOptions) -> TableReader:
-    """Training reads its data twice, so a stream is copied to a file that lasts as long as the table."""
+    """Copies a stream to a temporary file, since training reads its data twice.
+
+    The file lasts as long as the reader.
+    """
     descriptor, copy = tempfile.mkstemp(prefix="pusu-")
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from pusu.data.io.dialect import Dialect
 from pusu.data.io.footer import footer_start
-from pusu.data.io.header import HEAD_ROWS, filled, find_header, has_row_names, is_value
+from pusu.data.io.header import HEAD_ROWS, count_filled, find_header, has_row_names, is_value
 from pusu.data.table import folded
 
 NO_SEPARATOR = "\x1f"
@@ -13,19 +13,19 @@ SEPARATORS = ",\t;|"
 
 
 def likely_separator(head: bytes, usual: str, header_first: bool, expected: Collection[str]) -> str:
-    """The one that cuts most rows into as many cells as the header has. A row that stops short counts for half."""
+    """The separator that splits most rows into as many cells as the header has. A short row counts for half."""
 
     def regularity(separator: str) -> tuple[float, int]:
         if separator.encode() not in head:
             return 0, 0
         rows = likely_dialect(head, separator, False).first_records(head, HEAD_ROWS).rows()
         if len(rows) < HEAD_ROWS:
-            rows = rows[: footer_start(rows, max(map(filled, rows), default=0))]
-        rows = [row for row in rows if filled(row)]
+            rows = rows[: footer_start(rows, max(map(count_filled, rows), default=0))]
+        rows = [row for row in rows if count_filled(row)]
         index = find_header(rows, expected) if rows and not header_first else 0
         header, *body = rows[index:] or [[]]
         width = len(header) + (separator in " \t" and len(header) > 1 and has_row_names(header, body))
-        fitting = 1 + sum(len(row) == width or (len(row) > width and not filled(row[width:])) for row in body)
+        fitting = 1 + sum(len(row) == width or (len(row) > width and not count_filled(row[width:])) for row in body)
         short = sum(1 < len(row) < width and any(map(is_value, row)) for row in body)
         # Under a title, a table must be plain to see. Otherwise the title is the header of a single column.
         if width < 2 or (index and (fitting + short < 0.8 * (1 + len(body)) or all(map(is_value, header)))):
@@ -42,7 +42,7 @@ def likely_separator(head: bytes, usual: str, header_first: bool, expected: Coll
 
 
 def _is_spaced_table(head: bytes, header: list[str], body: list[list[str]], expected: Collection[str]) -> bool:
-    """Lines with equally many words may also be one column of names or phrases."""
+    """Whether lines with equally many words are a table, and not one column of names or phrases."""
     if folded(" ".join(header)) in map(folded, expected):
         return False
     named = bool(expected) and set(map(folded, expected)) <= set(map(folded, header))
@@ -50,7 +50,7 @@ def _is_spaced_table(head: bytes, header: list[str], body: list[list[str]], expe
 
 
 def likely_dialect(head: bytes, separator: str, whole: bool) -> Dialect:
-    """`whole` says whether the head is all of the file."""
+    """Guesses how cells are quoted. `whole` says whether the head is all of the file."""
     plain, escaped = Dialect(separator), b'\\"' in head and _is_escaped(head, separator, whole)
     if separator == " ":  # Columns may be aligned with any number of spaces.
         aligned = re.search(rb"(?m)^ |  | \r?$", re.sub(rb'"[^"]*"', b"x", head))
@@ -73,7 +73,7 @@ def likely_dialect(head: bytes, separator: str, whole: bool) -> Dialect:
 def _is_escaped(head: bytes, separator: str, whole: bool) -> bool:
     plain, escaped = Dialect(separator), Dialect(separator, escaped=True)
     rows = head if whole else head[: escaped.whole_rows(head)]
-    if plain.stray_quote(escaped.standardised(rows), within_lines=True) is not None:
+    if plain.stray_quote(escaped.standardise(rows), within_lines=True) is not None:
         return False
     widths = [set(dialect.first_records(rows, HEAD_ROWS).widths) for dialect in (plain, escaped)]
     return plain.stray_quote(rows, within_lines=True) is not None or len(widths[1]) < len(widths[0])

@@ -12,7 +12,7 @@ from pusu.base.cached import cached
 from pusu.base.errors import PusuError, did_you_mean, listed, option
 from pusu.base.translation import sentences, tr
 from pusu.data import limits
-from pusu.data.io.frames import numbered
+from pusu.data.io.frames import numbered_blocks
 from pusu.data.options import ReadOptions
 from pusu.data.table import Block, Heading, TableReader, checked_names, folded
 
@@ -32,7 +32,7 @@ class Sqlite(TableReader):
 
     @cached
     def _table(self) -> str:
-        """Its name, quoted."""
+        """The chosen table's name, quoted for SQL."""
         with self._opened() as database:
             query = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
             found = dict(database.execute(query).fetchall())
@@ -63,7 +63,7 @@ class Sqlite(TableReader):
             cells = (f"CAST({_quoted(name)} AS TEXT)" if types[name] == pl.String else _quoted(name) for name in types)
             cursor = database.execute(f"SELECT {', '.join(cells)} FROM {self._table}")
             frames = (pl.DataFrame(rows, types, orient="row") for rows in iter(lambda: cursor.fetchmany(size), []))
-            yield from numbered(frames, self.name, None)
+            yield from numbered_blocks(frames, self.name, None)
 
     def _type(self, database: Any, name: str) -> tuple[pl.DataType, float]:
         """A column's type and mean length. Any cell may have any type, whatever the column declares."""

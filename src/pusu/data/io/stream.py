@@ -37,7 +37,7 @@ class Lines(NamedTuple):
 
 
 def line_ends(data: bytes) -> NDArray[np.bool_]:
-    """A line ends in LF, CR LF or CR."""
+    """Marks the bytes at which a line ends, with LF, CR LF or CR."""
     codes = np.frombuffer(data, np.uint8)
     ends = codes == ord("\n")
     if b"\r" in data:
@@ -88,7 +88,7 @@ class TextFile:
             return data + stream.read(size - len(data)) if len(data) == 2**16 < size else data
 
     def lines(self, skip: int = 0, line: int = 1) -> Iterator[Lines]:
-        """For formats with one row on each line."""
+        """The file's lines in batches, for formats with one row on each line."""
         return (self.split(chunk) for chunk in self.chunks(whole_lines, skip, line))
 
     def split(self, chunk: Chunk) -> Lines:
@@ -101,7 +101,7 @@ class TextFile:
         return Lines(text[filled], places.at(filled), chunk.done)
 
     def chunks(self, cut: Callable[[bytes], int], skip: int = 0, line: int = 1, columns: int = 1) -> Iterator[Chunk]:
-        """`cut` gives the length of the whole rows that some bytes begin with. Only the last chunk has `done` at 1."""
+        """The file in chunks of whole rows, whose length `cut` finds. Only the last chunk has `done` at 1."""
         held: list[bytes] = []
         wanted = limits.BATCH_BYTES * max(1, min(columns / limits.BATCH_COLUMNS, 3))
         size, reserve = 0, limits.BATCH_BYTES // 128  # The last chunk is never shorter, so it holds all of a footer.
@@ -127,7 +127,7 @@ class TextFile:
             yield Chunk(data, line, count_lines(data) + (data[-1] not in b"\r\n"), 1.0)
 
     def _decoded(self) -> Iterator[tuple[bytes, float]]:
-        """UTF-8 without a byte-order mark, and the share of the file that has been read."""
+        """Yields pieces of the file as UTF-8 without a byte-order mark, each with the share that has been read."""
         decoder, position = None, 0
         with self._opened() as (stream, done):
             while True:
@@ -185,7 +185,7 @@ class TextFile:
             raise PusuError(tr("can't read {file}: {cause}.", file=self.name, cause=cause)) from None
 
     def _unpacked(self, file: IO[bytes]) -> IO[bytes]:
-        """By its first bytes, so that standard input may be compressed too."""
+        """Decompresses the file. The format is known by the first bytes, so standard input may be compressed too."""
         start = file.read(10)
         file.seek(0)
         for signature, format in _COMPRESSIONS.items():

@@ -46,7 +46,10 @@ def from_typed(cells: pl.Series) -> NDArray[np.float64]:
 
 
 def from_numbers(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A spreadsheet's day numbers, or seconds or milliseconds since 1970. Others are more likely codes, and are NaN."""
+    """Converts a spreadsheet's day numbers, or Unix seconds or milliseconds.
+
+    Other numbers are likely codes, and give NaN.
+    """
     size = np.abs(values)
     milliseconds = ((size >= 1e10) | ((values % (1000 * DAY) == 0) & (size > 0))) & (size < 5e12)
     known = [milliseconds, (values >= 10_000) & (values < 80_000), (values >= 1e8) & (values < 5e9)]
@@ -71,7 +74,10 @@ def are_numbered(name: str, values: NDArray[np.float64]) -> bool:
 
 
 def parse(cells: pl.Series, order: str | None) -> NDArray[np.float64]:
-    """Stripped strings to seconds, with NaN for what is no date. `order` is "dmy", "mdy", or None if it is unknown."""
+    """Parses stripped strings to seconds, with NaN for what isn't a date.
+
+    `order` is "dmy", "mdy" or None for unknown.
+    """
     seconds = _iso(cells)
     rows = np.flatnonzero(np.isnan(seconds) & (cells.str.len_bytes() < _LONGEST).fill_null(False).to_numpy())
     if not len(rows):
@@ -90,7 +96,7 @@ def parse(cells: pl.Series, order: str | None) -> NDArray[np.float64]:
 
 
 def with_century(cells: pl.Series) -> pl.Series:
-    """For dates that start with a year of two digits, as in China, Japan and Korea."""
+    """Adds the century to dates that start with a two-digit year, as in China, Japan and Korea."""
     rest = r"([-/.] ?\d\d?[-/.] ?\d\d?)\b"
     return cells.str.replace(rf"^(69|[7-9]\d){rest}", "19${1}${2}").str.replace(rf"^(\d\d){rest}", "20${1}${2}")
 
@@ -119,7 +125,7 @@ def _iso(cells: pl.Series) -> NDArray[np.float64]:
 
 @lru_cache(2**16)
 def _readings(text: str) -> tuple[int | None, int | None]:
-    """A date without its time, in seconds: with the day first, and with the month first. Few dates are distinct."""
+    """A date without its time, as seconds: read with the day first, and with the month first. None where invalid."""
     text = re.sub(_ASIAN_WEEKDAY, "", text).replace("元年", "1年").replace("،", ",").strip(" ,-")
     text = re.sub(r"^\D*(\d\d?) th(?:g|áng) (\d\d?)\D+(\d{4})$", r"\3-\2-\1", text)  # Vietnamese.
     if found := re.fullmatch(r"(\D{2})? ?(\d{1,4}) ?[年년] ?(\d\d?) ?[月월] ?(?:(\d\d?) ?[日号號일]?)?", text):
@@ -152,7 +158,7 @@ def _readings(text: str) -> tuple[int | None, int | None]:
 
 
 def _year(digits: str) -> int:
-    """Three digits count from 1912, as in Taiwan."""
+    """The full year. Two digits follow POSIX, and three count from 1912, as in Taiwan."""
     year = int(digits)
     if len(digits) == 2:
         return year + (2000 if year < _PIVOT else 1900)

@@ -16,7 +16,7 @@ _NUMERAL = f"[{''.join(_DIGITS)}十拾][{''.join(_DIGITS)}{''.join(_POWERS)}]*"
 
 
 def ascii_digits(cells: pl.Series) -> pl.Series:
-    """Cells are expected to be short. Chinese numerals are converted once for each distinct cell."""
+    """Converts the digits of short cells to ASCII. Chinese numerals are converted once for each distinct cell."""
     if not cells.str.contains("[^ -~]").any():
         return cells
     cells = cells.str.replace_many(list(_ASCII), list(_ASCII.values()))
@@ -25,7 +25,7 @@ def ascii_digits(cells: pl.Series) -> pl.Series:
 
 
 def _value(found: re.Match[str]) -> str:
-    """二〇二三 is 2023, 一百零五 is 105, and 两万五 is 25000."""
+    """A Chinese numeral in digits: 二〇二三 is 2023, 一百零五 is 105, and 两万五 is 25000."""
     if _POWERS.keys().isdisjoint(numeral := found[0]):
         return "".join(str(_DIGITS[character]) for character in numeral)
     parts, digit = list[int](), 0

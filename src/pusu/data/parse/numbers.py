@@ -42,7 +42,7 @@ _NARROWING = str.maketrans(FULL_WIDTH)
 
 
 def parse(cells: pl.Series, decimal: str | None = None, only: bool = False) -> pl.Series:
-    """Stripped strings to floats, with null for what is no number.
+    """Parses stripped strings to floats, with null for what isn't a number.
 
     Most cells can be read one way only, and `decimal` decides for one such as 1,234. With `only`, it decides for all.
     """
@@ -72,7 +72,7 @@ def count(cells: pl.Series) -> int:
 
 
 def without_currency(cells: pl.Series) -> pl.Series:
-    """With ASCII digits, and a minus for a debit. A currency is never between digits: 12€50 is not 1250."""
+    """Removes currencies, makes digits ASCII and gives a debit a minus. 12€50 is left alone, as it isn't 1250."""
     cells = ascii_digits(cells)
     for pattern, replacement in (
         (f"^{_FREE}$", "0"),
@@ -89,7 +89,7 @@ def without_currency(cells: pl.Series) -> pl.Series:
 
 
 def _bare(amounts: pl.Series) -> pl.Series:
-    """Without a percent sign, 万 or 亿, and with a plain minus in front."""
+    """Removes a percent sign, 万 or 亿, and writes a negative amount with a minus in front."""
     return amounts.str.replace(_SCALE, "${2}").str.replace(r"^\((.+)\)$|^(.+)-$|^- (.+)$", "-${1}${2}${3}")
 
 
@@ -109,7 +109,7 @@ def decimal_marks(cells: pl.Series) -> pl.Series:
     return marks.scatter(rows, pl.Series([None, ".", ",", "?"]).gather(point.cast(pl.UInt8) + 2 * comma.cast(pl.UInt8)))
 
 
-def among(cells: Iterable[str]) -> list[float]:
+def numbers_among(cells: Iterable[str]) -> list[float]:
     """The numbers among some canonical values."""
     return [float(cell) for cell in cells if re.fullmatch(rf"-?[0-9]+(?:\.[0-9]+)?{_EXPONENT}", cell)]
 

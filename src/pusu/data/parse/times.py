@@ -32,7 +32,7 @@ PATTERN = rf"(?:^|\D){_TIME}"  # With the character before it, so that it can't 
 
 
 def tidied(cells: pl.Series) -> pl.Series:
-    """In lower case, with ASCII digits, single spaces and a time of day written with colons."""
+    """The cells in lower case, with ASCII digits, single spaces, and colons in any time of day."""
     cells = ascii_digits(cells).str.strip_chars().str.to_lowercase()
     if cells.str.contains(r"[^ -~]|  |[0-9] ?h|(?:^| )[0-9]{1,2}(?:\.[0-9]{2}){0,2}(?:$| ?[apu])|[0-9]{6}").any():
         for pattern, replacement in [(r"\s{2,}|[^\S ]", " "), *_RESPELLINGS]:
@@ -41,7 +41,7 @@ def tidied(cells: pl.Series) -> pl.Series:
 
 
 def seconds(matches: pl.Series) -> NDArray[np.float64]:
-    """From matches of `PATTERN`. NaN for null, and where the clock has no such time."""
+    """Converts matches of `PATTERN` to seconds since midnight. A null or an impossible time gives NaN."""
     distinct = matches.drop_nulls().unique()
     parts = distinct.str.extract_groups(PATTERN).struct.unnest()
     hour, minute, second = (
@@ -59,7 +59,7 @@ def seconds(matches: pl.Series) -> NDArray[np.float64]:
 
 
 def parse(cells: pl.Series) -> NDArray[np.float64]:
-    """NaN for what is not a time of day alone. 09:00-17:00 is a range, and no time with a zone."""
+    """Parses times of day, with NaN for anything else. 09:00-17:00 is a range, and not a time with a zone."""
     cells = tidied(cells).str.replace(r"^(\d\d?)\.(\d\d)\.(\d\d)$", "${1}:${2}:${3}")
     alone = cells.str.contains(f"^{_TIME}$") & ~cells.str.contains(r"^\d+:\d\d ?-")
     return seconds(cells.set(~alone.fill_null(False), None))

@@ -44,9 +44,12 @@ _SUFFIX = r"^[(+-]?[0-9][0-9.,\s]*[万萬亿億]?\s*((?:[\p{L}°\p{So}/][\p{L}°
 
 
 def parse(cells: pl.Series, unit: str, plain: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Stripped strings as numbers of the unit, or null. `plain` parses a number without a unit."""
+    """Parses stripped strings as numbers of `unit`, with null where that fails.
+
+    `plain` parses a number without a unit.
+    """
     cells, escaped = ascii_digits(cells), pl.escape_regex(unit)
-    if not unit:  # The multiples come first, as Cr is then a crore and no credit.
+    if not unit:  # Multiples are tried first, so that Cr means a crore and not a credit.
         return _summed(cells.str.replace(r"(?i)cr\.?$", "crore"), "multiple", plain).fill_null(plain(cells))
     values = plain(cells.str.replace(rf"([0-9万萬亿億])\s*{escaped}$", "${1}"))
     if size_in_seconds(unit) > _DAY:  # Beside years and weeks, m is months.
@@ -86,7 +89,7 @@ def likely_unit(cells: pl.Series) -> str | None:
             and cells.str.contains("^[0-9]{3} ?B$").any()
             and not cells.str.contains(r"\.[0-9]+ ?B$").any()
         ):
-            continue  # They are bytes, and no billions.
+            continue  # Here B means bytes, and not billions.
         fitting = _summed(cells, quantity, numbers.parse).is_not_null()
         if quantity == "multiple" and (fitting | numbers.parse(cells).is_not_null()).sum() >= 0.8 * len(cells):
             return "" if fitting.any() else None

@@ -38,7 +38,7 @@ def are_vectors(cells: pl.Series) -> bool:
 
 
 def as_lists(cells: pl.Series) -> pl.Series:
-    """Lists of floats, with a null for anything in them that is no number. Missing strings must be null."""
+    """Converts cells to lists of floats, with a null for any item that isn't a number. Missing strings must be null."""
     if isinstance(cells.dtype, pl.Array):
         cells = cells.arr.to_list()
     if cells.dtype == pl.String:
@@ -47,12 +47,12 @@ def as_lists(cells: pl.Series) -> pl.Series:
 
 
 def lengths(lists: pl.Series) -> NDArray[np.int64]:
-    """0 for a missing vector."""
+    """Each vector's length, which is 0 for a missing one."""
     return lists.list.len().fill_null(0).cast(pl.Int64).to_numpy()
 
 
 def parse(lists: pl.Series, places: Places, size: int | None) -> Vectors:
-    """Every vector must have `size` finite numbers. Without a size, it is the commonest."""
+    """Stacks the vectors, and refuses any without `size` finite numbers. The default size is the commonest."""
     found = lengths(lists)
     present, rows = found > 0, np.flatnonzero(found)
     size = size or int(np.bincount(found[present], minlength=1).argmax())

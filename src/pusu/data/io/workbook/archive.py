@@ -69,7 +69,7 @@ def _check_xlsx(name: str, xml: IO[bytes]) -> None:
 
 
 def _merged_in_ods(name: str, xml: IO[bytes]) -> dict[str, list[tuple[Corner, Corner]]]:
-    """One element may stand for millions of equal rows or cells, so the file's size says nothing of the sheet's."""
+    """Finds the merged cells, and checks each sheet's size, as one element may stand for millions of rows or cells."""
     merged: dict[str, list[tuple[Corner, Corner]]] = {}
     sheet, row, next_row, column, width, filled = "", 0, 0, 0, 0, 0
 

@@ -17,7 +17,7 @@ from pusu.base.errors import PusuError, did_you_mean, listed, warn
 from pusu.base.translation import sentences, tr
 from pusu.data.io.footer import footer_start, warn_of_footer
 from pusu.data.io.frames import from_values
-from pusu.data.io.header import HEAD_ROWS, filled, find_heading
+from pusu.data.io.header import HEAD_ROWS, count_filled, find_heading
 from pusu.data.io.workbook.archive import inspect_archive
 from pusu.data.options import ReadOptions
 from pusu.data.parse import dates
@@ -57,7 +57,9 @@ class Workbook(TableReader):
             for index, row in enumerate(grid)
             if index >= first and row.count("") < len(row)
         )
-        head = [each for each, _ in zip((each for each in found if filled(each[0])), range(HEAD_ROWS), strict=False)]
+        head = [
+            each for each, _ in zip((each for each in found if count_filled(each[0])), range(HEAD_ROWS), strict=False)
+        ]
         if not head:
             message = tr('{table}: the sheet "{sheet}" is empty from row {row} on.')
             raise PusuError(message.format(table=self.name, sheet=sheet.name, row=first + 1))
@@ -107,7 +109,10 @@ def _written(row: list[Any]) -> list[str]:
 
 
 def _column(name: str, values: list[Any], from_1904: bool) -> pl.Series:
-    """In its own type if all its cells have one. A workbook stores whole numbers as floats, and an error as nothing."""
+    """Makes a column, typed if all its cells have one type.
+
+    A workbook stores whole numbers as floats, and errors as empty.
+    """
     values, types = [None if value == "" else value for value in values], set(map(type, values))
     if {date, datetime} <= types:
         values = [datetime.combine(value, time()) if type(value) is date else value for value in values]

@@ -46,7 +46,7 @@ def write_workbook(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
 
 
 def _within_limits(frames: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Writing a sheet takes far longer than computing it, so every row is checked before any is written."""
+    """Collects the frames and checks them against xlsx's limits, before the slow work of writing begins."""
     checked, rows = [], 0
     for frame in frames:
         rows += frame.height
