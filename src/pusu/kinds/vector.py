@@ -22,7 +22,7 @@ from pusu.stats.shared_gaussian import SharedGaussian, count_vectors, is_possibl
 from pusu.stats.softmax import LogLoss
 from pusu.stats.targets import Targets
 
-MAX_DIMENSIONS = 3_072  # A model holds half the square of this in counts, and takes the cube in time to load.
+MAX_DIMENSIONS = 3_072  # A model holds d²/2 counts, and its time to load grows as d³.
 # Each ridge gives one term. They are pseudo-rows for each dimension: from nearly the sample covariance to nearly none.
 RIDGES = np.array([0.3, 3.0, 30.0])
 # A Gaussian in many dimensions is far too sure. This brings a typical weight near 1, its prior's centre.
@@ -81,7 +81,7 @@ class Vector(Kind):
         return RIDGES * self.gaussian.size
 
     def fitted(self, parts: Sequence[HeldOutRows], loss: LogLoss) -> tuple[Settings, list[ScoreTable]]:
-        """The dimensions' scales are fixed, so that leaving a row out is exactly forgetting it."""
+        """Fixes the dimensions' scales, so that leaving a row out is exactly the same as forgetting it."""
         fullest = max((part.feature.gaussian for part in parts), key=lambda gaussian: gaussian.rows.sum())
         return {**self.spec.settings, "scales": fullest.scales.tolist()}, super().fitted(parts, loss)[1]
 
@@ -140,7 +140,7 @@ class Vector(Kind):
         return [Factor(f"p({shortened(self.name)}", log_likelihood, lambda k: Step(working))]
 
     def unusual(self, batch: Batch, loo: Targets | None) -> str | None:
-        """Measured under the strongest ridge: with few rows, a weaker one would find every new vector far."""
+        """A sentence, if the vector is an outlier. The strongest ridge is used, or with few rows all would be."""
         squared, _, rows = self.gaussian.distances(self.vectors(self.spec, batch).values, self.ridges[-1:], loo)
         if rows.sum() < 10 or (times := np.sqrt(squared.min() / self.gaussian.size)) <= OUTLIER:
             return None
@@ -176,7 +176,7 @@ class PrincipalComponents(Reference):
         return found[index]._replace(shift=shift)
 
     def _tests(self, scores: Floats) -> list[MeanAndDeviation]:
-        """A component in which the learned vectors don't vary, as when they are few, says nothing of new ones."""
+        """A test for each component. Those in which the learned vectors don't vary are skipped."""
         rows, varying = float(self.kind.gaussian.rows.sum()), max(1, int((self.deviations > 1e-4).sum()))
 
         def test(index: int) -> MeanAndDeviation:

@@ -30,7 +30,7 @@ def psi(one: Floats, two: Floats) -> Floats:
 
 
 def g_statistic(one: Floats, two: Floats) -> Floats:
-    """Of the likelihood-ratio test of homogeneity."""
+    """The G statistic of the likelihood-ratio test that two histograms have the same distribution."""
     return g_of_independence(np.stack([one, two], axis=-2))
 
 

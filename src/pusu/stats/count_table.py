@@ -27,14 +27,16 @@ class NegativeCount(Exception):
 
 @dataclass(frozen=True, eq=False)
 class CountTable(PicklesFieldsOnly):
-    """`cells` are sorted 64-bit integers: a key in the top 48 bits, and the index of a class in the others.
+    """Counts by key and class.
+
+    `cells` are sorted 64-bit integers: a key in the top 48 bits, and the index of a class in the others.
 
     A key stands for a value, a word or an interval of numbers. Cells that count 0 are not kept.
     """
 
     cells: Ints
     counts: Floats
-    vocabulary: Vocabulary | None = None  # Where keys are hashes.
+    vocabulary: Vocabulary | None = None  # The keys' spellings, if the keys are hashes.
     dropped: int | None = None  # On a grid of numbers: how many low bits of each key were dropped.
     signed: bool = False  # Whether the values are sums, which may be negative.
     partial: bool = False  # Some learned rows are not in here, so forgetting can't be exact.
@@ -158,7 +160,7 @@ class CountTable(PicklesFieldsOnly):
         return replace(self._only(self._commonest(MAX_CELLS * 3 // 4)), partial=True)
 
     def _commonest(self, size: int) -> Bools:
-        """Marks so many cells, of the keys with the highest totals. A tie goes to the first."""
+        """Marks `size` cells: those of the keys with the highest totals. A tie goes to the first."""
         totals = np.empty(len(self.cells))
         ends = np.searchsorted(self.cells, self.cells[:: 1 << 18] & KEY_MASK).tolist()
         for span in starmap(slice, pairwise([*ends, len(totals)])):  # In parts, as this is when memory is fullest.

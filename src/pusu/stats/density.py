@@ -22,7 +22,7 @@ def normal_log_pdf(x: Floats, centre: Floats | float, deviation: Floats | float)
 
 
 def normal_log_pdf_table(numbers: Floats, centres: Floats, deviations: Floats) -> Floats:
-    """Numbers × Gaussians. NaN is read as 0."""
+    """The log densities, as numbers × Gaussians. NaN is read as 0."""
     table = np.empty((len(numbers), len(centres)))
     _normal_log_pdfs(numbers, centres, deviations, np.log(deviations) + _LOG_ROOT_TAU, table)
     return table
@@ -64,7 +64,7 @@ class PoissonRates(NamedTuple):
 
 
 class Density:
-    """A Gaussian kernel for each bin, narrower where rows are dense. A wide one for a pseudo-row keeps it above 0."""
+    """A kernel density estimate: a Gaussian for each bin, narrower where rows are dense, and a wide one as a floor."""
 
     def __init__(self, bins: Bins) -> None:
         self.bins, centres = bins, bins.centres
@@ -111,7 +111,7 @@ class Density:
         return np.logaddexp(log(densities), normal_log_pdf(numbers, *self.wide_kernel)[:, None]) - np.log1p(totals)
 
     def draw(self, classes: Ints, random: "np.random.Generator") -> Floats:
-        """Numbers that stay within the range that was learned."""
+        """Draws a number for each of `classes`, within the range that was learned."""
         kernels = draw_indices(np.vstack([self.bins.counts, np.ones(self.bins.counts.shape[1])]), classes, random)
         centres, bandwidths = (
             np.append(self.bins.centres, self.wide_kernel[0]),

@@ -17,7 +17,7 @@ from pusu.stats.targets import Targets, runs
 
 _HALF = 1 << CLASS_BITS - 1
 _LARGEST = 1e300
-_INFINITY = 0x7FF << 52  # Its key.
+_INFINITY = 0x7FF << 52  # The key of infinity.
 _CELLS_AT_ONCE = 1 << 16
 _NO_ROWS = CountTable(np.zeros(1, np.int64), np.zeros(1), dropped=0)  # Stands in for an empty grid: it has one bin.
 
@@ -77,7 +77,7 @@ class Bins(NamedTuple):
 
     @classmethod
     def between(cls, grid: CountTable, classes: int, edges: Floats) -> "Bins":
-        """With these edges, whether or not each bin has rows."""
+        """Bins with the given edges, whether or not each bin has rows."""
         learned = cls.of(grid, classes, 1).learned
         groups, size = np.searchsorted(keys_of(edges), grid.keys, "right"), len(edges) + 1
         counts, firsts = grid.grouped(groups, size, classes), np.append(edges[0] - max(abs(edges[0]), 1), edges)

@@ -25,7 +25,7 @@ def shared_influence(terms: Floats, loss: LogLoss, fit: Fit, share: Floats) -> F
 
 
 def by_class_influence(terms: Floats, loss: LogLoss, fit: Fit, share: Floats, l2: Floats) -> Floats:
-    """The same for `fit_by_class`, where `l2` is the penalty on each term's weight."""
+    """The change in the scores of `fit_by_class`, for each row left out. `l2` is each term's penalty."""
     posterior, weights = loss.value_and_posterior(fit.scores)[1], loss.weights.astype(np.float32)
     gradient, variance = loss.gradient(posterior), posterior * (1 - posterior) * weights
     share, penalty = share.astype(np.float32), np.diag(np.append(l2, INTERCEPT_L2))

@@ -42,7 +42,7 @@ def impossible_classes(counted: Tables, taken: Tables, classes: int) -> Iterator
 
 
 class Moments(NamedTuple):
-    """Each field has one value per class or, for leave-one-out, one per row and class."""
+    """Rows, mean and scatter. Each has one value per class or, for leave-one-out, one per row and class."""
 
     rows: Floats
     mean: Floats

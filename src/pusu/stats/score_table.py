@@ -16,7 +16,7 @@ class ScoreTable(NamedTuple):
 
     @classmethod
     def by_row(cls, table: Floats, known: Bools) -> "ScoreTable":
-        """From a table that has one entry for every row."""
+        """Makes a score table from a table that has one entry for every row."""
         return cls(np.where(known, np.arange(len(known), dtype=np.int32), np.int32(-1)), table)
 
     def add_to(self, scores: Floats) -> None:

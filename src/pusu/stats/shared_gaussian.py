@@ -17,11 +17,11 @@ from pusu.stats.count_table import ALL_CLASSES, CLASS_BITS, CountTable, Tables
 from pusu.stats.targets import Targets, subtract_counts
 
 BLOCK = 1 << 20  # Numbers worked on at a time, so that no double-precision copy of a whole batch is made.
-MIN_VARIANCE = 1e-10  # Of a dimension, as a fraction of its mean square. Less is rounding error.
+MIN_VARIANCE = 1e-10  # A dimension's variance over its mean square. Anything less is rounding error.
 
 
 def count_vectors(vectors: Floats, targets: Targets) -> Tables:
-    """The key of a sum is its dimension i. The key of the product of dimensions j ≤ i is i(i + 1)/2 + j."""
+    """Counts rows, sums and products. A sum's key is its dimension i, and a product's is i(i + 1)/2 + j, for j ≤ i."""
     from scipy.sparse import csr_array
 
     size, classes = vectors.shape[1], int(targets.classes.max(initial=0)) + 1

@@ -25,7 +25,7 @@ def log_lift(seen: Floats, totals: Floats) -> Floats:
 
 
 def log_lift_from_margins(seen: Floats, in_cell: Floats, in_class: Floats, all_rows: Floats) -> Floats:
-    """The same, given the rows in each count's cell, in its class, and in the whole table."""
+    """The log lift, given the rows in each count's cell, in its class, and in the whole table."""
     all_rows = np.maximum(all_rows, 1e-300)
     prior = in_class / all_rows
     pseudocount = prior + (CLASS_PSEUDOCOUNT * in_cell / all_rows + 1e-300)
@@ -33,7 +33,7 @@ def log_lift_from_margins(seen: Floats, in_cell: Floats, in_class: Floats, all_r
 
 
 def lift_of_likelihood(log_likelihood: Floats, sizes: Floats) -> Floats:
-    """The same lift, for a kind that has a likelihood and no table of counts. `sizes` are the classes' rows."""
+    """The log lift for a kind that has a likelihood and no table of counts. `sizes` are the classes' rows."""
     table = log_likelihood - log_likelihood.max(axis=1, keepdims=True)
     return table - log(np.exp(table) @ (sizes / sizes.sum()))[:, None]
 

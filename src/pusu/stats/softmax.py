@@ -23,7 +23,7 @@ BLOCK = 1 << 18  # Numbers worked on at a time, to stay in the cache.
 
 @dataclass(frozen=True, eq=False)
 class LogLoss:
-    """The rows whose classes are to be predicted."""
+    """The log loss of some labelled, weighted rows."""
 
     classes: Ints
     weights: Floats
@@ -65,7 +65,7 @@ class Fit(NamedTuple):
     weights: Floats  # One for each term, or terms × classes.
     intercept: Floats
     scores: Floats
-    hessian: Floats  # Of the loss and the penalty, in the weights and then the intercepts.
+    hessian: Floats  # The Hessian of the loss plus the penalty, in the weights and then the intercepts.
 
 
 def fit_shared(
@@ -187,7 +187,7 @@ def _hessian(terms: Floats, posterior: Floats, weights: Floats, share: Floats, i
 
 
 def with_ridge(hessian: Floats) -> Floats:
-    """Safe to invert. Single precision can leave a Hessian not quite positive definite."""
+    """The Hessian with a small ridge, as single precision can leave it not quite positive definite."""
     return hessian + np.diag(1e-5 * np.diag(hessian))
 
 

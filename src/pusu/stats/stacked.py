@@ -21,7 +21,7 @@ _FROM_OTHER_AND_OWN_CLASS = np.array([0.0, 1.0])[:, None, None]
 
 
 class StackedCounts:
-    """Its one term is the log lift."""
+    """Count tables, end to end. Their one term is the log lift."""
 
     def __init__(self, tables: Sequence[Floats]) -> None:
         """Each table is cells × classes."""

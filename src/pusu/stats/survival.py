@@ -13,7 +13,7 @@ DIGITS = 6
 
 class Survival(NamedTuple):
     values: Floats  # Rising.
-    shares: Floats  # Of the rows at or above each. The first is 1.
+    shares: Floats  # The share of the rows at or above each value. The first is 1.
 
     @classmethod
     def of(cls, values: Floats, weights: Floats) -> "Survival":
@@ -31,7 +31,7 @@ class Survival(NamedTuple):
         return np.interp(values, self.values, self.shares, right=0.0)
 
     def surprise(self, values: Floats) -> Floats:
-        """−ln of that share. Past the highest value it goes on rising, with the logarithm of the distance."""
+        """−ln of the share at or above each value. Past the highest it rises with the logarithm of the distance."""
         spread = max(self.values[-1] - self.values[0], 1.0)
         beyond = np.log1p(10 * (values - self.values[-1]).clip(min=0) / spread)
         return np.interp(values, self.values, -np.log(self.shares)) + beyond

@@ -53,7 +53,7 @@ class Targets:
         return runs(entries) if self.unweighted else self.count_ranked(entries)
 
     def count_codes(self, codes: Ints, keys: Ints) -> CountTable:
-        """The same, where a row's key is `keys[code]`, and a code of −1 is missing."""
+        """Counts one key for each row, which is `keys[code]`. A code of −1 is missing."""
         classes = int(self.classes.max()) + 1
         if len(keys) * classes > 4 * len(codes):
             return self.count_keys(np.append(keys, 0)[codes], codes >= 0)
@@ -128,7 +128,7 @@ def _sum_weights_in_numpy(codes: Ints, classes: Ints, weights: Floats, table: Fl
 
 @kernel
 def _sum_cells(entries: Ints, amounts: Floats, classes: Ints, weights: Floats, cells: Ints, counts: Floats) -> int:
-    """`classes` and `weights` are by rank; empty `amounts` are all 1. Gives the number of cells written."""
+    """Sums entries into cells, and returns how many. `classes` and `weights` are by rank. Empty `amounts` are all 1."""
     size, last, count = np.uint64(0), -1, 0.0
     for index in range(len(entries)):
         rank = np.uint16(entries[index])

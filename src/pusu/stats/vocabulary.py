@@ -24,7 +24,7 @@ class Vocabulary(NamedTuple):
 
     @classmethod
     def compact(cls, keys: Ints, lengths: Ints, points: Ints) -> "Vocabulary":
-        """With a copy of the points, in the fewest bytes that hold them."""
+        """Makes a vocabulary with a copy of the points, in the smallest integer type that holds them."""
         return cls(keys, lengths.astype(np.int32), points.astype(np.min_scalar_type(points.max(initial=0))))
 
     def joined(self, other: "Vocabulary", distinct: int) -> "Vocabulary":

@@ -18,7 +18,7 @@ CELLS_AT_ONCE = 1 << 17  # Tokens × tags.
 
 
 class TextByTag:
-    """It gives what each tag's own `Text` would, and reads only the counts of the tokens in the batch."""
+    """Gives what each tag's own `Text` would, and reads only the counts of the tokens in the batch."""
 
     def __init__(
         self, specs: Sequence[FeatureSpec], tables: Tables, all_rows: int, weights: Floats, intercepts: Floats
@@ -45,7 +45,7 @@ class TextByTag:
         return {**self.tables, **dict.fromkeys(("words", *TABLES), CountTable(np.empty(0, np.int64), np.empty(0)))}
 
     def log_odds(self, batch: Batch) -> Floats:
-        """Texts × tags. A text that has a known token gets the intercept too."""
+        """The log odds, as texts × tags. A text that has a known token gets the intercept too."""
         log_odds, observed = np.zeros((batch.rows, self.tags)), np.zeros(batch.rows, bool)
         for name, postings in zip(TABLES, Text.postings_by_row(self.spec, batch)[0], strict=True):
             found = find(postings, self.tables[name])
@@ -70,6 +70,6 @@ class TextByTag:
         return tagged - rest
 
     def _tag_and_rest(self, counts: Floats) -> Floats:
-        """From rows × classes to 2 × rows × tags."""
+        """Turns counts of rows × classes into 2 × rows × tags: with the tag, and without it."""
         tagged = np.delete(counts, self.all_rows, axis=1)
         return np.array([tagged, subtract_counts(counts[:, [self.all_rows]], tagged)])

@@ -40,7 +40,7 @@ class CommonValues:
 
 @inline
 def _slot(key: int, size: int) -> np.uint64:
-    """The keys of a matrix's columns are consecutive, so keys are hashed again."""
+    """A key's slot. Keys are hashed again, because those of a matrix's columns are consecutive."""
     return np.uint64(key >> CLASS_BITS) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & np.uint64(size - 1)
 
 

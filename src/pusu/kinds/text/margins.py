@@ -1,4 +1,4 @@
-"""How much each phrase of many texts favours one class over another. `Phrases` has this for every class, at a cost."""
+"""How much each phrase of many texts favours one class over another. This is cheaper than `Phrases`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,11 +17,11 @@ from pusu.stats.arrays import Floats, Ints, log
 
 
 class Margins(NamedTuple):
-    """In the order of `Phrases`."""
+    """Each phrase's row and log odds, in the order of `Phrases`."""
 
     rows: Ints
     log_odds: Floats
-    names: Callable[[Ints], pl.Series]  # Of the phrases at some indices.
+    names: Callable[[Ints], pl.Series]  # Gives the names of the phrases at some indices.
 
 
 def has_margins(words: Kind, batch: Batch, textbook: bool) -> bool:
@@ -29,15 +29,15 @@ def has_margins(words: Kind, batch: Batch, textbook: bool) -> bool:
 
 
 def margins(words: Kind, batch: Batch, sides: Ints, weights: Floats | None) -> Margins:
-    """`sides[row]` is a class and the one that it is compared with. `weights` are the term's, by class."""
+    """Each phrase's log odds between the two classes in `sides[row]`. `weights` are the term's, by class."""
     if weights is None:
         assert isinstance(words, BagOfWords)
-        return _of_words(words, batch, sides)
+        return _word_margins(words, batch, sides)
     assert isinstance(words, Text)
-    return _of_units_and_pairs(words, batch, sides, weights)
+    return _unit_and_pair_margins(words, batch, sides, weights)
 
 
-def _of_words(words: BagOfWords, batch: Batch, sides: Ints) -> Margins:
+def _word_margins(words: BagOfWords, batch: Batch, sides: Ints) -> Margins:
     text_ids, logs = np.arange(batch.rows), []
     postings, tokens = words.postings(words.spec, batch, text_ids)
     assert tokens
@@ -50,7 +50,7 @@ def _of_words(words: BagOfWords, batch: Batch, sides: Ints) -> Margins:
     return Margins(rows, log_odds, lambda at: _spelled(tokens, _places(postings.cells[at], tokens.singles(text_ids))))
 
 
-def _of_units_and_pairs(text: Text, batch: Batch, sides: Ints, weights: Floats) -> Margins:
+def _unit_and_pair_margins(text: Text, batch: Batch, sides: Ints, weights: Floats) -> Margins:
     text_ids = np.arange(batch.rows)
     postings, tokens = text.postings_by_row(text.spec, batch)
     assert tokens
@@ -74,7 +74,7 @@ def _of_units_and_pairs(text: Text, batch: Batch, sides: Ints, weights: Floats) 
 
 
 def _places(wanted: Ints, entries: Ints) -> Ints:
-    """An index of each of a few entries. A table of their hashes rules out most of the others at little cost."""
+    """Finds each of a few `wanted` values in `entries`. A table of hashes rules out most entries cheaply."""
 
     def hashed(values: Ints) -> Ints:
         return values * MULTIPLIER >> 46 & (1 << 18) - 1
@@ -87,7 +87,7 @@ def _places(wanted: Ints, entries: Ints) -> Ints:
 
 
 def _spelled(tokens: Tokens, indices: Ints) -> pl.Series:
-    """The index −1 gives null."""
+    """The spellings of the tokens at some indices. The index −1 gives null."""
     distinct = np.unique(indices[indices >= 0])
     spellings = tokens.spelled(distinct).extend_constant(None, 1)
     return spellings.gather(np.where(indices >= 0, np.searchsorted(distinct, indices), len(distinct)))

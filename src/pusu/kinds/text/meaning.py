@@ -96,7 +96,7 @@ class Meaning(Vector):
 
     @classmethod
     def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
-        """By its digest, since one encoder may lie in two folders."""
+        """The encoder, named by its digest, since one encoder may be in two folders."""
         return tr("the encoder {digest}", digest=spec.settings["digest"][:12])
 
     @classmethod
@@ -105,7 +105,7 @@ class Meaning(Vector):
         return all(type(name) is str for name in names) and super().is_valid(spec, tables)
 
     def attributions(self, batch: Batch, loo: Targets | None, weights: Floats) -> Phrases | None:
-        """A text's vector is the sum of its tokens' shares, so the term's slope splits the term among its words."""
+        """Splits the term among a text's words. The text's vector is a sum over tokens, so the term's slope does it."""
         text, gaussian = batch.strings(self.spec.column)[0], self.gaussian
         if text is None:
             return None

@@ -57,7 +57,7 @@ class Multinomial(BagOfWords):
         return ScoreTable.by_row(sums + known[:, None] * log_unseen, known > 0)
 
     def draw(self, classes: Ints, random: "np.random.Generator") -> pl.Series:
-        """A text's length is Poisson, with its class's mean length."""
+        """Draws texts. Each one's length is Poisson, with its class's mean length."""
         lengths = random.poisson(ratio(self.totals, self.texts)[classes])
         rows = np.repeat(np.arange(len(classes)), lengths)
         owners, size, order = (

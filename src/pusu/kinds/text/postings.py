@@ -27,7 +27,7 @@ class Occurrences(NamedTuple):
 
     @classmethod
     def of_matrix(cls, bags: Bags) -> "Occurrences":
-        """A column's key is its number. Entries of 0 are left out."""
+        """The entries of a sparse matrix, without zeros. A column's key is its number."""
         span = slice(bags.offsets[0], bags.offsets[-1])
         every = cls(bags.words[span] << CLASS_BITS, bags.counts[span], bags.offsets - bags.offsets[0])
         return every if every.amounts.min(initial=1) > 0 else every.take(np.flatnonzero(every.amounts))
@@ -44,7 +44,7 @@ class Occurrences(NamedTuple):
 
 
 def postings_of(entries: Ints) -> CountTable:
-    """From an entry of `key | text` for each occurrence, which it sorts in place."""
+    """Makes postings from an entry of `key | text` for each occurrence. It sorts the entries in place."""
     entries.sort()
     return runs(entries)
 
@@ -72,7 +72,7 @@ def find(postings: CountTable, table: CountTable) -> Ints:
 
 
 def owners_of(postings: CountTable, entries: Ints) -> Ints:
-    """For entries of `key | text` that the postings were made from, each one's posting. They come text by text."""
+    """The posting of each `key | text` entry that the postings were made from. Entries must be in text order."""
     owners = np.empty(len(entries), np.int64)
     _look_up(entries, postings.cells, np.bincount(postings.classes), owners)
     return owners
@@ -98,7 +98,7 @@ def sum_by_text(
 
 @kernel
 def _find(wanted: Ints, keys: Ints, found: Ints) -> None:
-    """Both are sorted, so each key is found by exponential search from the one before."""
+    """Finds each wanted key by exponential search from the one before. Both arrays are sorted."""
     low = 0
     for index in range(len(wanted)):
         step = 1

@@ -24,7 +24,7 @@ def normalised_presence(postings: CountTable, rows: int) -> tuple[Floats, Floats
 
 
 def entropy_weights(total: Floats, c_log_c: Floats, classes: int) -> Floats:
-    """From each token's Σ c and Σ c · ln c: 1 if it is in one class only, and 0 if it is uniform."""
+    """Each token's weight, from its Σ c and Σ c · ln c: 1 if it is in one class only, and 0 if it is uniform."""
     return 1 - (np.log(total) - c_log_c / total) / float(np.log(max(classes, 2)))
 
 

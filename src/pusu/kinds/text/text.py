@@ -35,7 +35,7 @@ LOWER_BOUNDS = np.array([0, -np.inf, 0, -np.inf] * len(TABLES))
 
 
 class TokenisedBatch(Batch):
-    """The same rows. Their texts are cut and sorted only once, for both their scores and their reasons."""
+    """A batch that caches its postings, so that texts are tokenised once for both scores and reasons."""
 
     def __init__(self, batch: Batch) -> None:
         vars(self).update(vars(batch))
@@ -43,7 +43,7 @@ class TokenisedBatch(Batch):
 
 
 class Text(Multinomial):
-    """Its joint is the plain multinomial over units."""
+    """The default kind for text. Its likelihood, for the joint, is the plain multinomial over units."""
 
     needs_spaces = False
     default_settings: ClassVar = {"weights": DEFAULT_WEIGHTS.tolist()}

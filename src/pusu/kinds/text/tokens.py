@@ -48,7 +48,7 @@ def is_han(points: Ints) -> Bools:
 
 @cache
 def _characters_of_items() -> Ints:
-    """Folded as units are, but only a semicolon separates."""
+    """The character table for sets: folded as units are, but only a semicolon separates."""
     table = _characters("units") & ~3 | 1
     table[ord(";")] &= ~3
     return table
@@ -95,7 +95,7 @@ class Tokens:
 
     @cached
     def lengths(self) -> Ints:
-        """In characters."""
+        """Each token's length in characters."""
         return self._copied(np.arange(len(self.keys)), 0).lengths
 
     @cached

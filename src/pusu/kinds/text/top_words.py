@@ -24,7 +24,7 @@ _HAN = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 def top_units_and_pairs(
     tables: Tables, spelled_pairs: Callable[[Ints], pl.Series], classes: int, top: int
 ) -> pl.DataFrame:
-    """Where text has no spaces, one character says too little to a reader, so pairs of characters are shown."""
+    """Each class's top words. In text without spaces these are pairs, as one character says too little."""
 
     def unit(name: str) -> float:
         return float(ratio(tables[name].counts.sum(), tables[f"{name} present"].counts.sum(), 1.0))
@@ -68,7 +68,7 @@ def top_tokens(
 ) -> pl.DataFrame:
     """Each class's best tokens. `unit` is what one occurrence adds to a count, on average.
 
-    A class with `texts` enough gets no token that it has seen only once or twice. `occurrences` has the exact counts.
+    A class with enough `texts` gets no token that it saw only once or twice. `occurrences` has the exact counts.
     """
     seen, totals = table.counts / unit, table.class_totals(len(texts)) / unit
     share, others = ratio(totals, totals.sum())[table.classes], table.by_cell(table.key_totals) / unit - seen
