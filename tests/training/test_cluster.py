@@ -7,6 +7,7 @@ import threading
 import time
 import warnings
 from contextlib import nullcontext
+from unittest import mock
 
 import dask.array as da
 import dask.dataframe as dd
@@ -302,6 +303,32 @@ def test_a_worker_with_another_version_is_refused(processes, files):
             pusu.train(files, label="label", scheduler=processes)
     finally:
         processes.run(pretend, pusu.__version__)
+
+
+def test_a_worker_of_another_commit_is_refused(processes, files):
+    def pretend(digest):
+        from pusu.training import cluster
+
+        cluster.SOURCE_DIGEST = digest
+
+    processes.run(pretend, "another")
+    try:
+        with pytest.raises(pusu.PusuError, match=r"the worker tcp://127\S+ runs other code under the same version"):
+            pusu.train(files, label="label", scheduler=processes)
+        as_if_it_joined_later = mock.patch.object(on_dask, "_check_cluster", lambda client: client)
+        with as_if_it_joined_later, pytest.raises(pusu.PusuError, match="a worker runs other code"):
+            pusu.train(files, label="label", scheduler=processes)
+    finally:
+        processes.run(pretend, on_dask.SOURCE_DIGEST)
+
+
+def test_the_digest_of_the_source_follows_its_code_and_not_its_line_endings(tmp_path, monkeypatch):
+    monkeypatch.setattr(on_dask, "__file__", tmp_path / "training/cluster.py")
+    digests = []
+    for code in b"x = 1\n", b"x = 1\r\n", b"x = 2\n":
+        (tmp_path / "module.py").write_bytes(code)
+        digests.append(on_dask._digest_of_source())
+    assert digests[0] == digests[1] != digests[2]
 
 
 def test_vectors_and_tags_are_counted_on_a_cluster(client, table, tmp_path):

@@ -13,9 +13,9 @@ import click
 
 from pusu import __version__
 from pusu.base import interrupts, progress
+from pusu.base.allocator import configure_malloc
 from pusu.base.errors import Note, PusuError, PusuWarning, command_line, did_you_mean, system_reason
 from pusu.base.translation import tr
-from pusu.cli.allocator import configure_malloc
 from pusu.cli.language import command_language, with_language
 from pusu.cli.stdout import buffer_output, discard_output
 
@@ -134,7 +134,7 @@ def main() -> None:
     # Collections that walk all of Numba, while it loads and as Python ends, would take a quarter of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if sys.argv[1:2] != ["mail"]:  # Which may run once for each message, and has no large arrays.
+    if sys.argv[1:2] != ["mail"]:  # `pusu mail` may run once for each message, and has no large arrays.
         configure_malloc()
     interrupts.install()
     buffer_output()
