@@ -200,7 +200,7 @@ def test_slips_are_refused_before_any_work(client, cluster, files, table, comman
         'Did you mean "label"': lambda: pusu.train(files, label="lable", scheduler=client),
         'no kind "numbr"': lambda: pusu.train(frame, label="label", kinds={"size": "numbr"}),
         'no column "colour"': lambda: model.predict(frame.drop(columns="colour")),
-        "no class": lambda: model.predict(frame, prior={"z": 0.5}),
+        "not a class": lambda: model.predict(frame, prior={"z": 0.5}),
         "a Dask Series": lambda: model.predict(frame.note),
         r"frame\.compute": lambda: model.evaluate(frame),
         "files or a Dask frame": lambda: pusu.train(table, label="label", scheduler=client),
