@@ -67,6 +67,7 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...], fo
       pusu mail learn --spam - < missed.eml
     """
     from pusu.mail.scoring import MIN_MESSAGES
+    from pusu.mail.workers import sharing_workers
 
     if not (spam or ham or sent):
         raise click.UsageError(tr("give --spam MAIL, --ham MAIL or --sent MAIL."))
@@ -74,8 +75,9 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...], fo
     check_paths(spam + ham + sent)
     # Ham comes last: the others help to judge it, and a message that is both spam and ham is safer as ham.
     learned_sent = spam_filter.learn_sent(read_messages(sent, tr("Learning sent mail"), "sent")) if sent else None
-    learned_spam = _learn(spam_filter, spam, "spam", force) if spam else None
-    learned_ham = _learn(spam_filter, ham, "ham", force) if ham else None
+    with sharing_workers():
+        learned_spam = _learn(spam_filter, spam, "spam", force) if spam else None
+        learned_ham = _learn(spam_filter, ham, "ham", force) if ham else None
     # Printed only now, so that a closed pipe can't stop the learning halfway.
     for label, learned in (tr("spam"), learned_spam), (tr("ham"), learned_ham), (tr("sent"), learned_sent):
         if learned:

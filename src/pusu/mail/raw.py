@@ -23,8 +23,8 @@ def header_length(message: bytes) -> int:
     """
     if message.startswith((b"\n", b"\r\n")):
         return message.index(b"\n") + 1
-    end = message.find(b"\n\n") + 2 if b"\n\n" in message else len(message)
-    crlf = message.find(b"\r\n\r\n", 0, end)
+    end = blank + 2 if (blank := message.find(b"\n\n")) >= 0 else len(message)
+    crlf = message.find(b"\r\n\r\n", 0, end) if message.find(b"\r", 0, end) >= 0 else -1  # One byte is found faster.
     return end if crlf < 0 else crlf + 4
 
 

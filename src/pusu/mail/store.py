@@ -32,7 +32,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from enum import IntEnum
-from itertools import groupby
 from operator import index
 from pathlib import Path
 
@@ -172,11 +171,13 @@ class Store:
         """Learns new messages. `packed` maps each one's digest to its tokens' keys, as `Keys.packed` gives them."""
         label, (era,) = "spam" if spam else "ham", self.sql.execute("SELECT era FROM totals").fetchone()
         self.sql.executemany(f"INSERT INTO messages VALUES (?, {spam:d}, {era}, ?)", packed.items())
-        self.sql.executemany(
-            f"INSERT INTO tokens SELECT value, {':count, 0' if spam else '0, :count'}, {_today()}, {era} "
-            "FROM json_each(:keys) WHERE true "
-            f"ON CONFLICT (key) DO UPDATE SET {label} = {label} + :count, day = excluded.day",
-            _grouped_by_count(packed.values()),
+        counted, bits = _keys_with_counts(packed.values())
+        count = f"value & {(1 << bits) - 1}"
+        self.sql.execute(
+            f"INSERT INTO tokens SELECT value >> {bits}, {f'{count}, 0' if spam else f'0, {count}'}, {_today()}, {era} "
+            "FROM json_each(?) WHERE true "
+            f"ON CONFLICT (key) DO UPDATE SET {label} = {label} + excluded.{label}, day = excluded.day",
+            [str(counted)],
         )
         self.sql.execute(f"UPDATE totals SET {label} = {label} + ?", [len(packed)])
 
@@ -390,17 +391,27 @@ def _damaged_error(path: Path, cause: str) -> PusuError:
     return PusuError(message.format(path=path, cause=cause))
 
 
-def _grouped_by_count(packed: Iterable[bytes]) -> list[dict[str, object]]:
-    """Counts the keys of some messages. Gives parameters for one statement per count, with the keys that have it."""
+def _keys_with_counts(packed: Iterable[bytes]) -> tuple[list[int], int]:
+    """Counts the keys of some messages. Gives `key << bits | count` for each, sorted, and that number of bits."""
     data = b"".join(packed)
     if len(data) // 4 < NUMPY_KEYS:
         counts = Counter(struct.unpack(f"<{len(data) // 4}I", data))
-        groups = groupby(sorted(counts, key=counts.__getitem__), counts.__getitem__)
-        return [{"count": count, "keys": _sorted_json(keys)} for count, keys in groups]
+        bits = max(counts.values(), default=0).bit_length()
+        return sorted(key << bits | count for key, count in counts.items()), bits
     import numpy as np
 
     keys, times = np.unique(np.frombuffer(data, "<u4"), return_counts=True)
-    return [{"count": count, "keys": str(keys[times == count].tolist())} for count in np.unique(times).tolist()]
+    bits = int(times.max()).bit_length()
+    return (keys.astype(np.int64) << bits | times).tolist(), bits
+
+
+def _grouped_by_count(packed: Iterable[bytes]) -> list[dict[str, object]]:
+    """Parameters for one statement per count, with the keys that have that count in some messages."""
+    counted, bits = _keys_with_counts(packed)
+    keys_by_count: dict[int, list[int]] = {}
+    for each in counted:
+        keys_by_count.setdefault(each & (1 << bits) - 1, []).append(each >> bits)
+    return [{"count": count, "keys": str(keys)} for count, keys in keys_by_count.items()]
 
 
 def _sorted_json(keys: Iterable[int]) -> str:

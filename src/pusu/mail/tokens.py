@@ -8,7 +8,8 @@ import re
 import struct
 import zlib
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import ne
 from typing import NamedTuple
 
 from pusu.mail import senders
@@ -152,7 +153,8 @@ def _body_tokens(message: Content) -> tuple[list[bytes], list[str]]:
             signs += {sign for link in page.links[:MAX_MARKUP] if (sign := _link_sign(*link))}
         hosts += _HOST.findall(text)
         texts.append(_URL.sub(" ", text))
-    text = " ".join(without_invisible(" ".join(texts)).split(maxsplit=MAX_CHARACTERS)[:MAX_CHARACTERS])[:MAX_CHARACTERS]
+    most_words = MAX_CHARACTERS // 2 + 1  # Each takes a space too.
+    text = " ".join(without_invisible(" ".join(texts)).split(maxsplit=most_words)[:most_words])[:MAX_CHARACTERS]
     signs += ["look-alike letters"] * mixes_scripts(f"{text} {message.header('from')}")
     units, lower = _units(folded(text)[:MAX_CHARACTERS])
     hosts = list(dict.fromkeys(map(str.lower, hosts)))[:MAX_MARKUP]
@@ -184,13 +186,14 @@ def _sender_signs(message: Content, name: str, address: str) -> list[str]:
 
 
 def _units(text: str) -> tuple[list[bytes], list[bytes]]:
-    """Words and single other characters: as typed, and in lower case.
+    """Words and single other characters: as typed, and in lower case. The first may lack those that are in both.
 
     ASCII has patterns of its own, here and below: the wide ranges take milliseconds to compile, at each delivery.
     """
     if text.isascii():
         units = _ASCII_UNIT.findall(text.encode())
-        return units, b" ".join(units).lower().split()
+        lower = b" ".join(units).lower().split()
+        return list(compress(units, map(ne, units, lower))), lower
     spaced = " ".join(re.findall(rf"[^\W{_UNSPACED}]{{1,30}}|\S", text))
     return spaced.encode().split(), spaced.lower().encode().split()
 

@@ -6,11 +6,16 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain, islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pusu.base.errors import PusuError, command_line
 from pusu.base.translation import tr
+
+if TYPE_CHECKING:
+    from concurrent.futures import ProcessPoolExecutor
 
 BATCH_SIZE = 150
 BATCH_BYTES = 8 << 20
@@ -18,6 +23,8 @@ MAX_WORKERS = 8  # The process that reads the mail and writes the counts can't k
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_shared_pool: ContextVar["list[ProcessPoolExecutor] | None"] = ContextVar("shared_pool", default=None)
 
 
 def batches(items: Iterable[Item], size: int, weight: Callable[[Item], int] = lambda item: 1) -> Iterator[list[Item]]:
@@ -56,8 +63,9 @@ def _map_in_processes(
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
+    shared = _shared_pool.get()
     try:
-        pool = ProcessPoolExecutor(workers, get_context("fork"), _follow_parent)
+        pool = shared.pop() if shared else ProcessPoolExecutor(workers, get_context("fork"), _follow_parent)
     except (OSError, NotImplementedError):  # Some containers have no semaphores.
         yield from chain.from_iterable(map(work, jobs))
         return
@@ -72,7 +80,23 @@ def _map_in_processes(
     except BrokenProcessPool:
         raise PusuError(tr("a worker process was killed. If memory is short, run again with PUSU_THREADS=1.")) from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        if shared is None:
+            pool.shutdown(cancel_futures=True)
+        else:
+            shared.append(pool)
+
+
+@contextmanager
+def sharing_workers() -> Iterator[None]:
+    """In this block, one set of processes does every `map_batches`, so what they load to parse mail is loaded once."""
+    shared: list[ProcessPoolExecutor] = []
+    token = _shared_pool.set(shared)
+    try:
+        yield
+    finally:
+        _shared_pool.reset(token)
+        for pool in shared:
+            pool.shutdown(cancel_futures=True)
 
 
 def _follow_parent() -> None:
