@@ -79,6 +79,9 @@ class Batch:
         """With `rows`, only those are converted."""
         return (self._columns[column] if rows is None else self._columns[column].at(rows)).strings
 
+    def lacks_text(self, column: str) -> NDArray[np.bool_]:
+        return self._columns[column].lacks_text
+
     def sizes(self, column: str) -> NDArray[np.int64]:
         """The bytes in each text, or the entries in each bag."""
         return self._columns[column].sizes

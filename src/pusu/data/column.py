@@ -49,6 +49,12 @@ class Texts(NamedTuple):
     offsets: NDArray[np.int64]  # Row i is data[offsets[i]:offsets[i + 1]]. The first offset need not be 0.
     data: NDArray[np.uint8]
 
+    def take(self, rows: NDArray[np.int64]) -> "Texts":
+        """A copy of a few texts."""
+        starts, stops = self.offsets[:-1][rows], self.offsets[1:][rows]
+        data = np.concatenate([self.data[start:stop] for start, stop in zip(starts, stops, strict=True)])
+        return Texts(read_only(np.append(0, np.cumsum(stops - starts))), read_only(data))
+
 
 class Bags(NamedTuple):
     offsets: NDArray[np.int64]
@@ -91,6 +97,10 @@ class Column:
                 shared[name] = _renumbered(made._replace(codes=made.codes[rows]))
             elif name in ("texts", "bags") and made is not None and isinstance(rows, slice):
                 shared[name] = made._replace(offsets=made.offsets[rows.start : rows.stop + 1])
+            elif name == "texts" and not isinstance(rows, slice) and 0 < len(rows) <= _FEW_ROWS:
+                shared[name] = made.take(rows)
+            elif name == "strings" and self.cells.dtype == pl.String:
+                shared[name] = made[rows if indices is None else indices]
         return part
 
     def formatted(self, **changes: Any) -> "Column":
@@ -317,10 +327,17 @@ class Column:
     @cached
     def texts(self) -> Texts:
         """Empty where a cell is missing."""
-        plain = len(self.cells) > _FEW_ROWS and not self.format.separator
+        plain = len(self.cells) > _FEW_ROWS and not self.format.separator and "strings" not in vars(self)
         if plain and not self._may_be_missing(written := as_strings(self.cells), "+").any():
             return texts_of(written)
         return texts_of(self.strings)
+
+    @property
+    def lacks_text(self) -> NDArray[np.bool_]:
+        """Marks the missing cells, by whichever of `strings` and `texts` has been made."""
+        if "strings" in vars(self) and "texts" not in vars(self):
+            return self.strings.is_null().to_numpy()
+        return np.asarray(np.diff(self.texts.offsets) == 0)
 
     def _may_be_missing(self, written: pl.Series, spaces: str = "*") -> pl.Series:
         """Marks the cells that are spaces or a marker. A pattern gives up on a long text sooner than a hash would."""

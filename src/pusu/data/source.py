@@ -192,8 +192,11 @@ def settled_formats(
     wanted = {own for name, own in spellings.items() if formats[name].type not in ("text", "vector", "tags")}
     if alone:  # Other dicts are consulted only for an order of day and month that the model doesn't know.
         wanted -= {own for name, own in spellings.items() if formats[name].type != "date" or formats[name].date_order}
-    cells = pl.DataFrame([first.cells[own] for own in wanted]) if alone else first.cells
-    conventions = Conventions.of(table, cells, wanted, markers=any(each.undecided for each in formats.values()))
+    has_undecided = any(each.undecided for each in formats.values())
+    cells = (
+        pl.DataFrame([first.cells[own] for own in wanted]) if alone or not (wanted or has_undecided) else first.cells
+    )
+    conventions = Conventions.of(table, cells, wanted, markers=has_undecided)
     for name, own in spellings.items():
         if own in wanted or not alone or table.options:
             settled[name] = conventions.settled(table, own, formats[name], schema.options)

@@ -228,7 +228,7 @@ class BagOfWords(Kind):
     @classmethod
     def missing(cls, column: str, batch: Batch) -> Bools:
         """An empty cell is missing, but a matrix's row of zeros is a text without words."""
-        return np.diff(batch.texts(column).offsets) == 0 if batch.bags(column) is None else np.zeros(batch.rows, bool)
+        return batch.lacks_text(column) if batch.bags(column) is None else np.zeros(batch.rows, bool)
 
     @staticmethod
     def _names_and_places(postings: CountTable, tokens: Tokens | None) -> tuple[pl.Series, Ints]:
