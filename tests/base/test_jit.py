@@ -95,7 +95,7 @@ print("numba" in sys.modules)
     program = f"""
 import sys, pusu
 pusu.load("m.pusu").predict_frame({str(PENGUINS)!r}, reasons=2)
-print(*{{"numba", "pusu.training.fitting"}} & set(sys.modules))
+print(*{{"numba", "pusu.training.fitting", "pusu.evaluation.metrics", "pusu.regression"}} & set(sys.modules))
 """
     assert run(program, tmp_path).stdout == "\n"
 

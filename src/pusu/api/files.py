@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pusu.api.model import Model, check_path, load_classifier
-from pusu.api.regression import NumberModel
-from pusu.api.tags.model import TagModel
 from pusu.base.errors import PusuError, listed, note, system_reason, warn
 from pusu.base.files import PathLike
 from pusu.base.translation import tr
@@ -17,8 +15,14 @@ from pusu.classifier.tags import Tagger
 def model_of(classifier: Classifier) -> Model:
     """Wraps a classifier in the public class that fits it."""
     if isinstance(classifier, Tagger):
+        from pusu.api.tags.model import TagModel
+
         return TagModel(classifier)
-    return Model(classifier) if classifier.spec.edges is None else NumberModel(classifier)
+    if classifier.spec.edges is not None:
+        from pusu.api.regression import NumberModel
+
+        return NumberModel(classifier)
+    return Model(classifier)
 
 
 def load(path: PathLike) -> Model:

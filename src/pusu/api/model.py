@@ -27,12 +27,11 @@ from pusu.data.io.frames import POSITION, as_pandas
 from pusu.data.options import ReadOptions
 from pusu.data.source import Data, Source, open_source
 from pusu.evaluation.drift import Drift
-from pusu.evaluation.evaluation import Evaluation
-from pusu.evaluation.metrics import evaluate, with_threshold
 from pusu.evaluation.monitoring import drift, monitored
 from pusu.training.passes import count_labelled, is_dask, passes_over
 
 if TYPE_CHECKING:
+    from pusu.evaluation.evaluation import Evaluation
     from pusu.explain.explanation import Explanation
     from pusu.export.export import ExportOptions
     from pusu.inspection.inspection import Inspection
@@ -196,13 +195,15 @@ class Model:
         by: str | None = None,
         lang: str | None = None,
         **options: Unpack[PredictOptions],
-    ) -> Evaluation:
+    ) -> "Evaluation":
         """Accuracy, log loss, calibration and the confusion matrix, on rows that have the label.
 
         With `positive`, also that class's average precision and thresholds. `recall` or `precision` chooses one.
         With `accuracy`, the result's `min_probability` is the lowest that reaches it on these rows.
         With `by`, its `segments` have the figures for each value of that column.
         """
+        from pusu.evaluation.metrics import evaluate, with_threshold
+
         source, decision = self._source_and_decision(data, options, measuring=True)
         decision = with_threshold(self._classifier, source, decision, recall, precision)
         return evaluate(self._classifier, source, decision, by)
@@ -273,6 +274,7 @@ class Model:
         The page quotes no row of the data, unless `examples` asks for that many of the worst mistakes.
         `by` adds the figures for each value of that column.
         """
+        from pusu.evaluation.metrics import with_threshold
         from pusu.report.page import write_report
 
         check_path(path, tr("the HTML file to write, as its first argument"))
