@@ -68,12 +68,12 @@ class Summary(Result):
     def of(cls, classifier: Classifier) -> "Summary":
         model_spec, sizes = classifier.spec, classifier.counts.sizes
         weights, pairs, blanks, rules = dict.fromkeys(model_spec.kinds, float(model_spec.mode.textbook)), {}, {}, {}
-        meaning, slopes = {}, dict.fromkeys(model_spec.kinds, 0.0)
+        meaning, slopes, all_rows = {}, dict.fromkeys(model_spec.kinds, 0.0), sizes.sum()
         for feature, terms in zip(
             classifier.features if classifier.weights else [], classifier.term_weights, strict=True
         ):
             counted = np.array([not prior.slope for prior in feature.weight_priors])
-            weight = float(np.average(terms[counted].sum(axis=0), weights=sizes))
+            weight = float(counted @ terms @ sizes / all_rows)
             if feature.term_kind == "pair":
                 pairs[feature.name] = weight
             elif feature.term_kind == "blank":
@@ -84,7 +84,8 @@ class Summary(Result):
                 rules[f"{feature.name}: {', '.join(dict.fromkeys(feature.spec.columns))}"] = weight
             else:
                 weights[feature.spec.column] += weight
-                slopes[feature.spec.column] += float(np.ptp(terms[~counted].sum(axis=0)))
+                by_class = (~counted @ terms).tolist()
+                slopes[feature.spec.column] += max(by_class) - min(by_class)
         columns = {name: Column(kind, weights[name], slope=slopes[name]) for name, kind in model_spec.kinds.items()}
         columns |= {name: Column(translatable("ignore"), 0.0, why) for name, why in model_spec.ignored_columns.items()}
         accuracy, method, interval = classifier.estimate or (None, None, None)

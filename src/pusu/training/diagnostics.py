@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-import polars as pl
 
 from pusu.base.errors import listed, note, option, warn
 from pusu.base.formatting import format_count, percent
@@ -233,9 +232,9 @@ def warn_about_counts(classifier: Classifier, *, updated: bool) -> None:
     pruned, coarse = dict[str, None](), dict[str, None]()
     for spec, tables in zip(model_spec.features, counts.tables, strict=True):
         if (kind := KINDS.get(spec.kind)) and kind.input_type == "category" and not kind.is_part:
-            values = tables[kind.filled_table].spelled()
-            values = values.filter(values.str.len_chars() > 1)
-            _warn_of_letter_case(spec.column, values.filter(values.str.to_lowercase().is_duplicated()).sort())
+            values = [value for value in tables[kind.filled_table].spellings() if len(value) > 1]
+            if len(set(map(str.lower, values))) < len(values):
+                _warn_of_letter_case(spec.column, sorted(values))
         if kind and any(table.partial for table in tables.values()):
             pruned[f'"{spec.column}"'] = None
         if any(table.dropped for table in tables.values()):
@@ -259,7 +258,7 @@ def warn_about_counts(classifier: Classifier, *, updated: bool) -> None:
         )
 
 
-def _warn_of_letter_case(column: str, values: Iterable[str] | pl.Series) -> None:
+def _warn_of_letter_case(column: str, values: Iterable[str]) -> None:
     """Aa and AA are two genotypes, but Yes and yes are one answer. Only the user can tell."""
     vocabulary = defaultdict(list)
     for value in values:

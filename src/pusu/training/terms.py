@@ -50,9 +50,8 @@ class Terms:
                 alone[columns] = _accuracies([by_feature[index][0] for index in columns], loss)
             return observed
 
-        observed = sum(
-            (parallel_imap if values[0].size > 20_000 else map)(fill, group_indices(model.features_without_forest))
-        )
+        is_large = values[0].size > 20_000 or values.size > 2_000_000
+        observed = sum((parallel_imap if is_large else map)(fill, group_indices(model.features_without_forest)))
         accuracies = {
             spec.column: each for spec, each in zip(specs, alone.tolist(), strict=False) if model.spec.in_joint(spec)
         }
@@ -63,7 +62,8 @@ def _accuracies(terms: list[Floats], loss: LogLoss) -> Floats:
     """The accuracy of each term by itself. A term is classes × rows, and a tie is partly right."""
     accuracies, step = np.empty(len(terms)), max(1, 2**16 // terms[0].size)
     for start in range(0, len(terms), step):
-        scores = np.stack(terms[start : start + step]) + loss.log_prior[:, None]
+        scores = np.stack(terms[start : start + step])
+        scores += loss.log_prior[:, None]
         best = scores >= scores.max(axis=1, keepdims=True)
         right = best[:, loss.classes, np.arange(len(loss.classes))] / best.sum(axis=1)
         accuracies[start : start + step] = np.average(right, axis=1, weights=loss.weights)

@@ -18,6 +18,7 @@ from pusu.training.sample import TrainingSample
 
 MIN_TO_ESTIMATE = 20
 MAX_NUMBERS = 40_000_000  # Rows × classes × terms.
+MAX_SCORES = 3_000_000  # Rows × classes. Fitting holds about fifteen such arrays, however few the terms are.
 MAX_WEIGHT = 1e6  # Of all rows. Beside more, single precision would lose the L2 penalties that keep a fit well posed.
 MAX_TEXT_BYTES = 4 << 20
 MAX_TEXTBOOK_BYTES = 1 << 20  # There is nothing to fit, only an accuracy to estimate.
@@ -102,7 +103,7 @@ def _limit_rows_to_memory(
     """As many of the rows as fit in the memory budget. The sample is in hash order, so these are a random subset."""
     terms = sum(len(FEATURES[spec.kind].weight_priors) for spec in model_spec.features)
     terms += more_terms + TEXT_TERMS * len(model_spec.texts)
-    rows = rows[: max(50, MAX_NUMBERS // (len(counts.classes) * terms))]
+    rows = rows[: max(50, min(MAX_NUMBERS // terms, MAX_SCORES) // len(counts.classes))]
     if not model_spec.texts:
         return rows
     ends = np.cumsum(np.sum([sample.batch.sizes(column)[rows] for column in model_spec.texts], axis=0))
