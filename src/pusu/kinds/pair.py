@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Interaction:
 
     def __init__(self, counts: Floats, axes: Sequence[Axis | Cells], blur: float) -> None:
         """`counts` is first axis × second axis × classes. A number's bins are smoothed by blur^(distance²)."""
-        smooth_first, smooth_second = (_smoothing_matrix(axis.size, blur * axis.ordered) for axis in axes)
+        smooth_first, smooth_second = (_smoothing_matrix(axis.size, blur * axis.ordered, counts.dtype) for axis in axes)
         self.totals = counts.sum(axis=(0, 1))
         self.seen = (smooth_second @ np.tensordot(smooth_first, counts, 1)).reshape(-1, counts.shape[2])
         self.first, self.second = smooth_first @ counts.sum(axis=1), smooth_second @ counts.sum(axis=0)
@@ -79,8 +80,10 @@ def _loo_lifts_in_numpy(
 
 
 @lru_cache(256)
-def _smoothing_matrix(size: int, blur: float) -> Floats:
-    return blur ** (np.arange(size)[:, None] - np.arange(size)) ** 2.0
+def _smoothing_matrix(size: int, blur: float, dtype: np.dtype[Any]) -> Floats:
+    """Weights too small to count become 0, as products that underflow are slow."""
+    matrix = blur ** (np.arange(size)[:, None] - np.arange(size)) ** 2.0
+    return np.where(matrix > np.finfo(dtype).eps ** 2, matrix, 0).astype(dtype)
 
 
 class Pair(Feature):

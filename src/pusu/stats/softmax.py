@@ -18,6 +18,7 @@ MAX_INTERCEPTS = 256  # With more classes than this, a sample has too few rows o
 TOLERANCE = 0.02  # Nats over the whole sample.
 MAX_STEPS = 30
 STALE_POSTERIOR = 0.25  # The Hessian is kept until the posteriors move by this much of their Gini impurity.
+HESSIAN_CELLS, HESSIAN_CELLS_PER_TERM = 10_000, 100  # Rows × plausible classes, enough to estimate the Hessian.
 BLOCK = 1 << 18  # Numbers worked on at a time, to stay in the cache.
 
 
@@ -164,10 +165,17 @@ def _descend(
 
 def _hessian(terms: Floats, posterior: Floats, weights: Floats, share: Floats, intercepts: int) -> Floats:
     """The Hessian of the log loss: the covariance of the terms and the intercepts under the posterior."""
-    (count, classes, rows), flat = terms.shape, terms.reshape(len(terms), posterior.size)
-    mass, means = posterior * weights.astype(np.float32), np.einsum("tkn,kn->tn", terms, posterior)
     # With many classes, most have a negligible posterior in any one row, and add little to the Hessian.
-    plausible = np.flatnonzero(posterior > 0.01 / classes if classes > 3 else posterior)
+    is_plausible = posterior > (0.01 / len(posterior) if len(posterior) > 3 else 0)
+    needed = max(HESSIAN_CELLS, HESSIAN_CELLS_PER_TERM * len(terms)) / np.count_nonzero(is_plausible)
+    if len(posterior) > 2 and (rows := max(int(needed * len(weights)), 10 * intercepts, 1)) < len(weights) / 1.5:
+        # The rows are in a random order. An estimate from the first ones changes the steps, but not where they end.
+        weights = weights[:rows] * (weights.sum() / weights[:rows].sum())
+        terms, posterior, is_plausible, share = (each[..., :rows] for each in (terms, posterior, is_plausible, share))
+        terms, posterior = np.ascontiguousarray(terms), np.ascontiguousarray(posterior)
+    (count, _, rows), flat = terms.shape, terms.reshape(len(terms), posterior.size)
+    mass, means = posterior * weights.astype(np.float32), np.einsum("tkn,kn->tn", terms, posterior)
+    plausible = np.flatnonzero(is_plausible)
 
     def part(span: slice) -> tuple[Floats, Floats]:
         cells = plausible[span]

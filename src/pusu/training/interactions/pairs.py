@@ -1,5 +1,6 @@
 """Chooses the pairs of columns whose interaction lowers the validation loss most."""
 
+from collections import Counter
 from itertools import combinations
 
 import numpy as np
@@ -10,12 +11,14 @@ from pusu.kinds.cells import crossed_cells
 from pusu.kinds.pair import Interaction, Pair
 from pusu.stats.arrays import Floats
 from pusu.stats.targets import Targets
+from pusu.training.interactions.pair_screening import estimated_gains
 from pusu.training.interactions.search import Search
 
 MAX_PAIRS = 40
 PAIRS_PER_ROUND = 5
 MAX_AXES = 64  # On a wider table only the strongest columns are tried, so the cost doesn't follow their square.
 SHORTLIST = 200  # How many candidates are kept after the first round.
+TRIED_PER_ROUND, TRIED_PER_AXIS = 10, 2  # Those with the highest estimates have their gains worked out exactly.
 MAX_CELLS_PER_ROW = 3  # Of one pair, in all classes. A much emptier table is slow to try, and says little.
 BLURS = (0.4, 0.0, 0.7)  # Pairs are ranked with the first, and those that are chosen take their best.
 
@@ -29,28 +32,32 @@ def add_pairs(search: Search) -> None:
     if not candidates:
         return
     terms, min_gain, room = _PairTerms(search, axes), max(3.0, 1.5 * np.log(len(candidates))), MAX_PAIRS
-    while room:
-        gains = terms.gains([(pair, BLURS[0]) for pair in candidates])
-        order = np.argsort(-gains, kind="stable")
-        best = _disjoint([candidates[index] for index in order if gains[index] >= min_gain])[
-            : min(PAIRS_PER_ROUND, room)
-        ]
+    while room and candidates:
+        estimates = terms.estimated_gains(candidates)
+        order = np.argsort(-estimates.round(3), kind="stable")[:SHORTLIST]
+        candidates, promising = [candidates[index] for index in order], np.count_nonzero(estimates > min_gain / 2)
+        # The estimates leave out single rows, so they flatter a pair that only tells groups or periods apart.
+        tried = candidates[:promising]
+        if not search.sample.splitter:
+            tried = _spread_over_axes(tried, TRIED_PER_AXIS)[:TRIED_PER_ROUND]
+        gains = terms.gains(tried)
+        passed = [tried[index] for index in np.argsort(-gains, kind="stable") if gains[index] >= min_gain]
+        best = _spread_over_axes(passed, 1)[: min(PAIRS_PER_ROUND, room)]
         if not best:
             break
-        gains = terms.gains([(pair, blur) for pair in best for blur in BLURS])
-        blurs = [BLURS[index] for index in gains.reshape(len(best), -1).argmax(axis=1)]
-        search.add(list(map(Pair.spec_of, best, blurs)), np.stack(list(map(terms.term, best, blurs))))
-        candidates = [candidates[index] for index in order[:SHORTLIST] if candidates[index] not in best]
+        blurs, values = zip(*map(terms.with_best_blur, best), strict=True)
+        search.add(list(map(Pair.spec_of, best, blurs)), np.stack(values))
+        candidates = [pair for pair in candidates if pair not in best]
         room -= len(best)
 
 
-def _disjoint(pairs: list[Axes]) -> list[Axes]:
-    """Those that share no column with an earlier one, and so are unlikely to say the same thing."""
-    kept, used = [], set[Axis]()
-    for pair in pairs:
-        if used.isdisjoint(pair):
-            kept.append(pair)
-            used.update(pair)
+def _spread_over_axes(pairs: list[Axes], most: int) -> list[Axes]:
+    """Without those that have an axis of `most` earlier ones. Pairs that share an axis often say the same thing."""
+    kept, uses = [], Counter[Axis]()
+    for one, two in pairs:
+        if uses[one] < most and uses[two] < most:
+            kept.append((one, two))
+            uses.update((one, two))
     return kept
 
 
@@ -65,6 +72,13 @@ class _PairTerms:
         self.bins = {
             axis: (bins := axis.cells.find(search.sample.batch), bins[search.validation.rows]) for axis in axes
         }
+        self.places = {axis: index for index, axis in enumerate(axes)}
+        self.validation_bins = np.stack([own + 1 for _, own in self.bins.values()]).astype(np.uint8)
+        self.is_large = search.posterior.size > 30_000
+
+    def estimated_gains(self, pairs: list[Axes]) -> Floats:
+        places = np.array([(self.places[one], self.places[two]) for one, two in pairs])
+        return estimated_gains(self.search, list(self.places), self.validation_bins, places, BLURS[0])
 
     def term(self, pair: Axes, blur: float) -> Floats:
         """Classes × rows."""
@@ -79,6 +93,15 @@ class _PairTerms:
             parts[-1].ravel()[true_cells] = interaction.loo_terms(tested[fold.span], fold.loo)
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def gains(self, blurred: list[tuple[Axes, float]]) -> Floats:
-        large = self.search.posterior.size > 30_000
-        return np.array(parallel_map(lambda each: self.search.gain(self.term(*each)), blurred, worthwhile=large))
+    def gains(self, pairs: list[Axes]) -> Floats:
+        return np.array(parallel_map(lambda pair: self._tried(pair, BLURS[0])[0], pairs, worthwhile=self.is_large))
+
+    def with_best_blur(self, pair: Axes) -> tuple[float, Floats]:
+        """That blur, and the term that it gives. Only a number's bins are blurred."""
+        blurs = BLURS if any(axis.ordered for axis in pair) else BLURS[:1]
+        tried = parallel_map(lambda blur: self._tried(pair, blur), blurs, worthwhile=self.is_large)
+        best = int(np.argmax([gain for gain, _ in tried]))
+        return blurs[best], tried[best][1]
+
+    def _tried(self, pair: Axes, blur: float) -> tuple[float, Floats]:
+        return self.search.gain(term := self.term(pair, blur)), term
