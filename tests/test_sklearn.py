@@ -299,8 +299,8 @@ def test_a_prior(prior):
         ({"kinds": ["number"]}, np.eye(2), [0, 1], "kinds takes"),
         ({"smoothing": 0.5}, np.eye(2), [0, 1], "textbook"),
         ({"prior": [1.0]}, np.eye(2), [0, 1], "one number for each"),
-        ({"prior": {"0": 0.5}}, np.eye(2), [0, 1], "no class"),
-        ({"prior": [0.9, 0.9]}, np.eye(2), [0, 1], "adds up to 1.8"),
+        ({"prior": {"0": 0.5}}, np.eye(2), [0, 1], "not a class"),
+        ({"prior": [0.9, 0.9]}, np.eye(2), [0, 1], "add up to 1.8"),
     ],
 )
 def test_bad_input_is_refused_and_leaves_no_model(options, X, y, message):

@@ -114,7 +114,7 @@ def test_the_command_writes_a_table_in_which_text_stays_text(command):
     assert card.row(1)[:4] == ("'=x", "'=1+1", 40, 0.25) and card["points"][1] == pytest.approx(
         20 * math.log2(3), abs=6
     )
-    assert "moves a score by about" in done.err
+    assert "off by about" in done.err
     command("export", "m.pusu", "--to", "points", "-o", "card.xlsx")
     assert pl.read_excel("card.xlsx", engine="openpyxl")["points"].to_list() == card["points"].to_list()
 

@@ -297,7 +297,7 @@ def test_refusals(command, tuned, monkeypatch):
     assert 'Did you mean "postgres"' in refusal(small, dialect="postgre")
     assert "--dialect postgres" in refusal(small, dialect="")
     assert "--to points only" in refusal(small, "--base-odds", "3")
-    assert "without --threshold" in refusal(small, "--positive", "a")
+    assert "unless you also give --threshold" in refusal(small, "--positive", "a")
     assert "63 bytes" in refusal(small, "--keep", "k" * 64)
     assert "limit for postgres is 1,600" in refusal(small, *(f"--keep=k{n}" for n in range(1_600)))
     assert "NUL" in refusal(by_value(["a\0b", "c"]))

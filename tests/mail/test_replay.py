@@ -43,7 +43,8 @@ def test_copies_count_once_and_missing_dates_are_warned_about():
     with pytest.warns(PusuWarning) as caught:
         replay = evaluate(spam=[b"a", b"a", b"b"], ham=[b"b"])
     assert (replay.spam, replay.ham) == (1, 1)
-    assert [str(warning.message).rpartition(", ")[2] for warning in caught] == ["left out: 2", "replayed last: 2"]
+    copies, undated = (str(warning.message) for warning in caught)
+    assert copies.endswith("left out: 2") and undated.endswith("replayed last: 2")
     with pytest.raises(PusuError, match="no ham"):
         evaluate(spam=[b"a"], ham=[])
 

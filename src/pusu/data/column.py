@@ -274,7 +274,10 @@ class Column:
         """The classes of a numeric label. Each is named by its index, and shown as an interval such as [10, 20)."""
         values = self.numbers.values
         for row in np.flatnonzero(np.abs(values) > MAX_LABEL)[:1]:
-            message = tr("{cell}, and a label's limit is {limit:g}. Correct it, or name it with {missing}.")
+            message = tr(
+                "{cell}, but a numeric label can't be larger than {limit:g}. Correct it, or mark it as missing with "
+                "{missing}."
+            )
             raise PusuError(message.format(cell=self.describe(int(row)), limit=MAX_LABEL, missing=option("missing")))
         codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values, "right")).astype(np.int32)
         ends = pairwise(["-∞", *map(numbers.spelled, edges), "∞"])

@@ -76,7 +76,10 @@ class NumberEvaluation(Errors, Result):
         lines += [] if self.r2 is None else [("R²", f"{self.r2:z.3f}", "")]
         yield Table(("", tr("model"), tr("always {mean}", mean=written(self._regressor.mean))), lines)
         if self.coverage is not None and self.mean_width is not None:
-            message = tr("The {wanted:.0%} ranges hold {share} of the labels, and are {width} wide on average.")
+            message = tr(
+                "The {wanted:.0%} ranges contain the true value for {share} of the rows, and are {width} wide on "
+                "average."
+            )
             yield message.format(wanted=COVERAGE, share=percent(self.coverage), width=written(self.mean_width))
 
     def _calibration_blocks(self) -> Iterator[Block]:

@@ -46,7 +46,7 @@ class NumberInspection(NumberSummary):
 
     def _details(self) -> Iterator[Block]:
         if self.groups:
-            yield remark(tr("Roughly the average {label} of the rows that were learned:", label=shortened(self.label)))
+            yield remark(tr("The approximate average {label} of the training rows:", label=shortened(self.label)))
             yield Cards([self._card(name, groups) for name, groups in self.groups.items()])
         for name, words in self.words.items():
             sides = (tr("highest"), words.highest), (tr("lowest"), words.lowest)

@@ -103,7 +103,10 @@ class NumberSummary(Result):
     def _expectation(self) -> list[str]:
         if self.expected_mae is None or not (errors := self._regressor.errors):
             stale = [self.stale_weights[0].upper() + self.stale_weights[1:]] if self.stale_weights else []
-            return [tr("The error to expect is unknown: evaluate on rows that the model hasn't learned."), *stale]
+            return [
+                tr("The expected error is unknown. To measure it, evaluate on rows that the model hasn't learned."),
+                *stale,
+            ]
         mae, low, high, baseline = map(self._regressor.written, (errors.mae, *errors.mae_interval, errors.baseline_mae))
         expected = tr("Expect predictions to be off by about {mae} on average ({low} to {high}), by {method}.")
         compared = tr("Always guessing the mean would be off by {baseline}. R² is about {r2:z.2f}.")

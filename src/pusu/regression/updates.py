@@ -17,8 +17,8 @@ def warn_of_labels_outside(before: Regressor, after: Regressor) -> None:
     shift = np.abs(after.moments.mean[[0, -1]] - before.moments.mean[[0, -1]]).max()
     if outside and shift > MIN_SHIFT * before.deviation:
         message = tr(
-            '"{label}" ran from {lowest} to {highest}, and {rows} of the new rows are outside that. The model can\'t '
-            "tell them from its lowest or highest rows. Check them, or run train on all the data."
+            'in training, "{label}" ranged from {lowest} to {highest}, and {rows} of the new rows are outside that '
+            "range. The model treats them like its lowest or highest rows. Check them, or run train on all the data."
         )
         lowest, highest = map(before.written, before.extremes)
         warn(
