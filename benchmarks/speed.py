@@ -2,9 +2,10 @@
 
 Usage: python benchmarks/speed.py DATA_FOLDER [SECTION...]
 
-The sections are small, bulk, reasons, matrices, shapes, scaling and memory. All of them take about five minutes.
-DATA_FOLDER has text/newsgroups/train.csv.gz and tables/titanic/{train,test}.csv.gz, whose label is "label". The rest
-is generated. It needs Linux and 1 GB of temporary space. Keep the machine quiet.
+The sections are small, bulk, lightgbm, reasons, tags, matrices, wide, shapes, scaling and memory. All of them take
+about eight minutes. DATA_FOLDER has text/newsgroups/train.csv.gz, tables/titanic/test.csv.gz, and a train.csv.gz in
+each folder under classic/, tables/ and messy/. Their label is "label". The rest is generated. It needs Linux and 1 GB
+of temporary space. Keep the machine quiet.
 """
 
 import os
@@ -20,7 +21,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
@@ -134,6 +137,40 @@ def bulk(data):
     faster("One row", best(lambda: model.predict_proba(row), 200), best(lambda: peer.predict_proba(frame), 200))
 
 
+def lightgbm(data):
+    """Both start from a pandas frame, with their default settings. LightGBM is told which columns are categories."""
+    header("Training on", "pusu", "LightGBM", "Times as long")
+    all_ours = all_theirs = tables = 0
+    for group in "classic", "tables", "messy":
+        paths, ours, theirs = sorted(data.glob(f"{group}/*/train.csv.gz")), 0, 0
+        for path in paths:
+            table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"label": str})
+            x = table.drop(columns="label").apply(lambda own: own if own.dtype.kind in "if" else own.astype("category"))
+            x.columns = range(x.shape[1])  # LightGBM refuses some characters in names.
+            ours += best(partial(pusu.train, table, label="label"), 2)
+            theirs += best(partial(LGBMClassifier(verbose=-1).fit, x, table.label), 2)
+        slower(f"The {len(paths)} tables of `{group}`", ours, theirs)
+        all_ours, all_theirs, tables = all_ours + ours, all_theirs + theirs, tables + len(paths)
+    slower(f"All {tables}", all_ours, all_theirs)
+
+
+def tags(data):
+    header("One row", "Time", "With 10 tags", "Times as long")
+    random, times = np.random.default_rng(0), {}
+    for count in 10, 300:
+        rows = [
+            {
+                "text": " ".join(
+                    [*(f"topic{tag}" for tag in own), *(f"w{word}" for word in random.integers(3000, size=12))]
+                ),
+                "label": [f"tag{tag}" for tag in own],
+            }
+            for own in random.integers(count, size=(3000, 2))
+        ]
+        times[count] = best(partial(pusu.train(rows, label="label").predict_proba, {"text": rows[0]["text"]}), 20)
+    slower("With 300 tags", times[300], times[10])
+
+
 def reasons(data):
     header("`predict_frame`", "With three reasons", "Without", "Times as long")
     texts = newsgroups(data)
@@ -153,6 +190,17 @@ def matrices(data):
         both, labels = (NaiveBayes(textbook=True), peer), y.to_numpy()
         slower(f"{name}: fit", *(best(partial(each.fit, x, labels), 4) for each in both))
         slower(f"{name}: predict", *(best(partial(each.predict_proba, x), 4) for each in both))
+
+
+def wide(data):
+    header("On 10M numbers", "In 10,000 columns", "In 20 columns", "Times as long")
+    figures = []
+    for rows, columns in (1_000, 10_000), (500_000, 20):
+        measurements(rows, columns).write_csv("table.csv")
+        figures.append((train("table.csv"), predict("table.csv")))
+    for name, (in_many, in_few) in zip(("`train`", "`predict`"), zip(*figures, strict=True), strict=True):
+        slower(name, in_many[0], in_few[0])
+        print(f"| Its memory | {in_many[1]:,.0f} MB | {in_few[1]:,.0f} MB | |", flush=True)
 
 
 def shapes(data):
@@ -191,15 +239,17 @@ def memory(data):
         ("1M rows, 20 columns", partial(generated, 1_000_000)),
         ("2,000 rows, 10,000 columns", partial(measurements, 2_000, 10_000)),
         ("20,000 rows, 100 columns, 1,000 classes", partial(generated, 20_000, 100, 1000)),
+        ("20,000 rows, 2 columns, 1,000 classes", partial(generated, 20_000, 2, 1000)),
         ("Texts from 3M distinct words", partial(random_words, 250_000, 100, 3_000_000)),
     ):
         table().write_csv("large.csv")
         figures = " | ".join("{:.1f} s, {:,.0f} MB".format(*command("large.csv")) for command in (train, predict))
-        print(f"| {name} | {Path('large.csv').stat().st_size / 1e6:,.0f} MB | {figures} |", flush=True)
+        print(f"| {name} | {Path('large.csv').stat().st_size / 1e6:,.3g} MB | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (small, bulk, reasons, matrices, shapes, scaling, memory)}
+    every = small, bulk, lightgbm, reasons, tags, matrices, wide, shapes, scaling, memory
+    sections = {each.__name__: each for each in every}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(sections):
         sys.exit(__doc__)
     warnings.simplefilter("ignore")
