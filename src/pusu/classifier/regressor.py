@@ -21,7 +21,7 @@ from pusu.stats.targets import Targets
 
 FINDING = "errors"
 GRID_DIGITS = 10  # A grid keeps about eleven significant digits.
-SHOWN_DIGITS = 3  # Of the label's standard deviation. Every amount is shown with as many decimals as that takes.
+SHOWN_DIGITS = 3  # Amounts are shown with enough decimals to give the label's spread this many digits.
 
 
 class HeldOutErrors(NamedTuple):
@@ -31,9 +31,9 @@ class HeldOutErrors(NamedTuple):
     mae_interval: tuple[float, float]  # 95%.
     rmse: float
     r2: float
-    baseline_mae: float  # Of always guessing the mean.
+    baseline_mae: float  # The MAE of always predicting the mean.
     rows: float  # The effective number.
-    tails: Survival  # Of −ln `Regressor.tail_probabilities`.
+    tails: Survival  # The distribution of −ln `Regressor.tail_probabilities`.
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"tails": self.tails.to_json()}
@@ -47,13 +47,13 @@ class HeldOutErrors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Regressor:
-    """The posterior is over the ranges. Within a range, the label is taken to be distributed as it was learned."""
+    """Predicts a number from a posterior over ranges. Within a range, labels are distributed as they were learned."""
 
     classifier: Classifier
 
     @cached
     def moments(self) -> Moments:
-        """Of the label, in each range."""
+        """The label's moments in each range."""
         return Moments.of(self.classifier.counts.label, len(self.classifier.classes))
 
     @cached
@@ -144,13 +144,15 @@ class Regressor:
         return np.where(labels < predictions, lower, upper).clip(0, 1)
 
     def highest_coverage(self) -> float:
-        """The most that the held-out rows can vouch for. A label beyond all those learned is in no interval."""
+        """The highest coverage that the held-out rows can guarantee. A label beyond all learned is in no interval."""
         if self.errors is None:
             return 0.0
         return float(1 - self.errors.tails.shares[-1] * self.errors.rows / (self.errors.rows + 1))
 
     def tail_for(self, coverage: float) -> float:
-        """Conformal prediction: intervals that leave this much on either side held the label that often."""
+        """The tail to leave on each side, so that intervals reach `coverage` on held-out rows (conformal
+        prediction).
+        """
         if self.errors is None:
             message = tr(
                 "{option} needs the errors that training measures on held-out rows, and this model has none. Train it "
@@ -173,14 +175,14 @@ class Regressor:
 
     @cached
     def decimals(self) -> int:
-        """Of an amount as it is shown."""
+        """How many decimals to show for an amount in the label's unit."""
         spread = self.deviation or abs(self.mean) or 100.0
         if self.errors:  # A long tail has a large spread, though most rows are predicted more closely.
             spread = min(spread, 3 * self.errors.mae or spread)
         return max(SHOWN_DIGITS - 1 - math.floor(math.log10(spread)), 0)
 
     def written(self, number: float, *, signed: bool = False) -> str:
-        """With the currency, the unit or the percent sign that the label had."""
+        """Formats an amount, with the currency, the unit or the percent sign that the label had."""
         format, decimals = self.classifier.spec.schema.format_of(self.classifier.spec.label), self.decimals
         before, after = "", f" {format.unit or format.currency}" if format.unit or format.currency else ""
         if format.percent == "sign":

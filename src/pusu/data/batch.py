@@ -1,4 +1,4 @@
-"""Some rows of the input, as typed columns."""
+"""A batch of input rows, as typed columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -22,7 +22,10 @@ _CELLS_AT_ONCE = 2**18
 
 
 class Batch:
-    """Safe to use from several threads. Its arrays are contiguous and read-only, and NaN is a missing number."""
+    """Rows whose columns are converted on first use.
+
+    Safe to use from several threads. Its arrays are contiguous and read-only, and NaN is a missing number.
+    """
 
     def __init__(self, columns: Mapping[str, Column], places: Places, kept: pl.DataFrame | None = None) -> None:
         self.rows = len(places.numbers)
@@ -32,7 +35,7 @@ class Batch:
 
     @classmethod
     def of(cls, cells: Mapping[str, pl.Series]) -> "Batch":
-        """Equally long columns of values that need no format. A null is absent, and not blank."""
+        """Makes a batch from equally long columns that need no parsing. A null means "not given" and not "blank"."""
         places = Places.rows("", range(1, len(next(iter(cells.values()))) + 1))
         columns = {name: Column(name, each, ColumnFormat(), places) for name, each in cells.items()}
         for column in columns.values():
@@ -40,15 +43,15 @@ class Batch:
         return cls(columns, places)
 
     def numbers(self, column: str) -> Floats:
-        """A time of day is the seconds since midnight."""
+        """The column as numbers. A time of day is given as the seconds since midnight."""
         return self._parsed(column, "time" if self._columns[column].format.type == "time" else "number")
 
     def dates(self, column: str) -> Floats:
-        """Seconds since 1970, in local time as written."""
+        """The column as seconds since 1970, in local time as written."""
         return self._parsed(column, "date")
 
     def _parsed(self, name: str, type: str) -> Floats:
-        """A column of that type has been checked already. Another, such as one to order the rows by, has not."""
+        """The column parsed as `type`. Invalid cells are checked for here unless that is the column's own type."""
         column = self._columns[name]
         if column.format.type != type:
             InvalidCells(None).check([column := column.formatted(type=type)])
@@ -76,7 +79,7 @@ class Batch:
         return self._columns[column].texts
 
     def strings(self, column: str, rows: NDArray[np.int64] | None = None) -> pl.Series:
-        """With `rows`, only those are converted."""
+        """The column as stripped strings, with nulls for missing cells. With `rows`, only those are converted."""
         return (self._columns[column] if rows is None else self._columns[column].at(rows)).strings
 
     def lacks_text(self, column: str) -> NDArray[np.bool_]:
@@ -110,7 +113,10 @@ class Batch:
         return pl.DataFrame() if self._kept is None else self._kept
 
     def slice(self, span: slice) -> "Batch":
-        """Shares the conversions made so far, so its categories may list values that only other rows have."""
+        """A range of the rows.
+
+        It shares the conversions made so far, so it may list categories that only other rows have.
+        """
         start, stop, _ = span.indices(self.rows)
         return self if stop - start == self.rows else self._at(slice(start, max(start, stop)))
 

@@ -68,13 +68,13 @@ class Parsed(NamedTuple):
 
 
 def read_only(array: Array) -> Array:
-    """Every array is handed out read-only, as some must be: a kernel would be compiled again for a writable one."""
+    """Marks an array as read-only. Numba compiles a kernel again for a writable array, so all are marked alike."""
     array.setflags(write=False)
     return array
 
 
 class Column:
-    """Conversions are made on first use. Two threads may both make one, and get the same."""
+    """A column's cells, with conversions that are made on first use. Two threads may safely make the same one."""
 
     is_plain_number = False  # Set where `parse_plain_numbers` has parsed every cell.
 
@@ -82,7 +82,10 @@ class Column:
         self.name, self.cells, self.format, self.places = name, renamed_safely(cells), format, places
 
     def at(self, rows: Rows, indices: pl.Series | None = None, places: Places | None = None) -> "Column":
-        """Some of the rows. A batch passes their `indices` for Polars and their `places`, once for all its columns."""
+        """Some of the rows.
+
+        `indices` gives the same rows as a Series, so that they needn't be converted for each column.
+        """
         cells = self.cells[rows if indices is None else indices]
         part = Column(self.name, cells, self.format, places or self.places.at(rows))
         shared = vars(part)
@@ -137,7 +140,7 @@ class Column:
 
     @property
     def parsed(self) -> Parsed:
-        """As the format's type, which is one of `PARSED_TYPES`."""
+        """The cells parsed as the format's type, which is one of `PARSED_TYPES`."""
         return self.dates if self.format.type == "date" else self.times if self.format.type == "time" else self.numbers
 
     @cached
@@ -205,7 +208,10 @@ class Column:
 
     @cached
     def times(self) -> Parsed:
-        """A spreadsheet holds a time of day as a fraction of the day, and some databases as a duration."""
+        """Seconds since midnight.
+
+        A spreadsheet holds a time as a fraction of the day, and some databases as a duration.
+        """
         if self.cells.dtype in (pl.Time, pl.Duration):
             return Parsed(read_only(self.cells.cast(pl.Duration("us")).to_physical().cast(pl.Float64).to_numpy() / 1e6))
         values = np.full(len(self.cells), np.nan)
@@ -225,7 +231,7 @@ class Column:
         return weights
 
     def _filled(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], pl.Series]:
-        """Those of some rows that aren't missing, and their stripped cells."""
+        """The rows among `rows` that aren't missing, and their stripped cells."""
         written = as_strings(self.cells)
         cells = (written if len(rows) == len(written) else written[rows]).str.strip_chars()
         filled = ~cells.is_in(["", *DEFAULT_NA_VALUES, *self.format.na_values]).fill_null(True)
@@ -258,7 +264,7 @@ class Column:
 
     @cached
     def labels(self) -> Labels:
-        """Cells with the same value have one code, and those with none have -1."""
+        """The cells as class codes. Cells with the same value share a code, and missing cells have -1."""
         if self.format.edges is not None:
             return self._ranges(self.format.edges)
         codes, values, classes = self.distinct
@@ -313,13 +319,16 @@ class Column:
 
     @cached
     def _classes(self) -> dict[str, str]:
-        """Each class by its name, and by its folded name. A single letter is never matched so: a and A are two."""
+        """Maps names and folded names to classes.
+
+        Single letters aren't folded when they are looked up, so a and A differ.
+        """
         names = self.format.classes or ()
         return {folded(name): name for name in names[::-1]} | {name: name for name in names}
 
     @cached
     def strings(self) -> pl.Series:
-        """Null where a cell is missing. The items of a set are sorted, and joined by semicolons."""
+        """The stripped cells, with nulls for missing ones. The items of a set are sorted, and joined by semicolons."""
         written = as_strings(self.cells)
         if separator := self.format.separator:
             written = self.items(*separator).list.unique().list.sort().list.join(lists.DEFAULT_SEPARATOR)
@@ -329,7 +338,7 @@ class Column:
 
     @cached
     def texts(self) -> Texts:
-        """Empty where a cell is missing."""
+        """The cells as one buffer of UTF-8. A missing cell is an empty text."""
         plain = len(self.cells) > _FEW_ROWS and not self.format.separator and "strings" not in vars(self)
         if plain and not self._may_be_missing(written := as_strings(self.cells), "+").any():
             return texts_of(written)
@@ -343,7 +352,7 @@ class Column:
         return np.asarray(np.diff(self.texts.offsets) == 0)
 
     def _may_be_missing(self, written: pl.Series, spaces: str = "*") -> pl.Series:
-        """Marks the cells that are spaces or a marker. A pattern gives up on a long text sooner than a hash would."""
+        """Marks the cells that are only spaces or a missing marker. On long texts a regex is faster than `is_in`."""
         markers = "".join(rf"|\s*{pl.escape_regex(marker)}\s*" for marker in sorted(self.format.na_values))
         return written.str.contains(rf"^(?:\s{spaces}{markers})$")
 
@@ -403,7 +412,7 @@ def texts_of(strings: pl.Series) -> Texts:
 
 
 def as_strings(cells: pl.Series) -> pl.Series:
-    """Cells of any type, as a CSV file would have them."""
+    """Converts cells of any type to strings, written as they would be in a CSV file."""
     check_not_forked()
     dtype = cells.dtype
     if dtype == pl.String:

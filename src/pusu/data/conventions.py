@@ -1,4 +1,4 @@
-"""What one cell can't show, and each file has its own way: the decimal mark, the order of day and month, and markers.
+"""A file's conventions, which one cell alone can't show: the decimal mark, the date order and the missing markers.
 
 They are settled for a file before any of its cells is converted, so no value depends on where a batch ends.
 """
@@ -24,7 +24,7 @@ _PROBE_CELLS = 100_000
 
 
 class Evidence(NamedTuple):
-    """For each column: a cell that can be read in two ways, and the way that other cells show."""
+    """For each column: an example of an ambiguous cell, and the convention that its other cells show."""
 
     examples: dict[str, str]
     shown: dict[str, str]
@@ -41,7 +41,7 @@ class Conventions(NamedTuple):
 
     @classmethod
     def of(cls, table: TableReader, cells: pl.DataFrame, wanted: Collection[str], markers: bool) -> "Conventions":
-        """From some of a table's rows. The table is read further only if they leave a `wanted` column ambiguous."""
+        """Infers the conventions from some rows. More rows are read only if a `wanted` column is still ambiguous."""
         strings = [each for each in cells if each.dtype in (pl.String, pl.Categorical, pl.Enum)]
         probe = _Stacked.of(strings, _PROBE_ROWS)
 
@@ -113,7 +113,11 @@ class Conventions(NamedTuple):
 
 
 def with_markers(table: TableReader, format: ColumnFormat, cells: pl.Series, used: Iterable[str]) -> ColumnFormat:
-    """Decides the undecided markers: those that number columns use are missing, but not NA among NO and SE."""
+    """The format with its undecided markers settled.
+
+    A marker that the numeric columns use means missing here too, unless it looks like the other values, as the country
+    code NA does among NO and SE.
+    """
     missing = set(format.undecided.intersection(used)) if format.type not in PARSED_TYPES else set()
     if missing and cells.dtype in (pl.String, pl.Categorical, pl.Enum):
         distinct = cells.alias("").head(limits.SAMPLE_ROWS).unique().cast(pl.String).to_list()
@@ -152,7 +156,7 @@ class _Stacked(NamedTuple):
 
     @classmethod
     def of(cls, columns: list[pl.Series], rows: int | None = None) -> "_Stacked":
-        """With `rows`, only about that many, from all over the columns."""
+        """Stacks the columns. With `rows`, only about that many rows are taken, evenly spaced."""
         step = 1 + len(columns[0]) // max(10, min(rows, _PROBE_CELLS // len(columns))) if rows and columns else 1
         cells = end_to_end(each if each.dtype == pl.String else each.alias("").cast(pl.String) for each in columns)
         if step > 1:
@@ -167,7 +171,10 @@ class _Stacked(NamedTuple):
         return {self.names[at]: int(firsts[at]) for at in np.flatnonzero(found.any(axis=1))}
 
     def evidence(self, test: Callable[[pl.Series], pl.Series]) -> Evidence:
-        """`test` gives the way that each cell shows, "?" if it can be read in both, or null."""
+        """Collects evidence.
+
+        For each cell, `test` gives the convention that it shows, "?" if it is ambiguous, or null.
+        """
         if self.cells.is_empty() or (ways := test(self.cells)).null_count() == len(ways):
             return Evidence({}, {})
         examples = {name: self.cells[row].strip() for name, row in self.first_rows(ways == "?").items()}

@@ -78,7 +78,7 @@ class Source:
 
     @property
     def columns(self) -> list[str]:
-        """The first table's. The others must have those that are used."""
+        """The first table's columns. The other tables must have those that are used."""
         return self.tables[0].columns
 
     @property
@@ -116,7 +116,7 @@ class Source:
         return list(map(as_review_sheet, self.tables))
 
     def check_unchanged(self) -> None:
-        """Training reads its data twice, and would mix the weights of one file with the counts of another."""
+        """Refuses files that have changed since they were opened, as the two passes of training would then disagree."""
         for table in self.tables:
             if any(file_signature(path) != before for path, before in table.stamps.items()):
                 message = tr("{table} changed while it was being read. Run this again, or on a copy.")
@@ -160,7 +160,7 @@ class Source:
 
 
 def several_tables(names: Sequence[str]) -> str:
-    """A frame's partitions share its name."""
+    """A name for some tables in messages. A frame's partitions share its name, so they count as one."""
     more = len(set(names)) - 1
     return tr("{table} (and {count:,} more)", table=names[0], count=more) if more else names[0]
 
@@ -207,7 +207,7 @@ def settled_formats(
 
 
 def _is_read_row_by_row(table: TableReader, schema: Schema) -> bool:
-    """Dicts to be scored are separate requests, so none may change how another is read."""
+    """Whether the rows are dicts to be scored. Those are separate requests, so none may change how another is read."""
     return isinstance(table, Dicts) and not table.expected.label and schema.version > 1 and bool(schema.columns)
 
 

@@ -34,7 +34,7 @@ class Places(NamedTuple):
 
     @classmethod
     def rows(cls, table: str, numbers: range | NDArray[Any]) -> "Places":
-        """Data in memory has no name."""
+        """Places that are row numbers. `table` is empty for data in memory."""
         written = tr("{table}, row {number}", table=table, number="\0") if table else tr("row {number}", number="\0")
         prefix, _, suffix = written.rpartition("\0")
         return cls(prefix, numbers, suffix)
@@ -165,13 +165,15 @@ def folded(name: str) -> str:
 
 
 def renamed_safely(cells: pl.Series) -> pl.Series:
-    """Polars takes a name such as ^a$ for a pattern, even in the series' own methods."""
+    """Renames a series whose name is like ^a$, which Polars would take for a pattern even in the series' own
+    methods.
+    """
     name = cells.name
     return cells.alias(name + "\u200b") if name[:1] == "^" and name[-1:] == "$" else cells
 
 
 def by_position(cells: pl.DataFrame) -> pl.DataFrame:
-    """For expressions over all columns, which no name can then disturb."""
+    """The frame with its columns named by position, so that no name can disturb an expression over all columns."""
     return pl.DataFrame([column.alias(str(position)) for position, column in enumerate(cells)])
 
 
@@ -217,7 +219,10 @@ def in_blocks(cells: pl.DataFrame, places: Places, before: float = 0.0, after: f
 
 
 def empty_rows(cells: pl.DataFrame) -> NDArray[np.bool_]:
-    """In a table of one column an empty row is a missing value, and doesn't count as empty."""
+    """Marks the rows whose cells are all empty.
+
+    In a table of one column none is marked, as those are missing values.
+    """
     empty = np.full(cells.height, cells.width > 1)
     for column in cells:
         if not empty.any():

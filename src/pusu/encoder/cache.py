@@ -28,7 +28,7 @@ class VectorCache:
         return found
 
     def put(self, entries: Iterable[tuple[bytes, bytes]]) -> None:
-        """If the disk is full, nothing is kept, and those texts are encoded again when they are next needed."""
+        """Stores vectors. If the disk is full nothing is stored, and those texts are encoded again when needed."""
         with self._lock, suppress(sqlite3.OperationalError), self._database as database:
             database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", entries)
             database.execute(

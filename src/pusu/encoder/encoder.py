@@ -56,7 +56,7 @@ class Encoder:
         self._caches: dict[int, tuple[VectorCache, threading.Lock]] = {}  # By process: neither survives a fork.
 
     def encode(self, texts: Sequence[str], advance: Advance = lambda _: None) -> Array:
-        """Texts × dimensions. `advance` is told how many more texts are done."""
+        """The vectors, as texts × dimensions. `advance` is told how many more texts are done."""
         if os.getpid() not in self._caches:
             self._caches.setdefault(os.getpid(), (VectorCache(4 * self.dimensions), threading.Lock()))
         cached, busy = self._caches[os.getpid()]
@@ -100,7 +100,7 @@ class Encoder:
         return np.asarray(self.pipeline.project(pooled)[:, 0], np.float32)
 
     def _hidden_states(self, ids: Array) -> Array:
-        """Texts × tokens × dimensions."""
+        """The last hidden states, as texts × tokens × dimensions."""
         if self._embed:
             inputs = {"embeddings": self._embed(ids)}
         else:
@@ -111,7 +111,7 @@ class Encoder:
 
 
 def load(name: str, revision: str | None, way_out: str, digest: str | None = None) -> Encoder:
-    """Each encoder is loaded once in a process. `way_out` ends an error message: it says how to name another.
+    """Loads an encoder, once in a process. `way_out` ends an error message: it says how to name another.
 
     `digest` is the one that a model recorded. It tells whether the model's vectors were made as format 2 made them.
     """

@@ -74,7 +74,7 @@ class EncoderFiles:
 
 
 def find(name: str, revision: str | None, way_out: str) -> EncoderFiles:
-    """A folder of that name, else the hub's cache, and only then the network. `way_out` says how to name another."""
+    """Finds an encoder in a folder, then the hub's cache, and only then online. `way_out` ends an error message."""
     if Path(name).expanduser().is_dir():
         files = EncoderFiles(Path(name).expanduser().resolve())
     else:

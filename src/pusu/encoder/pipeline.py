@@ -95,7 +95,7 @@ class Pipeline:
 
     @classmethod
     def of_format_2(cls, files: EncoderFiles) -> "Pipeline":
-        """Models of format 2 counted vectors that were made without the other steps, and must go on getting those."""
+        """The pipeline for a model of format 2, whose vectors were made with pooling alone and must stay so."""
         pooling = files.configuration("1_Pooling/config.json")
         is_cls = pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls"
         length = files.configuration("sentence_bert_config.json").get("max_seq_length")

@@ -10,7 +10,7 @@ from pusu.classifier.classifier import Classifier
 from pusu.data.batch import Batch
 from pusu.stats.arrays import Floats, Ints, ratio
 
-MAX_CHARACTERS = 2_000  # Of a text, to compare it by.
+MAX_CHARACTERS = 2_000  # Texts are compared by only this many of their first characters.
 TOP_CLASSES = 5
 BINS = 8  # Two numbers are alike if they fall in the same quantile bin.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]+"

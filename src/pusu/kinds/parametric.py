@@ -44,7 +44,7 @@ class Parametric(Kind):
         numbers = batch.numbers(column)
         for row in np.flatnonzero(np.abs(numbers) > MAX_NUMBER)[:1]:
             message = tr('{place}: {number:g} in "{column}" is too large to square. Correct it, or use {kind}.')
-            raise _refusal(message, column, batch, int(row))
+            raise _bad_number(message, column, batch, int(row))
         return numbers
 
     @classmethod
@@ -89,7 +89,7 @@ class Parametric(Kind):
 
     @classmethod
     def is_valid(cls, spec: FeatureSpec, tables: Tables) -> bool:
-        """Sums are stored digit by digit, keyed by place value. A key out of range could exhaust memory."""
+        """Checks the sums, which are stored digit by digit. A place value out of range could exhaust memory."""
         end_keys = (
             int(cell) >> CLASS_BITS for name in POWERS for cell in (*tables[name].cells[:1], *tables[name].cells[-1:])
         )
@@ -120,7 +120,7 @@ class Gaussian(Parametric):
     """Numbers that are normally distributed in each class."""
 
     def mean_and_deviation(self, moments: Moments) -> tuple[Floats, Floats]:
-        """A class with no rows gets the pooled mean, and one with fewer than two the pooled variance."""
+        """Each class's parameters. With no rows it gets the pooled mean, and with under two the pooled variance."""
         rows, mean, scatter = moments
         pooled = moments.pooled()
         pooled_variance = ratio(pooled.scatter, pooled.rows)
@@ -179,7 +179,7 @@ class Poisson(Parametric):
                 '{place}: "{column}" has the kind poisson, which is for counts of events, and {number:g} is not a '
                 "count. Correct it, or use {kind}."
             )
-            raise _refusal(message, column, batch, int(row))
+            raise _bad_number(message, column, batch, int(row))
         return numbers
 
     def rates(self, moments: Moments) -> Floats:
@@ -190,7 +190,7 @@ class Poisson(Parametric):
 
     def mean_and_deviation(self, moments: Moments) -> tuple[Floats, Floats]:
         rates = self.rates(moments)
-        return rates, np.sqrt(rates + 1)  # The 1 is there because at a low rate, a count of 1 or 2 is no outlier.
+        return rates, np.sqrt(rates + 1)  # The 1 keeps a count of 1 or 2 from being an outlier at a low rate.
 
     @cached
     def distribution(self) -> PoissonRates:
@@ -221,7 +221,7 @@ class Poisson(Parametric):
         ]
 
 
-def _refusal(message: str, column: str, batch: Batch, row: int) -> PusuError:
+def _bad_number(message: str, column: str, batch: Batch, row: int) -> PusuError:
     number, kind = batch.numbers(column)[row], option("kinds", {column: "number"})
     return PusuError(message.format(place=batch.place(row), number=number, column=column, kind=kind))
 

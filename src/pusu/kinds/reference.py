@@ -177,7 +177,7 @@ class Histogram(Reference):
         if not found.any() and log_p_bound(g, degrees) > math.log(alpha / 2):
             return None
         was, now = before[:, 0] / learned.sum(), after[:, 0] / new.sum()
-        best = int(np.argmax(each_g * np.where(now > was, 1.001, 1)))  # Of two equal changes, name the rise.
+        best = int(np.argmax(each_g * np.where(now > was, 1.001, 1)))  # If two changes are equal, name the rise.
         return changed_share(names[best], now[best], was[best], self.unit)
 
 

@@ -21,14 +21,14 @@ from pusu.evaluation.segments import FALSE_ALARM_RATE, MAX_FINDINGS, MAX_LINES, 
 from pusu.regression.scoring import ScoredNumbers
 from pusu.stats.arrays import Floats, Ints, as_count, ratio
 
-COVERAGE = 0.9  # Of the ranges that results show without being asked.
+COVERAGE = 0.9  # The coverage of the ranges that results show by default.
 MAX_GROUPS, MIN_GROUP_ROWS = 10, 20  # For the table of predictions against labels.
 MIN_BIAS_SHARE, MIN_SEGMENT_ROWS = 0.25, 10  # A segment's bias is reported from this share of the overall error up.
 
 
 @dataclass(frozen=True)
 class Errors:
-    """Of some rows."""
+    """The errors of the predictions for some rows."""
 
     rows: float
     mean_label: float
@@ -36,10 +36,10 @@ class Errors:
     mae: float
     rmse: float
     r2: float | None  # As scikit-learn's `r2_score`. None if the labels are all the same.
-    baseline_mae: float  # Of always guessing the mean that the model learned.
+    baseline_mae: float  # The MAE of always predicting the training mean.
     baseline_rmse: float
     coverage: float | None  # The share of the labels that are within their 90% range, if the model has ranges.
-    mean_width: float | None  # Of those ranges.
+    mean_width: float | None  # The mean width of those ranges.
 
 
 @dataclass(frozen=True)

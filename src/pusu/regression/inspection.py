@@ -16,7 +16,7 @@ from pusu.regression.summary import NumberSummary
 from pusu.stats.arrays import Floats, as_count
 
 MAX_COLUMNS = 8  # Unless the user names more.
-MIN_EFFECT_SHARE = 0.02  # Of the largest typical effect. A column with less has no table unless it is asked for.
+MIN_EFFECT_SHARE = 0.02  # A column with less than this share of the largest effect has no table by default.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Group:
 
 @dataclass(frozen=True)
 class TypicalWords:
-    lowest: list[str]  # Of the texts with the lowest labels.
+    lowest: list[str]  # Words that are typical of the texts with the lowest labels.
     highest: list[str]
 
 
@@ -91,7 +91,7 @@ def inspect(regressor: Regressor, columns: Iterable[str] = (), top: int | None =
 
 
 def _groups(regressor: Regressor, profile: Profile, top: int) -> tuple[list[Group], int]:
-    """And how many values are left out. Those that have no order of their own go from the highest average down."""
+    """A column's groups, and how many values are left out. Unordered values go from the highest average down."""
 
     def group(name: str, rows: Floats) -> Group:
         return Group(name, as_count(rows.sum()), float(rows @ regressor.moments.mean / rows.sum()))
@@ -108,7 +108,7 @@ def _groups(regressor: Regressor, profile: Profile, top: int) -> tuple[list[Grou
 
 
 def _typical_words(text: Kind, top: int) -> TypicalWords:
-    """Those of the lowest quarter of the ranges, and of the highest, but none that is typical of both."""
+    """The top words of the lowest and the highest quarter of the ranges, without those typical of both."""
     words, quarter = text.top_words(top).sort("merit", "word", descending=[True, False]), max(text.classes // 4, 1)
     ranges = words["class"].to_numpy()
     low, high = (words.filter(side)["word"].to_list() for side in (ranges < quarter, ranges >= text.classes - quarter))

@@ -20,7 +20,7 @@ class ColumnEffect:
 
 @dataclass(frozen=True)
 class NumberSummary(Result):
-    """The expected errors are None after an update, and if there were too few rows to measure them."""
+    """A summary of a model of a number. Expected errors are None after an update, or with too few rows."""
 
     label: str
     rows: float
@@ -32,7 +32,7 @@ class NumberSummary(Result):
     mae_interval: tuple[float, float] | None  # 95%.
     expected_rmse: float | None
     expected_r2: float | None
-    baseline_mae: float | None  # Of always guessing the mean.
+    baseline_mae: float | None  # The MAE of always predicting the mean.
     estimated_by: str | None
     stale_weights: str | None  # Why the model should be trained again, after much learning or forgetting.
     _regressor: Regressor = field(repr=False, compare=False)

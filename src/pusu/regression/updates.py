@@ -7,11 +7,11 @@ from pusu.base.formatting import format_count
 from pusu.base.translation import tr
 from pusu.classifier.regressor import Regressor
 
-MIN_SHIFT = 0.25  # Of the mean of the first or the last range, in standard deviations of the label.
+MIN_SHIFT = 0.25  # How far the first or last range's mean may move, in standard deviations of the label.
 
 
 def warn_of_labels_outside(before: Regressor, after: Regressor) -> None:
-    """Labels beyond all those learned count in the first or the last range, and so move that range's mean."""
+    """Warns of new labels beyond all those learned. They count in the first or last range, and move its mean."""
     old, new = (each.classifier.counts.label["grid"] for each in (before, after))
     outside = new.key_totals[(new.keys < old.keys[0]) | (new.keys > old.keys[-1])].sum()
     shift = np.abs(after.moments.mean[[0, -1]] - before.moments.mean[[0, -1]]).max()

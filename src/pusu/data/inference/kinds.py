@@ -25,7 +25,7 @@ _PROBE_ROWS = 200
 class Population(NamedTuple):
     """What is known of the rows that the sample stands for."""
 
-    weights: Floats  # Of the sample's rows.
+    weights: Floats  # The weight of each of the sample's rows.
     labelled: int
     rows: int
     textbook: bool
@@ -34,7 +34,10 @@ class Population(NamedTuple):
 
 
 def infer(column: Column, population: Population) -> tuple[str, Column]:
-    """A kind, or why the column is left out ("identifier", "empty" or "nested"), and the column as it is to be read."""
+    """The column's kind and the column with its format.
+
+    A column to leave out gets "identifier", "empty" or "nested".
+    """
     cells, text = column.cells, "multinomial" if population.textbook else "text"
     if cells.null_count() == len(cells):
         return "empty", column
@@ -59,7 +62,7 @@ def infer(column: Column, population: Population) -> tuple[str, Column]:
 
 
 def formatted_as(column: Column, kind: str, type: str) -> Column:
-    """With all that the sample shows of how the column is written, given its kind and that kind's type."""
+    """The column with the format that the sample shows, given its kind and that kind's input type."""
     if kind == "set" and not column.format.separator:
         joined = "".join(_probe(column))
         return _as_set(column, next((each for each in lists.SEPARATORS if each in joined), ";")).formatted(type=type)
@@ -82,7 +85,7 @@ def formatted_as(column: Column, kind: str, type: str) -> Column:
 
 
 def _as_set(column: Column, separator: str) -> Column:
-    """A later file may use any other separator that is no part of an item."""
+    """The column as a set. It also accepts the other separators that no item contains, as a later file may use them."""
     items = "".join(column.items(separator).explode().drop_nulls().unique())
     return column.formatted(separator="".join(each for each in lists.SEPARATORS if each == ";" or each not in items))
 
@@ -92,7 +95,7 @@ def _has_fractions(values: Floats) -> bool:
 
 
 def _percent(values: Floats) -> str | None:
-    """Among numbers that are often above 2, 52% is 52. Among fractions it is 0.52."""
+    """ "points" if the numbers are often above 2, so that 52% is read as 52. Otherwise None, and it is read as 0.52."""
     sizes = np.abs(values)
     return "points" if 4 * np.count_nonzero(sizes > 2) > np.count_nonzero(sizes > 0) else None
 

@@ -1,4 +1,4 @@
-"""Reads each part of the data once, for its totals and a sample. They add, so parts may be read in any order."""
+"""Reads each part of the data once, for its totals and a sample. Scans can be added, so the order doesn't matter."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ from pusu.data.source import Source, convert, settled_formats
 from pusu.data.table import Block, Heading, TableReader, as_indices, folded
 
 MAX_DISTINCT = 64
-MIN_NUMERIC_SHARE = 0.95  # Of a label's filled cells, for it to be taken for a quantity.
+MIN_NUMERIC_SHARE = 0.95  # The share of a label's filled cells that must be numbers, for it to be a quantity.
 
 
 class TooManyNumbers(PusuError):
@@ -52,7 +52,7 @@ class Request:
 
 
 class Described(TableReader):
-    """What is known of a table, without its rows."""
+    """A table's heading and conventions, without its rows."""
 
     def __init__(self, table: TableReader, conventions: Conventions) -> None:
         super().__init__(table.name, table.options)

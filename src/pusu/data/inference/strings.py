@@ -49,7 +49,7 @@ def set_separator(column: Column, probe: pl.Series) -> str | None:
 
 
 def kind_of_strings(column: Column, probe: pl.Series, text: str) -> str:
-    """`text` is the mode's kind for text."""
+    """Chooses between "category", "identifier" and `text`, which is the kind that this mode uses for text."""
     if 2 * len(some := set(probe.to_list())) <= len(probe) and all(map(_ONE_ASCII_WORD.fullmatch, some)):
         return "category"  # As below, but most columns are spared compiling `_WORD`.
     words = probe.str.count_matches(_WORD).to_numpy()
@@ -84,7 +84,10 @@ def kind_of_strings(column: Column, probe: pl.Series, text: str) -> str:
 
 
 def _are_numbered_names(probe: pl.Series) -> bool:
-    """Such as "DAILY BREAD #871". They may repeat, but later rows bring new numbers, and only the words are known."""
+    """Whether many cells are like "DAILY BREAD #871".
+
+    Later rows will bring new numbers, so only their words are useful.
+    """
     numbered = probe.filter(probe.str.contains(_NUMBERED_NAME))
     names = numbered.str.replace_all(r"[^\p{L}]+", " ").str.strip_chars().n_unique()
     return 3 * len(numbered) >= len(probe) and names >= 3

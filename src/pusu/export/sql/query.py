@@ -16,7 +16,7 @@ from pusu.export.sql.dialects import Dialect
 Item = TypeVar("Item")
 
 MIN_EXPONENT = -690  # PostgreSQL refuses an EXP that underflows.
-MAX_OPERANDS = 50  # Of one sum or function. Engines limit an expression's depth and a function's arguments.
+MAX_OPERANDS = 50  # In one sum or function. Engines limit an expression's depth and a function's arguments.
 _LINE = "\0"  # A line break of the layout. Unlike one inside a user's string, it can be indented.
 
 
