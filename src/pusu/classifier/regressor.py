@@ -150,9 +150,7 @@ class Regressor:
         return float(1 - self.errors.tails.shares[-1] * self.errors.rows / (self.errors.rows + 1))
 
     def tail_for(self, coverage: float) -> float:
-        """The tail to leave on each side, so that intervals reach `coverage` on held-out rows (conformal
-        prediction).
-        """
+        """The tail to leave on each side for intervals to reach `coverage`, by conformal prediction."""
         if self.errors is None:
             message = tr(
                 "{option} needs the errors that training measures on held-out rows, and this model has none. Train it "

@@ -379,7 +379,7 @@ class Column:
 
 
 def _renumbered(labels: Labels) -> Labels:
-    """Only the values that occur, in the order of their first rows."""
+    """Renumbers the values that occur, in the order of their first rows, and drops the others."""
     _, values, classes = labels
     has_few_rows = len(labels.codes) < len(values)
     used, codes = (

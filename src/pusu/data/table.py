@@ -165,9 +165,7 @@ def folded(name: str) -> str:
 
 
 def renamed_safely(cells: pl.Series) -> pl.Series:
-    """Renames a series whose name is like ^a$, which Polars would take for a pattern even in the series' own
-    methods.
-    """
+    """Renames a series with a name like ^a$, which Polars takes for a pattern even in the series' methods."""
     name = cells.name
     return cells.alias(name + "\u200b") if name[:1] == "^" and name[-1:] == "$" else cells
 

@@ -27,7 +27,7 @@ class ClassScore:
 
     @classmethod
     def of(cls, true: float, predicted: float, correct: float) -> "ClassScore":
-        """From the rows that have a class or a tag, those that are predicted to, and those that are both."""
+        """Makes a score from the counts of rows that have a class or tag, that are predicted to, and that are both."""
         precision, recall = share_or_none(correct, predicted), share_or_none(correct, true)
         return cls(as_count(float(true)), precision, recall, share_or_none(2 * correct, true + predicted))
 
@@ -115,9 +115,7 @@ class Evaluation(Result):
         return Figures(figures)
 
     def _rare_class_figures(self) -> list[Figure]:
-        """The recall and precision of the second largest class, where one class is so large that accuracy says
-        little.
-        """
+        """The second largest class's recall and precision, if one class is so large that accuracy misleads."""
         by_size = sorted(self.classes.items(), key=lambda item: -item[1].rows)
         if self.baseline < DOMINANT_SHARE or len(by_size) < 2 or not by_size[1][1].rows:
             return []

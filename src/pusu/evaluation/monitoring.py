@@ -99,7 +99,7 @@ def monitored(
 
 
 def _monitored_columns(classifier: Classifier) -> list[Kind]:
-    """Those with the most weight. In textbook mode every column has the same weight, so all are monitored."""
+    """The columns with the most weight. In textbook mode all have the same weight, so all are monitored."""
     if len(classifier.columns) <= MAX_MONITORED_COLUMNS or classifier.weights is None:
         return classifier.columns
     weights = Counter[str]()

@@ -18,9 +18,7 @@ _POSTERIOR = "posterior"
 
 
 def descriptions(classifier: Classifier, batch: Batch, posterior: Floats) -> pl.DataFrame:
-    """The features by which rows are compared: each column as a number, words or a vector, and the likeliest
-    classes.
-    """
+    """The features by which rows are compared: their numbers, words and vectors, and likeliest classes."""
     top = np.argsort(-posterior, axis=1, kind="stable")[:, :TOP_CLASSES]
     columns = {_POSTERIOR: pl.Series(np.hstack([top, np.take_along_axis(posterior, top, 1)]))}
     for index, kind in enumerate(classifier.columns):

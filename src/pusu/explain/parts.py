@@ -76,7 +76,7 @@ def parts_of(scored: ScoredBatch, texts: dict[Kind, Phrases], sides: tuple[int, 
 
 
 def _forest_part(scored: ScoredBatch, scores: Floats, favoured: int) -> Part:
-    """Its value is the strongest of the rules that the row meets for the favoured class, if there is one."""
+    """The trees' part. Its value is the strongest rule that the row meets for the favoured class, if any."""
     rules = scored.classifier.forest_rules
     node = int(rules.strongest(scored.batch, np.array([favoured]))[0])
     rule, counts = (rules.rule(node), rules.counts[node]) if node >= 0 else (None, None)

@@ -229,7 +229,7 @@ class Inspection(Result):
         return Section(tr("Strongest words"), [self._by_class(names)], "words")
 
     def _word_labels(self, words: Sequence[TopWord]) -> list[str]:
-        """With their columns, if the model has several texts."""
+        """Labels for some words, which name their columns if the model has several texts."""
         several = sum(column.influence is None and not column.left_out for column in self.columns.values()) > 1
         return [shortened(each.word) + f" ({shortened(each.column)})" * several for each in words]
 
@@ -342,7 +342,7 @@ def _column_and_value(value: TopValue) -> str:
 
 
 def _column_cells(column: ColumnImportance) -> tuple[str, str, str, str]:
-    """Its kind, weight, influence and a remark."""
+    """The cells of a column's line: its kind, weight, influence and a remark."""
     if column.left_out:
         return tr(column.kind), "", "", why_left_out(column.left_out)
     blanks = tr("blanks {weight:.2f}", weight=column.blank_weight) if round(column.blank_weight or 0, 2) else ""

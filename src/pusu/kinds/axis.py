@@ -74,7 +74,7 @@ class Axis:
         return bins
 
     def condition(self, allowed: Bools, *, in_full: bool = False) -> str:
-        """That a cell is in the allowed bins, of which the last is for blanks. `in_full` lists every value."""
+        """Describes the `allowed` bins, of which the last is for blanks. `in_full` lists every value."""
         name, bins, blank = self.cells.variable.name, np.flatnonzero(allowed[:-1]).tolist(), bool(allowed[-1])
         if len(bins) in (0, self.size):
             return (tr("{column} is not blank") if bins else tr("{column} is blank")).format(column=name)

@@ -81,7 +81,7 @@ class ForestRules:
         return pl.Series([self.rule(node) if node >= 0 else self.forest.name for node in nodes.tolist()]).gather(places)
 
     def rule(self, node: int) -> str:
-        """Such as "age ≥ 40 and plan is basic"."""
+        """A rule in words, such as "age ≥ 40 and plan is basic"."""
         conditions = ((self.trees.axes[axis], mask) for axis, mask in self.conditions(node).items())
         return all_of(
             [axis.condition(mask >> np.append(np.arange(axis.size), BLANK) & 1 == 1) for axis, mask in conditions]

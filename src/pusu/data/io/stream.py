@@ -48,7 +48,7 @@ def line_ends(data: bytes) -> NDArray[np.bool_]:
 
 
 def count_lines(data: bytes) -> int:
-    """In pieces that fit in the CPU's cache."""
+    """Counts the line ends, in pieces that fit in the CPU's cache."""
     lines, size = 0, 2**18
     for start in range(0, len(data), size):
         lines += int(np.count_nonzero(line_ends(data[start : start + size])))

@@ -102,7 +102,7 @@ class Arithmetic:
     __abs__, __neg__ = partialmethod(_apply, "ABS({0})", 0), partialmethod(_apply, "(0 - {0})", 0)
 
     def __floordiv__(self, other: "Arithmetic | float") -> "Arithmetic":
-        """By way of ROUND, as some builds of SQLite lack FLOOR."""
+        """Floor division by way of ROUND, as some builds of SQLite lack FLOOR."""
         quotient = self.sql.define("quotient", (self / other).value)
         return Arithmetic(
             self.sql, self.sql.of("(ROUND({0}) - CASE WHEN ROUND({0}) > {0} THEN 1 ELSE 0 END)", quotient)

@@ -85,7 +85,7 @@ def scanned_comments(text: str, language: str) -> list[Span]:
 
 
 def _without_cgo_preambles(text: str, spans: list[Span]) -> list[Span]:
-    """In Go, the comments just above `import "C"` are C code."""
+    """Leaves out the comments just above `import "C"` in Go, which are C code."""
     if '"C"' not in text:
         return spans
     kept, preamble_start = [], -1
