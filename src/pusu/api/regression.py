@@ -15,12 +15,12 @@ from pusu.base.files import PathLike
 from pusu.base.lang_option import takes_lang
 from pusu.base.translation import tr
 from pusu.classifier.decisions import DecisionRule
-from pusu.classifier.regressor import Regressor
+from pusu.classifier.regressor import Regressor, needs_classes
 from pusu.data.options import ReadOptions
 from pusu.data.source import Data, Source
 from pusu.evaluation.monitoring import monitored
 from pusu.regression.predictions import Outputs, predictions
-from pusu.regression.scoring import ScoredNumbers, needs_classes, refuse_class_options
+from pusu.regression.scoring import ScoredNumbers, refuse_class_options
 from pusu.regression.summary import NumberSummary
 from pusu.regression.updates import warn_of_labels_outside
 
@@ -129,7 +129,7 @@ class NumberModel(Model):
         warn_of_labels_outside(self._regressor, Regressor(model._classifier))
         return model
 
-    log_joint, review, sample = map(_needs_classes, ("log_joint", "review", "sample"))
+    log_joint, review = map(_needs_classes, ("log_joint", "review"))
 
     def _without(self, options: dict[str, Any], *names: str) -> Any:
         """The options, less some that only a model of classes has. Any such option that is in use is refused."""

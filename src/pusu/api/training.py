@@ -16,6 +16,7 @@ from pusu.base.files import PathLike
 from pusu.base.lang_option import takes_lang
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
+from pusu.classifier.regressor import needs_classes
 from pusu.classifier.spec import ModelSpec
 from pusu.data.inference.first_pass import FirstPass
 from pusu.data.inference.scan import Request, TooManyNumbers
@@ -26,7 +27,6 @@ from pusu.kinds.kind import Mode
 from pusu.kinds.registry import input_types
 from pusu.kinds.text.meaning import Meaning
 from pusu.regression import training as regression
-from pusu.regression.scoring import needs_classes
 from pusu.training import diagnostics, fitting, updates
 from pusu.training.constraints import Constraints
 from pusu.training.dependence import with_dependence
@@ -263,8 +263,10 @@ def train_classifier(
             )
             note(message.format(column=row_weight))
     model_spec, splitter = ModelSpec.of(found, mode, found.rows / found.weight if rescale_weights else 1.0), None
-    if model_spec.edges is not None and constraints and constraints.positive is not None:
-        raise needs_classes(option("monotone"), found.label)
+    if model_spec.edges is not None:
+        if constraints and constraints.monotone:
+            raise needs_classes(option("monotone"), found.label)
+        model_spec = regression.with_positions(model_spec, found.sample)
     model_spec = constraints.applied(model_spec, found.sample) if constraints else model_spec
     if meaning or encoder:
         meanings = Meaning.specs_for(model_spec.texts, found.sample, os.fspath(encoder) if encoder else None)

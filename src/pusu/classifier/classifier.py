@@ -17,6 +17,7 @@ from pusu.kinds.forest_rules import ForestRules
 from pusu.kinds.groups import FeatureGroup, group_indices
 from pusu.kinds.kind import Context, Feature, Kind
 from pusu.stats.arrays import Floats, Ints, log, ratio
+from pusu.stats.ordinal import Ordinal
 from pusu.stats.score_table import ScoreTable
 from pusu.stats.targets import Targets
 
@@ -36,6 +37,8 @@ class Weights:
     by_class: Floats  # Terms × classes.
     intercept: Floats  # For each class, beside its log prior.
     rows: float  # How many rows the model had when they were fitted.
+    # For a numeric label, features × 2: the mean of each one's evidence, as the coefficients of `Ordinal.basis`.
+    mean_evidence: Floats | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -44,12 +47,14 @@ class Weights:
             "by_class": self.by_class.tolist(),
             "bias": self.intercept.tolist(),
             "rows": float(self.rows),
+            **({} if self.mean_evidence is None else {"mean_evidence": self.mean_evidence.tolist()}),
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Weights":
         shared, by_class, intercept = (np.array(stored[key], float) for key in ("shared", "by_class", "bias"))
-        return cls(tuple(stored["classes"]), shared, by_class, intercept, float(stored["rows"]))
+        means = np.array(stored["mean_evidence"], float) if "mean_evidence" in stored else None
+        return cls(tuple(stored["classes"]), shared, by_class, intercept, float(stored["rows"]), means)
 
     def same(self, other: "Weights | None") -> bool:
         return other is not None and np.array_equal(self.by_class, other.by_class)
@@ -99,9 +104,17 @@ class Classifier:
         return float(self.counts.sizes.sum())
 
     @cached
+    def ordinal(self) -> Ordinal | None:
+        """If the classes are the ranges of a number, the sum of their evidence is smoothed across them."""
+        if not self.spec.positions:
+            return None
+        positions = np.take(self.spec.positions, list(map(int, self.classes.names)))
+        return Ordinal(positions, ratio(self.counts.sizes, self.counts.sizes.sum()))
+
+    @cached
     def features(self) -> list[Feature]:
         columns: dict[str, Kind] = {}
-        context = Context(self.classes.names, self.counts.sizes, self.spec.mode, columns)
+        context = Context(self.classes.names, self.counts.sizes, self.spec.mode, columns, self.ordinal)
         parts = zip(self.spec.features, self.counts.tables, strict=True)
         features = [FEATURES[spec.kind](spec, tables, context) for spec, tables in parts]
         columns |= {each.spec.column: cast(Kind, each) for each in features if self.spec.in_joint(each.spec)}
@@ -225,6 +238,8 @@ class Classifier:
 
     def _sum_without_forest(self, batch: Batch, loo: Targets | None) -> Floats:
         """The intercept is scaled by the fraction of columns with a known value, so a row with none gets the prior."""
+        if self.ordinal:
+            return self.ordinal_evidence(self.coefficients(batch, loo), batch.rows)
         scores, n_observed = np.zeros((batch.rows, len(self.classes))), np.zeros(batch.rows, np.int32)
         for feature, evidence in self._evidence_without_forest(batch, loo):
             evidence.add_to(scores)
@@ -233,6 +248,27 @@ class Classifier:
         if self.weights:
             ScoreTable(n_observed, np.outer(np.linspace(0, 1, len(self.columns) + 1), self.intercept)).add_to(scores)
         return scores
+
+    def coefficients(self, batch: Batch, loo: Targets | None) -> Iterator[tuple[Feature, ScoreTable]]:
+        """For a numeric label: each feature's evidence less its mean, as the coefficients of `Ordinal.basis`."""
+        assert self.ordinal
+        means = dict(zip(self.weights_of, self.mean_evidence, strict=True))
+        for feature, (cells, table) in self._evidence_without_forest(batch, loo):
+            yield feature, ScoreTable(cells, self.ordinal.coefficients(table) - means[feature])
+
+    @cached
+    def mean_evidence(self) -> Floats:
+        means = self.weights and self.weights.mean_evidence
+        return means if isinstance(means, np.ndarray) else np.zeros((len(self.weights_of), 2))
+
+    def ordinal_evidence(self, coefficients: Iterable[tuple[Feature, ScoreTable]], rows: int) -> Floats:
+        """A feature that says nothing about a row counts as average. A row of which nothing is known gets the prior."""
+        assert self.ordinal
+        sums, is_known = np.zeros((rows, 2)), np.zeros(rows, bool)
+        for _, each in coefficients:
+            each.add_to(sums)
+            is_known |= each.cells >= 0
+        return (self.ordinal.scores(sums + self.mean_evidence.sum(axis=0)) + self.intercept) * is_known[:, None]
 
     def log_joint(self, batch: Batch, loo: Targets | None = None, prior: Floats | None = None) -> Floats:
         """ln P(row, class) in the plain generative model: each column once, and no weights."""

@@ -20,6 +20,7 @@ from pusu.stats.survival import Survival
 from pusu.stats.targets import Targets
 
 FINDING = "errors"
+MIN_VARIANCE = 1e-12
 GRID_DIGITS = 10  # A grid keeps about eleven significant digits.
 SHOWN_DIGITS = 3  # Amounts are shown with enough decimals to give the label's spread this many digits.
 
@@ -75,6 +76,18 @@ class Regressor:
         """For each column, the mean size of its effect on a prediction, among the rows that training sampled."""
         return {name: float(size) for name, size in self.classifier.findings[FINDING]["effects"].items()}
 
+    @cached
+    def variance_parts(self) -> dict[str, float]:
+        """For each column, its part of the variance of the first coefficient, which says where a row's label lies."""
+        parts = self.classifier.findings[FINDING]["variances"]
+        return {name: max(float(parts[name]), MIN_VARIANCE) for name in self.classifier.spec.kinds}
+
+    @cached
+    def average_evidence(self) -> Floats:
+        """The scores, less the log prior, of a row in which every feature has its mean evidence."""
+        assert self.classifier.ordinal
+        return self.classifier.ordinal.basis @ self.classifier.mean_evidence.sum(axis=0) + self.classifier.intercept
+
     # The prediction
 
     def range_means(self, labels: Floats, loo: Targets) -> Floats:
@@ -86,19 +99,16 @@ class Regressor:
         """The posterior mean."""
         return np.einsum("nk,nk->n", posterior, np.broadcast_to(self._means(means), posterior.shape))
 
-    def effect_of_scores(self, prior: Floats, scores: Floats, means: Floats | None = None) -> Floats:
-        """Rows × ranges: what one unit of each range's score adds to the prediction.
+    def effect_of_scores(self, start: Floats, end: Floats, means: Floats | None = None) -> Floats:
+        """Rows × ranges: what one unit of each range's score adds, on the way between two log posteriors.
 
-        A term's effect is its scores times these. The effects add up exactly to the prediction less the mean, because
+        A term's effect is its scores times these. The effects add up exactly to the change in the prediction, because
         p − q = L(p, q) (ln p − ln q) for the logarithmic mean L. This is the logarithmic mean Divisia index.
         """
-        shifted = scores - scores.max(axis=1, keepdims=True)
-        log_posterior = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-        possible = np.isfinite(log_posterior)
-        change = np.where(possible, log_posterior, 0.0) - np.log(np.where(possible, prior, 1.0))
-        log_means = prior * possible * ratio(np.abs(np.expm1(change)), np.abs(change), 1.0)
+        distances = np.abs(end - start)
+        log_means = np.exp(np.maximum(start, end)) * ratio(-np.expm1(-distances), distances, 1.0)
         centred = self._means(means) - self.mean
-        return log_means * (centred - ratio((log_means * centred).sum(axis=1), log_means.sum(axis=1))[:, None])
+        return log_means * (centred - ((log_means * centred).sum(axis=1) / log_means.sum(axis=1))[:, None])
 
     def _means(self, means: Floats | None) -> Floats:
         return self.moments.mean if means is None else means
@@ -193,6 +203,13 @@ class Regressor:
         return sign + before + digits + after
 
 
+def needs_classes(what: str, label: str) -> PusuError:
+    message = tr(
+        '{what} needs classes, and this model predicts "{label}" as a quantity. For classes, train with {kinds}.'
+    )
+    return PusuError(message.format(what=what, label=label, kinds=option("kinds", {label: "category"})))
+
+
 def check_regressor(classifier: Classifier) -> None:
     """Raises a ValueError, or the like, if a stored model's parts don't fit together."""
     regressor, tables, edges = Regressor(classifier), classifier.counts.label, classifier.spec.edges or ()
@@ -200,9 +217,12 @@ def check_regressor(classifier: Classifier) -> None:
         tables.keys() == {"rows", "grid", *POWERS}
         and tables["grid"].dropped is not None
         and (np.diff(edges) > 0).all()
+        and len(classifier.spec.positions) == len(edges) + 1
         and set(classifier.classes.names) <= set(map(str, range(len(edges) + 1)))
         and np.allclose(tables["grid"].class_totals(len(classifier.classes)), classifier.counts.sizes)
         and classifier.weights
         and math.isfinite(regressor.mean + regressor.highest_coverage() + sum(regressor.typical_effects.values()))
+        and math.isfinite(sum(regressor.variance_parts.values()))
+        and classifier.mean_evidence.shape == (len(classifier.weights_of), 2)
     ):
         raise ValueError("not a model of a number")

@@ -10,12 +10,15 @@ from pusu.base.quantities import check_whole_number
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.predictions import labels_of
+from pusu.classifier.regressor import needs_classes
 
 DRAWS_PER_CHUNK = 1 << 21
 
 
 def sample_rows(classifier: Classifier, n: int, seed: int | None) -> Iterator[pl.DataFrame]:
     """The rows, in chunks. There is always at least one chunk, so that the output has a header."""
+    if classifier.spec.edges is not None:
+        raise needs_classes("sample", classifier.spec.label)
     for name, number in ("n", n), ("seed", 0 if seed is None else seed):
         check_whole_number(name, number, 0)
     random, sizes = np.random.default_rng(seed), classifier.counts.sizes

@@ -37,6 +37,7 @@ class ModelSpec:
     features: tuple[FeatureSpec, ...]
     tags: str | None = None  # The separator, if a label holds any number of tags.
     tag: str | None = None  # The one that is set against the rest, in a two-class model taken from a model of tags.
+    positions: tuple[float, ...] = ()  # If the label is a number: each of its ranges' place, for `Ordinal`.
 
     @classmethod
     def of(cls, found: "FirstPass", mode: Mode, weight_scale: float) -> "ModelSpec":
@@ -57,6 +58,7 @@ class ModelSpec:
             "mode": self.mode.to_json(),
             "specs": [spec.to_json() for spec in self.features],
             **({"tags": self.tags, "tag": self.tag} if self.tags else {}),
+            **({"positions": list(self.positions)} if self.positions else {}),
         }
 
     @classmethod
@@ -72,6 +74,7 @@ class ModelSpec:
             features=tuple(map(FeatureSpec.from_json, stored["specs"])),
             tags=stored.get("tags"),
             tag=stored.get("tag"),
+            positions=tuple(map(float, stored.get("positions", ()))),
         )
 
     @property

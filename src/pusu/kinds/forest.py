@@ -181,15 +181,35 @@ class Forest(Feature):
         """
         bins = binned(self.trees.axes, batch)
         leaves, voters = self.trees.leaves(bins), float(self.trees.roots)
+        if loo and self.spec.settings["out_of_bag"]:
+            held_out = out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, len(leaves))
+            leaves = leaves.T[held_out.T].reshape(batch.rows, -1).T
+        if self.context.ordinal:
+            return self._ordinal_votes(leaves, self.context.ordinal.positions, loo)
         if not loo:
             lifts = np.zeros((batch.rows, self.classes))
             for own in leaves:
                 ScoreTable(own, self.lifts).add_to(lifts)
             return Votes(lifts / voters, np.append(self.cell_rows > 0, False)[leaves].sum(axis=0) / voters)
-        if self.spec.settings["out_of_bag"]:
-            held_out = out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, len(leaves))
-            leaves = leaves.T[held_out.T].reshape(batch.rows, -1).T
         return self._loo_votes(leaves, loo)
+
+    @cached
+    def position_sums(self) -> Floats:
+        """For a numeric label: in each leaf, the sum of its rows' positions."""
+        assert self.context.ordinal
+        return self.counts @ self.context.ordinal.positions
+
+    def _ordinal_votes(self, leaves: Ints, positions: Floats, loo: Targets | None) -> Votes:
+        """A leaf's rows are taken to be normal around their mean position, which gives the term mean × position."""
+        sums, rows = (np.append(each, 0.0) for each in (self.position_sums, self.cell_rows))
+        left_out, own = (loo.weights, loo.weights * positions[loo.classes]) if loo else (0.0, 0.0)
+        means, voters = np.zeros((2, leaves.shape[1]))
+        for leaf in leaves:
+            left = rows[leaf] - left_out
+            says = left > ROUNDING * left_out
+            means += says * (sums[leaf] - own) / np.where(says, left, 1.0)
+            voters += says
+        return Votes(np.outer(means / len(leaves), positions), voters / len(leaves))
 
     def _loo_votes(self, leaves: Ints, loo: Targets) -> Votes:
         """Only the counts that are not 0 are gone through, as most of a leaf's are."""

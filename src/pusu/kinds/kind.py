@@ -31,6 +31,7 @@ from pusu.stats.count_table import CLASS_BITS, Tables
 from pusu.stats.density import Distribution
 from pusu.stats.grid import keys_of
 from pusu.stats.isotonic import DIRECTIONS, Monotone
+from pusu.stats.ordinal import Ordinal
 from pusu.stats.score_table import ScoreTable
 from pusu.stats.smoothing import log_lift
 from pusu.stats.softmax import LogLoss
@@ -100,6 +101,7 @@ class Context(NamedTuple):
     sizes: Floats  # The rows in each class.
     mode: Mode
     columns: Mapping[str, "Kind"]
+    ordinal: Ordinal | None = None  # If the classes are the ranges of a number.
 
 
 class Feature:

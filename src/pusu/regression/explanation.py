@@ -29,7 +29,7 @@ WIDTH, LINE_HEIGHT = 560, 30
 
 @dataclass(frozen=True)
 class Effect:
-    """`kind` is "column" or, for a text, "phrase" or "rest"."""
+    """`kind` is "column"; for a text, "phrase" or "rest"; or "rule" for what the trees add."""
 
     name: str  # The column's.
     kind: str
@@ -112,9 +112,10 @@ def explain_number(numbers: ScoredNumbers, coverage: float | None = None) -> Num
         message = tr("{label}: about {prediction}, and from {low} to {high} with a probability of {coverage}")
         ends = {"low": regressor.written(low), "high": regressor.written(high)}
         title = message.format(coverage=percent(coverage, trim=True), **ends, **values)
-    terms = sorted(
-        (term for column in classifier.columns for term in _terms(numbers, column)), key=lambda term: -abs(term.effect)
-    )
+    terms = [term for column in classifier.columns for term in _terms(numbers, column)]
+    if classifier.forest and numbers.effect_of_forest[0]:
+        terms.append(Effect(classifier.forest.name, "rule", None, float(numbers.effect_of_forest[0])))
+    terms.sort(key=lambda term: -abs(term.effect))
     remarks = Remarks.on(scored, int(numbers.posterior.argmax()))
     blocks = list(remark_blocks(remarks, [each.name for each in classifier.columns if each.is_text]))
     return NumberExplanation(
@@ -156,6 +157,8 @@ def _fact(numbers: ScoredNumbers, term: Effect) -> str:
     column = shortened(term.name)
     if term.kind == "phrase":
         return tr('{column} has "{phrase}"', column=column, phrase=shortened(term.value))
+    if term.kind == "rule":
+        return tr("these values together")
     if term.kind == "rest":
         return tr("the rest of {column}", column=column)
     if term.value is None:
@@ -166,8 +169,10 @@ def _fact(numbers: ScoredNumbers, term: Effect) -> str:
 def _similar_rows(numbers: ScoredNumbers, term: Effect) -> str:
     """Their average is quoted only where it points the same way as the effect, which allows for the other columns."""
     scored, regressor = numbers.scored, numbers.regressor
+    if term.kind != "column" or not term.value:
+        return ""
     column = next(each for each in scored.classifier.columns if each.spec.column == term.name)
-    group = similar_rows(column, scored.batch, scored.loo) if term.kind == "column" and term.value else None
+    group = similar_rows(column, scored.batch, scored.loo)
     if group is None or group.expected or not (rows := float(group.counts.sum())) > 0:
         return ""
     average = float(group.counts @ regressor.moments.mean) / rows

@@ -79,6 +79,10 @@ def strongest_reasons(numbers: ScoredNumbers, count: int) -> list[pl.Series]:
             if column.is_table:
                 facts = f"{name}=" + batch.strings(name, rows).fill_null(tr("(blank)"))
             candidates.append(pl.DataFrame({"row": rows, "fact": facts, "effect": numbers.effects[name][rows]}))
+    if classifier.forest:
+        rows = np.flatnonzero(np.abs(numbers.effect_of_forest) >= smallest)
+        facts = pl.Series([classifier.forest.name] * len(rows), dtype=pl.String)
+        candidates.append(pl.DataFrame({"row": rows, "fact": facts, "effect": numbers.effect_of_forest[rows]}))
     for text in (each for each in classifier.columns if each.is_text):
         for rows, words, effects in numbers.word_effects(text):
             found = pl.DataFrame({"row": rows.astype(np.int64), "fact": words, "effect": effects.astype(float)})

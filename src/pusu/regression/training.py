@@ -8,15 +8,19 @@ import polars as pl
 
 from pusu.base.errors import listed, option, warn
 from pusu.base.translation import tr
+from pusu.classifier.classes import row_weights
 from pusu.classifier.classifier import Classifier
-from pusu.classifier.decisions import DecisionRule
+from pusu.classifier.decisions import DecisionRule, normalised
 from pusu.classifier.regressor import FINDING, HeldOutErrors, Regressor
 from pusu.classifier.scoring import ScoredBatch
-from pusu.regression.scoring import ScoredNumbers
+from pusu.classifier.spec import ModelSpec
+from pusu.data.batch import Batch
+from pusu.regression.scoring import ColumnEvidence, ScoredNumbers
 from pusu.stats.arrays import Floats, log
+from pusu.stats.ordinal import positions_of
 from pusu.stats.survival import Survival
 from pusu.stats.targets import Targets
-from pusu.training import diagnostics
+from pusu.training import diagnostics, leakage
 from pusu.training.clustering import kish_rows
 from pusu.training.estimate import VARIANCE_INFLATION
 from pusu.training.fitting import Trained
@@ -26,7 +30,15 @@ from pusu.training.sample import TrainingSample
 EFFECT_ROWS = 1_000
 MAX_SURPRISE = 50.0  # Nats. It stands for a tail probability of 0.
 LEAK_CORRELATION, MIN_LEAK_ROWS = 0.998, 20
+MIN_ERROR_RISE = 1.25  # On new values of a column, for it to be taken for an identifier.
 OUTLIER_RATIO, MIN_OUTLIER_VALUES = 8, 10  # An outlier is this many times as far from the median as any other value.
+
+
+def with_positions(model_spec: ModelSpec, sample: Batch) -> ModelSpec:
+    """The ranges were cut on this sample, so each has some of its rows."""
+    ranges, weights = sample.labels(model_spec.label).codes, row_weights(model_spec, sample)
+    rows, sums = np.bincount(ranges, weights), np.bincount(ranges, weights * sample.numbers(model_spec.label))
+    return replace(model_spec, positions=tuple(positions_of(rows, sums / rows).round(6).tolist()))
 
 
 def with_errors(trained: Trained, sample: TrainingSample) -> Classifier:
@@ -34,7 +46,15 @@ def with_errors(trained: Trained, sample: TrainingSample) -> Classifier:
     classifier, held_out = trained.classifier, trained.held_out
     regressor = Regressor(classifier)
     errors = _errors(regressor, held_out).to_json() if held_out and len(classifier.classes) > 1 else None
-    found = {"held_out": errors, "effects": _typical_effects(regressor, sample)}
+    batch = next(classifier.chunks([sample.batch.slice(slice(0, EFFECT_ROWS))]))  # The sample's order is random.
+    weights = sample.weights[: batch.rows] / sample.weights[: batch.rows].sum()
+    scored = ScoredBatch(classifier, classifier.spec, batch, DecisionRule(leave_one_out=True))
+    locations = {name: each[:, 0] for name, each in ColumnEvidence.of(scored).coefficients.items()}
+    total = np.sum(list(locations.values()), axis=0)
+    covariances = {name: float(weights @ (each * (total - weights @ total))) for name, each in locations.items()}
+    found = {"held_out": errors, "variances": covariances}
+    effects = ScoredNumbers(Regressor(replace(classifier, findings={FINDING: found})), scored).effects
+    found["effects"] = {name: float(weights @ np.abs(each)) for name, each in effects.items()}
     return replace(classifier, findings={**classifier.findings, FINDING: found})
 
 
@@ -70,17 +90,6 @@ def _clustered_variance(held_out: HeldOut, deviations: Floats) -> float:
     return float(sums @ sums / held_out.weights.sum() ** 2) * len(sums) / max(len(sums) - 1, 1)
 
 
-def _typical_effects(regressor: Regressor, sample: TrainingSample) -> dict[str, float]:
-    """The sample's order is that of a hash, so its first rows are a random part."""
-    classifier = regressor.classifier
-    batch = next(classifier.chunks([sample.batch.slice(slice(0, EFFECT_ROWS))]))
-    numbers = ScoredNumbers(
-        regressor, ScoredBatch(classifier, classifier.spec, batch, DecisionRule(leave_one_out=True))
-    )
-    weights = sample.weights[: batch.rows]
-    return {name: float(np.average(np.abs(effects), weights=weights)) for name, effects in numbers.effects.items()}
-
-
 def warn_about_training(classifier: Classifier, sample: TrainingSample) -> None:
     regressor, label = Regressor(classifier), classifier.spec.label
     diagnostics.warn_about_sample(classifier.spec, sample)
@@ -91,6 +100,7 @@ def warn_about_training(classifier: Classifier, sample: TrainingSample) -> None:
     elif sample.batch.rows >= MIN_LEAK_ROWS:
         _warn_of_leaks(classifier, sample)
         _warn_of_outliers(label, sample)
+        _warn_of_identifier_leaks(regressor, sample)
 
 
 def _warn_of_leaks(classifier: Classifier, sample: TrainingSample) -> None:
@@ -109,6 +119,23 @@ def _warn_of_leaks(classifier: Classifier, sample: TrainingSample) -> None:
         )
         named = listed((f'"{name}"' for name in leaks), 5)
         warn(message.format(named=named, kinds_example=option("kinds", {leaks[0]: "ignore"})))
+
+
+def _warn_of_identifier_leaks(regressor: Regressor, sample: TrainingSample) -> None:
+    classifier, labels = regressor.classifier, sample.batch.numbers(regressor.classifier.spec.label)
+    is_high = (labels > np.median(labels)).astype(np.int64)
+    if sample.splitter or not regressor.errors or not (name := leakage.likely_identifier(classifier, sample, is_high)):
+        return
+    validation, scores = leakage.scores_on_new_values(classifier, sample, name)
+    errors = np.abs(regressor.predict(normalised(scores)[0]) - labels[validation.rows])
+    if (mae := float(np.average(errors, weights=validation.loss.weights))) > MIN_ERROR_RISE * regressor.errors.mae:
+        message = tr(
+            'rows that share a value of "{name}" tend to have similar labels. For values that it has not seen, this '
+            "model is off by about {on_new}, not {mae}. If you will predict for new ones, train with {group}, or with "
+            "the column that says which rows belong together."
+        )
+        on_new, usual = map(regressor.written, (mae, regressor.errors.mae))
+        warn(message.format(name=name, on_new=on_new, mae=usual, group=option("group", name)))
 
 
 def _warn_of_outliers(label: str, sample: TrainingSample) -> None:

@@ -22,10 +22,10 @@ from pusu.training.interactions.combinations import add_combinations
 from pusu.training.interactions.forest import add_forest, fit_forest, scored_by_every_tree
 from pusu.training.interactions.pairs import add_pairs
 from pusu.training.interactions.search import Search
+from pusu.training.ordinal_fitter import OrdinalFitter, fitter_for
 from pusu.training.sample import CountAll, TrainingSample
 from pusu.training.terms import Terms
 from pusu.training.validation import ValidationSet, accuracy
-from pusu.training.weight_fitter import WeightFitter
 
 MAX_ROWS_TO_CROSS_VALIDATE = 1_000
 MAX_COLUMNS_TO_SEARCH = 128  # For interactions. The others are left out of that search's model.
@@ -101,13 +101,16 @@ def _weighted(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll
     validation = ValidationSet.of(sample, model_spec, counts)
     classifiers, loss = validation.classifiers(model_spec, counts), validation.loss
     terms, counts = Terms.of(classifiers, validation), replace(counts, folds=())
-    fitter = WeightFitter(terms, loss)
+    fitter = fitter_for(terms, loss, classifiers[0].ordinal)
     (shared, by_class), specs = fitter.weights(), terms.specs
     scores = fitter.held_out_scores(sample.observations[validation.rows])
     if classifiers[0].forest and (forest := fit_forest(classifiers, validation, sample, scores)).gain > 0:
         specs, scores = [*specs, model_spec.features[-1]], forest.scores
         shared, by_class = np.append(shared, forest.weights[:, 0] * [1, 0, 1]), np.vstack([by_class, forest.weights])
     weights = Weights(counts.classes.names, shared, by_class, fitter.by_class.intercept, counts.sizes.sum())
+    if isinstance(fitter, OrdinalFitter):
+        by_feature = classifiers[0].by_feature(fitter.mean_evidence())[: len(terms.specs)]
+        weights = replace(weights, mean_evidence=np.array([each.sum(axis=0) for each in by_feature]))
     counts = replace(counts, tables=counts.tables[: len(specs)])
     classifier = Classifier(model_spec.with_features(specs), counts, weights)
     if not validation.can_estimate:

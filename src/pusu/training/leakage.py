@@ -8,7 +8,7 @@ from pusu.base.errors import option, warn
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.kinds.kind import Kind
-from pusu.stats.arrays import Ints
+from pusu.stats.arrays import Floats, Ints
 from pusu.training.folds import Splitter
 from pusu.training.sample import TrainingSample
 from pusu.training.validation import ValidationSet, accuracy
@@ -22,29 +22,11 @@ MIN_DROP = 0.05  # In accuracy, on new groups.
 
 def warn_of_identifier_leaks(classifier: Classifier, sample: TrainingSample) -> None:
     """Finds the column whose repeats most often share a label, and measures the model on values that it hasn't seen."""
-    strongest = set(sample.strongest_columns(classifier.spec, MAX_COLUMNS))
-    columns = [column for column in classifier.columns if column.name in strongest and column.input_type != "date"]
     classes = sample.classes(classifier.spec, classifier.counts)
-    # Of columns that repeat alike, such as a patient's code and their height, the code is the one to name.
-    kappas = {
-        column.name: _agreement(column, sample, classes) + 0.1 * (column.input_type == "category") for column in columns
-    }
-    if (
-        not kappas
-        or not classifier.estimate
-        or kappas[name := max(kappas, key=kappas.__getitem__)] < MIN_AGREEMENT + 0.1
-    ):
+    if not classifier.estimate or not (name := likely_identifier(classifier, sample, classes)):
         return
-    grouped = replace(sample, splitter=Splitter.by_group(name, sample.batch))
-    counts = grouped.count(classifier.spec)
-    validation = ValidationSet.of(grouped, classifier.spec, counts)
-    models = (replace(each, weights=classifier.weights) for each in validation.classifiers(classifier.spec, counts))
-    scores = [
-        model.scores(chunk)
-        for model, fold in zip(models, validation.folds, strict=True)
-        for chunk in model.chunks([fold.batch])
-    ]
-    if (on_new := accuracy(np.vstack(scores).T, validation.loss)) < classifier.estimate.accuracy - MIN_DROP:
+    validation, scores = scores_on_new_values(classifier, sample, name)
+    if (on_new := accuracy(scores.T, validation.loss)) < classifier.estimate.accuracy - MIN_DROP:
         warn(
             tr(
                 'rows that share a value of "{name}" tend to share their label. For values that it has not seen, this '
@@ -56,6 +38,30 @@ def warn_of_identifier_leaks(classifier: Classifier, sample: TrainingSample) -> 
                 group_example=option("group", name),
             )
         )
+
+
+def likely_identifier(classifier: Classifier, sample: TrainingSample, classes: Ints) -> str | None:
+    strongest = set(sample.strongest_columns(classifier.spec, MAX_COLUMNS))
+    columns = [column for column in classifier.columns if column.name in strongest and column.input_type != "date"]
+    # Of columns that repeat alike, such as a patient's code and their height, the code is the one to name.
+    kappas = {
+        column.name: _agreement(column, sample, classes) + 0.1 * (column.input_type == "category") for column in columns
+    }
+    return max(kappas, key=kappas.__getitem__) if max(kappas.values(), default=0) >= MIN_AGREEMENT + 0.1 else None
+
+
+def scores_on_new_values(classifier: Classifier, sample: TrainingSample, name: str) -> tuple[ValidationSet, Floats]:
+    """Rows × classes. Each row is scored from the counts of rows with other values in that column."""
+    grouped = replace(sample, splitter=Splitter.by_group(name, sample.batch))
+    counts = grouped.count(classifier.spec)
+    validation = ValidationSet.of(grouped, classifier.spec, counts)
+    models = (replace(each, weights=classifier.weights) for each in validation.classifiers(classifier.spec, counts))
+    scores = [
+        model.scores(chunk)
+        for model, fold in zip(models, validation.folds, strict=True)
+        for chunk in model.chunks([fold.batch])
+    ]
+    return validation, np.vstack(scores)
 
 
 def _agreement(column: Kind, sample: TrainingSample, classes: Ints) -> float:

@@ -16,10 +16,12 @@ from pusu.classifier.spec import ModelSpec
 from pusu.classifier.tags import Tagger, check_tags, one_vs_rest_counts, tag_names
 from pusu.data.table import folded
 from pusu.kinds.axis import Axis, by_hash
+from pusu.kinds.descriptions import as_written
 from pusu.kinds.features import FEATURES
 from pusu.kinds.kind import FeatureSpec
 from pusu.kinds.registry import KINDS
 from pusu.stats.count_table import CountTable, NegativeCount
+from pusu.stats.grid import Bins
 from pusu.training import diagnostics
 from pusu.training.dependence import without_values
 
@@ -175,6 +177,14 @@ def _shortfall(model: Classifier, counts: Counts) -> str:
     """Where a count would go below zero."""
     classes = model.classes | counts.classes
     ours, theirs = model.counts.within(classes), counts.within(classes)
+    if grid := theirs.label.get("grid"):
+        known = ours.label["grid"]
+        grid = grid.coarsened(max(known.dropped or 0, grid.dropped or 0))
+        for key in grid.keys[grid.by_key(known.at(grid.cells)) < grid.key_totals * (1 - 1e-9)][:1]:
+            number = as_written(
+                float(Bins.of(CountTable(key[None], np.ones(1), dropped=grid.dropped), 1, 1).learned[0])
+            )
+            return tr('too few of the learned rows have {number} in "{label}"', number=number, label=model.spec.label)
     for k in np.flatnonzero(theirs.sizes > ours.sizes * (1 + 1e-9))[:1]:
         message = tr('it has {theirs} rows of "{label}", and the model has only {ours}')
         return message.format(
@@ -215,6 +225,10 @@ def _difference(ours: ModelSpec, theirs: ModelSpec) -> str | None:
         return tr("only one has tags") if ours.tag == theirs.tag else tr("they are not for the same tag")
     if folded(ours.label) != folded(theirs.label):
         return tr('one predicts "{first}" and the other "{second}"', first=ours.label, second=theirs.label)
+    if ours.edges != theirs.edges:
+        if ours.edges is None or theirs.edges is None:
+            return tr("only one predicts a quantity")
+        return tr('they cut "{label}" into different ranges', label=ours.label)
     first, second = ({folded(name): kind for name, kind in model_spec.kinds.items()} for model_spec in (ours, theirs))
     if first == second:  # Counts of grams can't be added to counts of kilograms.
         units = [

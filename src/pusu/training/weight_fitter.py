@@ -28,11 +28,7 @@ class WeightFitter:
         self.slopes, toward = np.array([prior.slope for prior in priors]), np.array([prior.toward for prior in priors])
         self.directions = np.ones((len(priors), len(loss.log_prior)), np.float32)
         self._own_parts: dict[int, Floats] = {}
-        for term in np.flatnonzero(self.slopes):
-            self.directions[term], own_part = _direction(terms.values[term, 0], loss)
-            if len(loss.log_prior) > 2:  # With two classes the direction is only a sign.
-                self._own_parts[int(term)] = own_part
-            terms.values[term] *= self.directions[term, :, None]
+        self._prepare_terms(terms.values)
         self.gains = gains = gains_alone(terms.values, loss)
         significant = gains > SIGNIFICANT_GAIN + np.log(len(priors))
         centres, start = self._centres(terms.values, toward, significant)
@@ -45,21 +41,34 @@ class WeightFitter:
         self.penalty = Penalty(centres[firsts], l2[firsts], np.where(self.slopes[firsts], -np.inf, 0.0))
         self.fit = start._replace(weights=self.penalty.centre)
         self._refit()
-        if (slopes := self.slopes[firsts]).any():
+        self._fit_slopes(self.slopes[firsts])
+
+    def _prepare_terms(self, values: Floats) -> None:
+        """Gives each slope its direction, in place."""
+        for term in np.flatnonzero(self.slopes):
+            self.directions[term], own_part = _direction(values[term, 0], self.loss)
+            if len(self.loss.log_prior) > 2:  # With two classes the direction is only a sign.
+                self._own_parts[int(term)] = own_part
+            values[term] *= self.directions[term, :, None]
+
+    def _fit_slopes(self, slopes: Bools) -> None:
+        if slopes.any():
             l2 = np.where(slopes, _empirical_bayes_l2(self.fit, self.penalty, slopes), self.penalty.l2)
             self.penalty = self.penalty._replace(l2=l2)
             self._refit()
 
     def add(self, values: Floats, prior: WeightPrior) -> None:
         """Adds terms that are shrunk toward 0. They are only for choosing more, so one Newton step is enough."""
-        extra = np.zeros(len(values)), np.full(len(values), prior.l2), np.zeros(len(values))
+        self._append(values, Penalty(np.zeros(len(values)), np.full(len(values), prior.l2), np.zeros(len(values))))
+        self.fit = fit_shared(self.values, self.loss, self.penalty, self.observed, self.fit, max_steps=1)
+
+    def _append(self, values: Floats, extra: Penalty) -> None:
         before, after = len(self.values), len(self.values) + len(values)
         if len(self._buffer) < after:
             self._buffer = np.empty((after + 40, *values.shape[1:]), np.float32)
             self._buffer[:before] = self.values
         self._buffer[before:after], self.values = values, self._buffer[:after]
         self.penalty = Penalty(*map(np.concatenate, zip(self.penalty, extra, strict=True)))
-        self.fit = fit_shared(self.values, self.loss, self.penalty, self.observed, self.fit, max_steps=1)
 
     @property
     def _has_class_weights(self) -> bool:

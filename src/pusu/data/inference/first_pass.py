@@ -175,7 +175,9 @@ def _spelled(table: TableReader, request: Request) -> Request:
         if kind not in choices:
             problem = tr('there is no kind "{kind}".', kind=kind) + did_you_mean(kind, choices)
             raise PusuError(sentences(problem, tr("Kinds: {kinds}", kinds=listed(choices, len(choices)))))
-        if (column == label and kind not in ("category", "number")) or (column == row_weight and kind != "ignore"):
+        if (column == label and kind not in ("category", *["number"] * (not request.tags))) or (
+            column == row_weight and kind != "ignore"
+        ):
             message = tr("\"{column}\" is the label or the rows' weight, so it can't have the kind {kind}.")
             raise PusuError(message.format(column=column, kind=kind))
     return replace(request, label=label, row_weight=row_weight, kinds=asked, sampled=sampled)

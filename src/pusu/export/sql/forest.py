@@ -10,7 +10,7 @@ from pusu.export.sql.builder import SqlBuilder
 from pusu.export.sql.query import NULL, ZERO, Sql
 from pusu.export.sql.terms import MAX_CASE_DEPTH, look_up, read, warn_of_forgotten_values
 from pusu.kinds.forest import BLANK
-from pusu.stats.arrays import Ints
+from pusu.stats.arrays import Floats, Ints, ratio
 
 MAX_BRANCHES = 16  # In one CASE that looks up a node. More are nested.
 
@@ -35,20 +35,32 @@ class SqlForest:
         share = sql.define(
             "share of the trees", sql.of("({}) / {}", sql.sum(voting), sql.call("double", Sql(str(roots))))
         )
-        lifts = forest.lifts * lift_weights / roots
-        # With more than two classes, most of a leaf's lifts are 0, and subtracting the first class's would undo that.
-        scores = sql.scores(lifts) if forest.classes == 2 else [sql.scores(np.c_[0 * own, own])[1] for own in lifts.T]
         return [
             sql.define(
-                f"trees for {label}",
-                sql.sum(
-                    [*self._in_each_tree(own, ZERO), sql.of("{} * ({} - {} * {})", share, intercept, weight, other)]
-                ),
+                f"trees for {label}", sql.sum([*own, sql.of("{} * ({} - {} * {})", share, intercept, weight, other)])
             )
             for label, own, intercept, weight, other in zip(
-                self.classifier.classes.labels, scores, intercepts, replaced, evidence, strict=True
+                self.classifier.classes.labels,
+                self._votes(lift_weights / roots),
+                intercepts,
+                replaced,
+                evidence,
+                strict=True,
             )
         ]
+
+    def _votes(self, weights: Floats) -> list[list[Sql]]:
+        """For each class, what the trees add to its score. For a numeric label, a leaf needs only its mean."""
+        sql, forest = self.sql, self.forest
+        if ordinal := self.classifier.ordinal:
+            means = ratio(forest.position_sums, forest.cell_rows)
+            total = sql.sum(list(self._in_each_tree(sql.scores(np.c_[0 * means, means])[1], ZERO)))
+            total = sql.define("sum of the trees", sql.call("double", total))
+            return [[sql.of("{} * {}", each, total)] for each in weights * ordinal.positions]
+        lifts = forest.lifts * weights
+        # With more than two classes, most of a leaf's lifts are 0, and subtracting the first class's would undo that.
+        scores = sql.scores(lifts) if forest.classes == 2 else [sql.scores(np.c_[0 * own, own])[1] for own in lifts.T]
+        return [list(self._in_each_tree(own, ZERO)) for own in scores]
 
     def reason(self, chosen: Sql) -> Sql:
         """As `ForestRules.written`, for the class with the index `chosen`."""

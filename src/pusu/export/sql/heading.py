@@ -24,13 +24,25 @@ def heading(sql: SqlBuilder, classifier: Classifier) -> str:
         ),
         "",
         tr("The first steps read the cells."),
-        tr("A class's score is its log prior plus a term for each feature, relative to the first class."),
-        tr("The last steps turn the scores into probabilities (softmax), and decide."),
-        tr("A row that has an invalid cell, or for which every class is impossible, gets NULL."),
+        *_method(classifier),
         *filter(None, [tr(sql.dialect.advice)]),
     ]
     # A line break in a name would end the comment, and in Spark a last backslash would carry it on to the next line.
     return "".join(f"-- {' '.join(printable(line).splitlines())}".rstrip(" \\") + "\n" for line in lines)
+
+
+def _method(classifier: Classifier) -> list[str]:
+    if classifier.spec.edges is not None:
+        return [
+            tr("Each feature gives two numbers, a and b. Their sums give a score to each range of the label."),
+            tr("The last steps turn the scores into probabilities (softmax), and take the mean of the label."),
+            tr("A row that has an invalid cell gets NULL."),
+        ]
+    return [
+        tr("A class's score is its log prior plus a term for each feature, relative to the first class."),
+        tr("The last steps turn the scores into probabilities (softmax), and decide."),
+        tr("A row that has an invalid cell, or for which every class is impossible, gets NULL."),
+    ]
 
 
 def _needs(classifier: Classifier, column: Kind, blank_is_evidence: bool) -> Iterator[str]:

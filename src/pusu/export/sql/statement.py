@@ -9,12 +9,14 @@ from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionRule
 from pusu.classifier.predictions import labels_of
+from pusu.classifier.regressor import Regressor
 from pusu.export.sql.builder import SqlBuilder
 from pusu.export.sql.dialects import ALIASES, DIALECTS, Dialect
 from pusu.export.sql.forest import SqlForest
 from pusu.export.sql.heading import heading
 from pusu.export.sql.query import MIN_EXPONENT, NULL, ZERO, Sql
 from pusu.export.sql.reasons import reason_columns
+from pusu.export.sql.regression import SqlRegressor
 from pusu.export.sql.terms import feature_scores, intercept_scores
 from pusu.kinds.kind import Feature
 
@@ -30,17 +32,10 @@ def to_sql(
     sql = SqlBuilder(engine, spec.schema.format_of)
     kept = [(name, sql.source(name)) for name in dict.fromkeys(keep)]
     forest = SqlForest(sql, classifier) if classifier.forest else None
-    scores, terms = _scores(sql, classifier, forest, decision, by_feature=reasons > 0)
-    posterior = _posterior(sql, classifier, scores)
-    labels = labels_of(classifier.classes, "prediction").to_list()[:-1]
-    literals = [Sql(str(label).upper()) if isinstance(label, int) else sql.of("{}", str(label)) for label in labels]
-    outputs = [("prediction", _prediction(sql, literals, posterior, decision))]
-    outputs += [(f"p_{label}", p) for label, p in zip(classifier.classes.labels, posterior, strict=True)]
-    if reasons:
-        indices = [sql.of("{}", k) for k in range(len(labels))]
-        chosen = sql.define("chosen class", _prediction(sql, indices, posterior, decision))
-        columns = reason_columns(sql, terms, forest, scores, chosen, reasons)
-        outputs += [(f"reason_{number}", column) for number, column in enumerate(columns, 1)]
+    if spec.edges is None:
+        outputs = _class_outputs(sql, classifier, forest, decision, reasons)
+    else:
+        outputs = _number_outputs(SqlRegressor(sql, Regressor(classifier), forest), reasons)
     outputs = [*_renamed(kept, [name for name, _ in outputs]), *outputs]
     names = _legal_names([name for name, _ in outputs], engine)
     body = sql.select([(name, value) for name, (_, value) in zip(names, outputs, strict=True)], _table_name(table))
@@ -52,6 +47,29 @@ def to_sql(
         )
         warn(message.format(dialect=engine.name))
     return query
+
+
+def _class_outputs(
+    sql: SqlBuilder, classifier: Classifier, forest: SqlForest | None, decision: DecisionRule, reasons: int
+) -> list[tuple[str, Sql]]:
+    scores, terms = _scores(sql, classifier, forest, decision, by_feature=reasons > 0)
+    posterior = _posterior(sql, classifier, scores)
+    labels = labels_of(classifier.classes, "prediction").to_list()[:-1]
+    literals = [Sql(str(label).upper()) if isinstance(label, int) else sql.of("{}", str(label)) for label in labels]
+    outputs = [("prediction", _prediction(sql, literals, posterior, decision))]
+    outputs += [(f"p_{label}", p) for label, p in zip(classifier.classes.labels, posterior, strict=True)]
+    if reasons:
+        indices = [sql.of("{}", k) for k in range(len(labels))]
+        chosen = sql.define("chosen class", _prediction(sql, indices, posterior, decision))
+        columns = reason_columns(sql, terms, forest, scores, chosen, reasons)
+        outputs += [(f"reason_{number}", column) for number, column in enumerate(columns, 1)]
+    return outputs
+
+
+def _number_outputs(model: SqlRegressor, reasons: int) -> list[tuple[str, Sql]]:
+    posterior = _posterior(model.sql, model.classifier, model.scores())
+    columns = enumerate(model.reasons(posterior, reasons) if reasons else (), 1)
+    return [("prediction", model.prediction(posterior)), *((f"reason_{number}", each) for number, each in columns)]
 
 
 def _dialect(name: str) -> Dialect:

@@ -17,7 +17,8 @@ from pusu.kinds.kind import Feature, FeatureSpec
 from pusu.kinds.row_hashes import combine_hashes
 from pusu.stats.arrays import Floats, Ints, ratio
 from pusu.stats.grid import quantile_edges
-from pusu.stats.softmax import Penalty, fit_shared
+from pusu.stats.ordinal import MAX_PRECISION
+from pusu.stats.softmax import Fit, LogLoss, Penalty, fit_shared
 from pusu.training.interactions.search import Search
 from pusu.training.interactions.trees import ONE_VALUE, SUBSET, THRESHOLD, Splits, TrainingRows, grow
 from pusu.training.sample import TrainingSample
@@ -30,6 +31,7 @@ MAX_VALUES_FOR_SUBSETS = 8  # A category with more is split one value at a time,
 REPEATS_TO_KEEP_IN_BAG = 3  # A tree would be the same with one observation fewer of such a row.
 KEPT_SHARE, LIFT_WEIGHT, L2 = 0.7, 0.4, 4.0  # The centres of the L2 penalty on the two weights, and its strength.
 MIN_GAIN, MIN_RELATIVE_GAIN, MIN_GAIN_PER_ROW = 1.0, 0.005, 0.001  # In nats. A forest must gain their sum.
+MIN_ORDINAL_GAIN_PER_ROW = 0.003  # For a numeric label. It is 0.6% of the variance of the errors.
 MIN_ROWS_TO_REGROW, MIN_HIDDEN_IMPORTANCE, REGROWN_SHARE = 1_000, 0.2, 0.8
 
 
@@ -91,11 +93,31 @@ def fit_forest(
     evidence = scores - loss.log_prior[:, None]
     terms = np.array([evidence * (1 - shares), evidence * shares, lifts.T], np.float32)
     penalty = Penalty(np.array([1, KEPT_SHARE, LIFT_WEIGHT]), np.array([1e9, L2, L2]), np.zeros(3))
-    fit = fit_shared(terms, loss, penalty, shares)
+    if ordinal := classifiers[0].ordinal:
+        fit = _fit_ordinal(terms, loss, penalty, shares, ordinal.positions)
+    else:
+        fit = fit_shared(terms, loss, penalty, shares)
     before, after = (loss.value_and_posterior(each)[0] for each in (scores, fit.scores))
     required = MIN_GAIN + MIN_RELATIVE_GAIN * before + MIN_GAIN_PER_ROW * loss.weights.sum()
+    if ordinal:  # The log loss grows with the number of ranges, however well the number is predicted.
+        required = MIN_GAIN + MIN_ORDINAL_GAIN_PER_ROW * loss.weights.sum()
     weights = np.array(np.broadcast_arrays(fit.weights[2], fit.intercept, 1 - fit.weights[1]))
     return ForestFit(weights, fit.scores, before - after - required if fit.weights[2] else 0.0)
+
+
+def _fit_ordinal(terms: Floats, loss: LogLoss, penalty: Penalty, shares: Floats, positions: Floats) -> Fit:
+    """The trees' term, m × position, is part of a normal log likelihood. The rest, −position²/2, is an intercept.
+
+    Both are divided by the variance of the trees' errors, so that their weights are shares, as they are for classes.
+    """
+    means = ratio(positions @ terms[-1], positions @ positions * shares)
+    variance = max(np.average((means - positions[loss.classes]) ** 2, weights=loss.weights), 1 / MAX_PRECISION)
+    curvature = (np.exp(loss.log_prior) @ positions**2 - positions**2) / 2 / variance
+    terms = np.array([*terms[:-1], terms[-1] / variance, np.outer(curvature, shares)], np.float32)
+    fit = fit_shared(terms, loss, Penalty(*map(np.append, penalty, (LIFT_WEIGHT, L2, -np.inf))), shares)
+    return fit._replace(
+        weights=fit.weights[:-1] / [1, 1, variance], intercept=fit.intercept + fit.weights[-1] * curvature
+    )
 
 
 def scored_by_every_tree(spec: FeatureSpec) -> FeatureSpec:
@@ -104,10 +126,10 @@ def scored_by_every_tree(spec: FeatureSpec) -> FeatureSpec:
 
 
 def _targets(search: Search, classes: Ints) -> tuple[Ints, Floats]:
-    """For a numeric label the impurity is the variance of the rank of its range, which no outlier can dominate."""
-    if search.model.spec.edges is None:
+    """For a numeric label the impurity is the variance of the ranges' positions, which no outlier can dominate."""
+    if (ordinal := search.model.ordinal) is None:
         return classes, np.ones(len(classes))
-    return np.zeros_like(classes), classes - classes.mean()
+    return np.zeros_like(classes), ordinal.positions[classes]
 
 
 def _hashes_of_clusters(sample: TrainingSample) -> Ints | None:

@@ -7,10 +7,11 @@ from pusu.classifier.counts import Counts
 from pusu.classifier.spec import ModelSpec
 from pusu.kinds.kind import Feature, FeatureSpec, WeightPrior
 from pusu.stats.arrays import Floats
+from pusu.training.ordinal_fitter import fitter_for
 from pusu.training.sample import TrainingSample
 from pusu.training.terms import Terms
 from pusu.training.validation import ValidationSet
-from pusu.training.weight_fitter import WeightFitter, gain
+from pusu.training.weight_fitter import gain
 
 ROOM_FOR_TERMS = 40
 PRIOR = WeightPrior("zero", 5.0)  # That of every feature which is chosen here.
@@ -23,7 +24,7 @@ class Search:
         self.validation = ValidationSet.of(sample, model_spec, counts, ROOM_FOR_TERMS)
         self.loss = self.validation.loss
         classifiers = self.validation.classifiers(model_spec, counts) if sample.splitter else [self.model]
-        self._fitter = WeightFitter(Terms.of(classifiers, self.validation), self.loss)
+        self._fitter = fitter_for(Terms.of(classifiers, self.validation), self.loss, self.model.ordinal)
         gains = [own.max() for own in self.model.by_feature(self._fitter.gains)]
         self._gains = dict(zip(self.model.features, gains, strict=True))
         self.chosen: list[FeatureSpec] = []
@@ -45,6 +46,7 @@ class Search:
         return Terms.of(classifiers, self.validation).values
 
     def gain(self, term: Floats) -> float:
+        term = self.model.ordinal.smoothed_terms(term) if self.model.ordinal else term
         return gain(term, self.posterior, self.gradient, self.loss.weights, PRIOR.l2)
 
     def add(self, specs: list[FeatureSpec], terms: Floats) -> None:
