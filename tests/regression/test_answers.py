@@ -187,9 +187,9 @@ def test_the_report(command, saved, trips, tmp_path):
 
     trips(200, 1).drop("minutes").write_csv("unlabelled.csv")
     assert "Expect predictions to be off" in page() and 'id="errors"' not in page("unlabelled.csv")
-    assert "new.csv, line" not in (plain := page("new.csv")) and "root mean squared error" in plain
+    assert "csv, line" not in (plain := page("new.csv")) and "root mean squared error" in plain
     assert (full := page("new.csv", "--examples", 2, "--by", "vehicle")).count(
-        "new.csv, line"
+        "csv, line"
     ) == 2 and "By vehicle" in full
 
 

@@ -22,7 +22,7 @@ from pusu.stats.targets import Targets
 FINDING = "errors"
 MIN_VARIANCE = 1e-12
 GRID_DIGITS = 10  # A grid keeps about eleven significant digits.
-SHOWN_DIGITS = 3  # Amounts are shown with enough decimals to give the label's spread this many digits.
+SHOWN_DIGITS = 2  # Amounts are shown with enough decimals to give the error to expect this many digits.
 
 
 class HeldOutErrors(NamedTuple):
@@ -184,10 +184,8 @@ class Regressor:
     @cached
     def decimals(self) -> int:
         """How many decimals to show for an amount in the label's unit."""
-        spread = self.deviation or abs(self.mean) or 100.0
-        if self.errors:  # A long tail has a large spread, though most rows are predicted more closely.
-            spread = min(spread, 3 * self.errors.mae or spread)
-        return max(SHOWN_DIGITS - 1 - math.floor(math.log10(spread)), 0)
+        error = (self.errors and self.errors.mae) or self.deviation / 3 or abs(self.mean) / 10 or 10.0
+        return max(SHOWN_DIGITS - 1 - math.floor(math.log10(error)), 0)
 
     def written(self, number: float, *, signed: bool = False) -> str:
         """Formats an amount, with the currency, the unit or the percent sign that the label had."""

@@ -120,7 +120,9 @@ class ScoredNumbers:
     @cached
     def _path(self) -> tuple[Floats, Floats]:
         """The log posterior of a row that is average in every column, and that of the row itself without the trees."""
-        start = np.log(self._prior.clip(min=1e-300)) + np.outer(self._is_anything_known, self.regressor.average_evidence)
+        start = np.log(self._prior.clip(min=1e-300)) + np.outer(
+            self._is_anything_known, self.regressor.average_evidence
+        )
         end = start + self._ordinal.scores(np.sum(list(self._columns.coefficients.values()), axis=0))
         return start - normalised(start)[1][:, None], end - normalised(end)[1][:, None]
 

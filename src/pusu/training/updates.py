@@ -228,7 +228,7 @@ def _difference(ours: ModelSpec, theirs: ModelSpec) -> str | None:
     if ours.edges != theirs.edges:
         if ours.edges is None or theirs.edges is None:
             return tr("only one predicts a quantity")
-        return tr('they cut "{label}" into different ranges', label=ours.label)
+        return tr('they cut "{label}" into different bins', label=ours.label)
     first, second = ({folded(name): kind for name, kind in model_spec.kinds.items()} for model_spec in (ours, theirs))
     if first == second:  # Counts of grams can't be added to counts of kilograms.
         units = [

@@ -34,7 +34,7 @@ def heading(sql: SqlBuilder, classifier: Classifier) -> str:
 def _method(classifier: Classifier) -> list[str]:
     if classifier.spec.edges is not None:
         return [
-            tr("Each feature gives two numbers, a and b. Their sums give a score to each range of the label."),
+            tr("Each feature gives two numbers, a and b. Their sums give a score to each bin of the label."),
             tr("The last steps turn the scores into probabilities (softmax), and take the mean of the label."),
             tr("A row that has an invalid cell gets NULL."),
         ]
