@@ -54,7 +54,7 @@ def test_a_page_shows_what_its_commands_print(page, request):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
-def test_what_a_block_is_left_to_exists(page):
+def test_the_test_file_that_a_skipped_block_names_exists(page):
     checkers = {block["checker"] for block in BLOCK.finditer(page.read_text(encoding="utf-8"))} - {None}
     assert [checker for checker in checkers if not (ROOT / checker).is_file()] == []
 

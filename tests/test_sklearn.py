@@ -219,7 +219,7 @@ def test_many_numbered_classes_are_not_taken_for_a_quantity():
         assert NaiveBayes(textbook=True).fit(X, X[:, 0] * 7).score(X, X[:, 0] * 7) == 1
 
 
-def test_a_row_gets_the_same_answer_in_any_company():
+def test_a_prediction_does_not_depend_on_the_other_rows():
     X = pd.DataFrame({"country": ["NA", "NA", "ZA", "ZA"], "size": ["1", "2", "1", "2"]})
     fitted = NaiveBayes(textbook=True).fit(X, list("aabb"))
     asked = pd.DataFrame({"country": ["NA", "ZA"], "size": ["1", "NA"]})
@@ -233,7 +233,7 @@ def test_columns_may_have_the_names_that_the_adapter_would_use():
     assert_allclose(fitted.fit(X, [0, 0, 1, 1]).predict_proba(X[:1]), [[27 / 28, 1 / 28]])
 
 
-def test_kinds_by_name_or_position_and_an_identifier_is_said(penguins):
+def test_kinds_by_name_or_position_and_an_identifier_is_noted(penguins):
     X, y = penguins[0].assign(number=[f"P{row}" for row in penguins[1].index]), penguins[1]
     with pytest.warns(pusu.PusuWarning, match='identifier: "number"'):
         columns = NaiveBayes(kinds={0: "ignore", "body_mass_g": "gaussian"}).fit(X, y).model_.summary.columns

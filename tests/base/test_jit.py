@@ -78,7 +78,7 @@ def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, suffix, kept_byt
     assert "compiling" in again.stderr and then.stderr == ""
 
 
-def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
+def test_kernels_run_without_a_writable_cache(tmp_path):
     (tmp_path / "trial.py").write_text(KERNELS)
     full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
     assert run(full_disk + PROGRAM, tmp_path, NUMBA_CACHE_DIR="cache").stdout == "1.5 inf 2\n"

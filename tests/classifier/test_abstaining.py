@@ -1,4 +1,4 @@
-"""`accuracy`, `coverage` and `novelty` keep their word on new rows."""
+"""`accuracy`, `coverage` and `novelty` hold on new rows."""
 
 import pickle
 
@@ -52,7 +52,7 @@ def test_an_accuracy_holds_without_labels(model):
 
 
 @pytest.mark.parametrize("coverage", [0.9, 0.99])
-def test_the_classes_hold_the_truth_that_often(model, coverage):
+def test_prediction_sets_reach_their_coverage(model, coverage):
     answers = model.predict_frame(NEW, coverage=coverage)
     lists = answers["classes"].str.split(";")
     assert lists.list.contains(NEW["y"]).mean() == approx(coverage, abs=0.15 * (1 - coverage) + 0.003)
@@ -71,21 +71,21 @@ def test_novelty_is_uniform_on_ordinary_rows(model):
     assert balanced == approx(novelty)
 
 
-def test_wild_numbers_and_unseen_values_are_strange(model):
+def test_wild_numbers_and_unseen_values_have_high_novelty(model):
     rows = [{"a": 80, "b": 1, "site": "p"}, {"a": 3, "b": 1, "site": "mars"}, {"a": 3, "b": 1, "site": "p"}]
     wild, unseen, ordinary = model.predict_frame(rows, novelty=True)["novelty"]
     assert min(wild, unseen) > 0.98 and ordinary < 0.5
 
 
 @pytest.mark.parametrize("textbook", [False, True])
-def test_gibberish_is_strange(examples, textbook):
+def test_gibberish_has_high_novelty(examples, textbook):
     model = pusu.train(examples / "queue/check.csv", label="queue", textbook=textbook)
     rows = [{"text": text} for text in ("zxq wvk qqq", "zxq wvk qqq jjj parcel", "My parcel never arrived.")]
     gibberish, mostly, ordinary = model.predict_frame(rows, novelty=True)["novelty"]
     assert gibberish > 0.99 and mostly > 0.9 and ordinary < 0.5
 
 
-def test_with_groups_the_promises_are_for_new_groups():
+def test_with_groups_accuracy_and_coverage_hold_for_new_groups():
     def visits(seed):
         return (
             readings(300, seed)
@@ -99,7 +99,7 @@ def test_with_groups_the_promises_are_for_new_groups():
     assert answers["novelty"].mean() == approx(0.5, abs=0.07)
 
 
-def test_what_too_few_rows_cannot_show_is_not_promised():
+def test_a_target_that_too_few_rows_cannot_show_is_refused():
     small = pusu.train(readings(40, 0), label="y")
     with pytest.warns(pusu.PusuWarning, match="every class is listed"):
         assert (small.predict_frame(NEW[:5], coverage=0.999)["classes"].str.count_matches(";") == 3).all()

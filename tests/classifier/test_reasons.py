@@ -49,7 +49,7 @@ def test_reasons_are_the_explanations_strongest_terms(rows, textbook, options, m
         assert [log_odds_between[reason] for reason in given[row] if reason] == pytest.approx(wanted, abs=1e-5)
 
 
-def test_a_text_gives_its_telling_words(command, tmp_path):
+def test_a_text_gives_its_strongest_words(command, tmp_path):
     rows = [{"text": "the the the prize", "y": "s"}, {"text": "the the the agenda", "y": "h"}]
     pusu.train(rows, label="y", kinds={"text": "multinomial"}, textbook=True).save("m.pusu")
     (tmp_path / "ask.csv").write_text("text\nThe PRIZE\nthe agenda\nnothing known\n")

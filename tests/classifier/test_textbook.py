@@ -116,7 +116,7 @@ def test_leaving_a_row_out_is_a_refit_without_it(table, train, kind, options):
     ],
     ids=str,
 )
-def test_leaving_out_a_row_that_much_hangs_on(train, kind, cells, smoothing):
+def test_leaving_out_an_influential_row(train, kind, cells, smoothing):
     frame = pl.DataFrame({kind: cells, "y": list("aaabbb")})
     model = train(frame, textbook=True, smoothing=smoothing)
     assert_allclose(model.log_joint(frame, leave_one_out=True), refitted(frame, model, "log_joint"), atol=1e-8)
@@ -130,7 +130,7 @@ def test_leaving_out_a_row_that_much_hangs_on(train, kind, cells, smoothing):
         *((columns, 0.03) for columns in ("number", "date", "text")),
     ],
 )
-def test_leaving_a_row_out_of_a_tuned_model(table, train, columns, tolerance):
+def test_leaving_a_row_out_of_a_default_model(table, train, columns, tolerance):
     frame = table(1_100).select(*columns.split(), "y")
     model, asked = train(frame), frame.head(8)
     loo = model.predict_proba(asked, leave_one_out=True)

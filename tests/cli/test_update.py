@@ -106,7 +106,7 @@ def test_a_full_disk_leaves_the_old_model(before):
     assert not list(Path().glob("*.part"))
 
 
-def test_slips_that_would_pass_unseen_are_said(command, examples):
+def test_likely_mistakes_in_an_update_get_a_warning(command, examples):
     train, test = (examples / f"penguins/{part}.csv" for part in ("train", "test"))
     command("train", train, "--label", "species", "--textbook", "-o", "a.pusu")
     assert "more than once: a.pusu" in command("merge", "a.pusu", "./a.pusu", "-o", "twice.pusu").err
@@ -116,7 +116,7 @@ def test_slips_that_would_pass_unseen_are_said(command, examples):
     assert 'new to the model: the class "Gento"' in command("learn", "a.pusu", "-", stdin=misspelt).err
 
 
-def test_a_model_that_was_saved_is_said_to_be_when_the_output_fails(command):
+def test_when_the_output_fails_the_error_says_that_the_model_was_saved(command):
     Path("t.csv").write_text("x,y\nr,a\nb,b\n")
     command("train", "t.csv", "--label", "y", "--textbook", "-o", "m.pusu")
     reader, writer = os.pipe()

@@ -75,7 +75,7 @@ def test_a_clean_file_is_read_in_silence(saved, read, said):
         ("title", "line 3. --header-line"),
     ],
 )
-def test_an_assumption_is_said_with_its_flag(way, flag, saved, read, said):
+def test_an_assumption_is_noted_with_its_flag(way, flag, saved, read, said):
     read(saved(SAVED_ANOTHER_WAY[way]), KINDS)
     assert flag in said()
 

@@ -95,7 +95,7 @@ def test_a_row_that_has_lost_cells_is_refused(row, fault, saved):
         cells(saved("x,n,y\n" + ROWS + row))
 
 
-def test_a_name_that_repeats_is_said_once(saved, said):
+def test_a_repeated_column_name_gets_one_note(saved, said):
     assert cells(saved("Comment," * 100 + "y\n" + ("a," * 100 + "b\n") * 5)).columns[98:] == [
         "Comment 99",
         "Comment 100",

@@ -49,7 +49,7 @@ FOUND = {
 
 
 @pytest.mark.parametrize("way", FOUND)
-def test_the_table_is_found_among_the_other_rows_and_that_is_said(way, saved, read, said):
+def test_the_table_is_found_among_the_other_rows_with_a_note(way, saved, read, said):
     name = saved(FOUND[way])
     assert read(name, KINDS) == WANTED
     assert said()
@@ -73,7 +73,7 @@ def test_a_first_row_that_may_be_data_stays(row, saved, read):
     assert len(read(saved(f"colour,size,label\n{row}\n{BODY}"), KINDS)["size"]) == 31
 
 
-def test_stray_cells_under_unnamed_columns_are_said_however_late(saved, read, said):
+def test_stray_cells_under_unnamed_columns_get_a_warning_however_late(saved, read, said):
     name = saved("v1,v2,,\n" + "ham,hello there,,\n" * 20_000 + "spam,win, now,\n")
     assert read(name, {"v2": "text"})["v2"][-1] == "win"
     assert "line 20002 has cells to the right of the last named column" in said()

@@ -137,13 +137,13 @@ def test_units_are_converted_to_one(cells):
     assert inferred(list(cells)) == ("number", near(cells.values()))
 
 
-def test_a_few_words_among_amounts_are_missing_and_said(said):
+def test_a_few_words_among_amounts_are_missing_with_a_note(said):
     cells = [f"{each}" if at % 3 else "面议" for at, each in enumerate(PRICES)]
     assert inferred(cells) == ("number", near(np.where(np.arange(100) % 3, PRICES, np.nan)))
     assert "these cells are read as missing: '面议'" in said()
 
 
-def test_several_currencies_are_said(said):
+def test_several_currencies_get_a_warning(said):
     inferred([f"{'$€'[at % 2]}{each}" for at, each in enumerate(PRICES)])
     assert "amounts in $, €, which are not converted" in said()
 

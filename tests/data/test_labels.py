@@ -47,7 +47,7 @@ def test_strings_in_a_frame_stay_strings():
     assert pusu.train(pl.DataFrame({"x": ["a", "b"], "y": ["1", "2"]}), label="y", textbook=True).classes == ["1", "2"]
 
 
-def test_a_rare_spelling_is_said_and_stays_a_class_if_the_user_insists(trained, said):
+def test_a_rare_spelling_is_noted_and_stays_a_class_if_the_user_insists(trained, said):
     labels = ["repaid"] * 9 + ["REPAID"]
     assert trained(labels).summary.class_rows == [10]
     assert '"REPAID" as "repaid"' in said()

@@ -49,7 +49,7 @@ def test_a_marker_for_every_column_spares_the_label_and_the_weight(saved, said):
     assert pusu.train(name, label="y", missing=["y=0"], textbook=True).classes == [1]
 
 
-def test_a_marker_for_a_column_that_is_not_there_is_said(saved, said):
+def test_a_marker_for_a_column_that_is_not_there_gets_a_warning(saved, said):
     pusu.train(saved(AGES), label="label", missing=["agee=-999"], textbook=True)
     assert 'the whole of "agee=-999" is used as a missing-value marker. Did you mean "age"?' in said()
 
@@ -112,7 +112,7 @@ def test_a_dict_with_a_list_of_words_is_one_row():
         pusu.train({"n": [1, 2], "y": ["a", "b"]}, label="y")
 
 
-def test_test_labels_in_another_spelling_are_refused_showing_both(saved):
+def test_evaluating_on_labels_in_another_spelling_is_refused_showing_both(saved):
     model = pusu.train(saved("x,y\nr,>50K\nb,<=50K\n"), label="y", textbook=True)
     with pytest.raises(pusu.PusuError, match=r'The data has "<=50K\.", ">50K\.", and the model has "<=50K", ">50K"'):
         model.evaluate(saved("x,y\nr,>50K.\nb,<=50K.\n", "q.csv"))

@@ -69,14 +69,14 @@ def test_the_whole_column_settles_the_decimal_mark(written, options, wanted, cel
     assert list(map(float, cells(written, "category", **options))) == wanted
 
 
-def test_a_decimal_mark_that_nothing_shows_is_assumed_aloud(saved, read, said):
+def test_a_decimal_mark_that_nothing_shows_is_assumed_with_a_note(saved, read, said):
     assert read(saved('x,y\n"1,234",a\n'), {"x": "number"})["x"] == [1234]
     assert '1,234 in "x" is read as 1234. --decimal' in said()
     assert read(saved("x;y\n1,234;a\n"), {"x": "number"})["x"] == [1.234]
     assert read(saved("x;y\n1.234;0,5\n"), {"x": "number"})["x"] == [1234]
 
 
-def test_a_point_that_may_mark_thousands_is_assumed_aloud(saved, read, said):
+def test_a_point_that_may_mark_thousands_is_read_as_decimal_with_a_note(saved, read, said):
     assert read(saved("x,y\n1.250 €,a\n2.5 €,b\n"), {"x": "number"})["x"] == [1.25, 2.5]
     assert "decimal" not in said()
     assert read(saved("x,y\n1.250 €,a\n"), {"x": "number"})["x"] == [1.25]
@@ -95,7 +95,7 @@ def test_an_infinite_number_is_missing_with_a_warning(cells, read, said):
     assert "row 2: \"x\" is 'inf', which is not a number" in said()
 
 
-def test_a_few_invalid_cells_are_missing_and_said_once(cells, said, any_batches):
+def test_a_few_invalid_cells_are_missing_with_one_warning(cells, said, any_batches):
     assert cells(["<5", "<5", *["7"] * 48], "number") == [None, None, *[7] * 48]
     assert said().count("row 1: \"x\" is '<5'") == 1 == len(said().splitlines())
 

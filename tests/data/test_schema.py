@@ -81,7 +81,7 @@ def test_weights_count_as_repeats():
     assert kind_of(["1", "1", "oops"], [1, 1, 0]) == "number"
 
 
-def test_invalid_cells_among_numbers_are_said(said):
+def test_invalid_cells_among_numbers_are_reported(said):
     numbers = [str(each / 7) for each in SHUFFLED]
     assert kind_of([*numbers, "unknown"]) == "number"
     assert kind_of([*numbers[:8], "unknown"]) == "category"
@@ -182,7 +182,7 @@ def test_many_numbers_are_classes_if_the_user_insists():
         ("2 2.0 A a", ""),
     ],
 )
-def test_labels_that_differ_only_in_spelling_are_said(labels, wanted, saved, said, any_batches):
+def test_labels_that_differ_only_in_spelling_get_a_warning(labels, wanted, saved, said, any_batches):
     schema_of(open_source(saved("x,y\n" + "".join(f"r,{label}\n" for label in labels.split()))), label="y")
     assert wanted in said() if wanted else not said()
 

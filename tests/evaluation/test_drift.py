@@ -135,7 +135,7 @@ def test_predict_is_silent_on_a_column_without_weight_or_a_key_that_no_dict_has(
 
 
 @pytest.mark.parametrize("textbook", [False, True])
-def test_rows_without_evidence_are_said(textbook):
+def test_rows_without_evidence_get_a_warning(textbook):
     model = pusu.train([{"colour": c, "y": y} for c, y in ("ra", "ra", "bb") * 20], label="y", textbook=textbook)
     rows = [{"colour": colour} for colour in "rxby"]
     assert warnings_of(model.predict, rows, prior="balanced") == [

@@ -107,7 +107,7 @@ def test_a_file_that_is_mostly_blank_gets_rows_to_label(examples):
     assert model.review(rows, leave_one_out=True)["row"].max() <= 50
 
 
-def test_six_rounds_of_review_keep_the_promise(examples, command):
+def test_the_accuracy_estimate_holds_after_six_rounds_of_review(examples, command):
     import pandas as pd
 
     folder, sheets = examples / "queue", []

@@ -46,7 +46,7 @@ def mixed():
 
 @pytest.fixture(scope="module")
 def models(mixed):
-    """By whether they are textbook ones."""
+    """A model in each mode, keyed by whether it is a textbook one."""
     return {textbook: pusu.train(mixed, label="y", kinds=KINDS, textbook=textbook) for textbook in (False, True)}
 
 
@@ -76,7 +76,7 @@ def test_terms_add_up_to_what_predict_says(mixed, models, textbook, options):
 
 
 @pytest.mark.parametrize("leave_one_out", [False, True])
-def test_a_tuned_text_is_wholly_its_phrases(mixed, leave_one_out):
+def test_a_text_s_term_is_the_sum_of_its_phrases(mixed, leave_one_out):
     model = pusu.train(mixed.select("t", "y"), label="y", kinds={"t": "text"})
     for row in range(1, 6):
         terms = model.explain(mixed, row=row, leave_one_out=leave_one_out).terms
@@ -138,7 +138,7 @@ def test_a_fraction_too_long_to_write_is_left_out():
     assert "e-47713" in str(explanation) and len(str(explanation)) < 3_000
 
 
-def test_every_class_impossible_is_said_with_the_working(command):
+def test_a_row_that_no_class_can_give_is_explained_with_the_working(command):
     rows = [{"u": "a", "v": "a", "y": "one"}, {"u": "b", "v": "b", "y": "two"}]
     pusu.train(rows, label="y", textbook=True, smoothing=0).save("m.pusu")
     out = command("explain", "m.pusu", "u=a", "v=b", "--plot", "why.svg").out
@@ -179,7 +179,7 @@ def test_a_row_unlike_those_learned(models, row, sign):
     assert model.explain({"n": 1, "d": "2024-03-01", "g": 0, "p": 2, "t": "team lunch today"}).unusual == []
 
 
-def test_a_column_with_no_say_casts_no_doubt():
+def test_a_column_without_weight_does_not_make_a_row_unusual():
     rows = [
         {"day": f"2024-03-{i // 2 % 28 + 1:02}", "size": i % 2 * 5 + i // 2 % 9, "y": "ab"[i % 2]} for i in range(504)
     ]

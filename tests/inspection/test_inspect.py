@@ -33,7 +33,7 @@ def penguins(examples):
 
 
 @pytest.mark.parametrize(("kind", "textbook"), [("text", False), ("multinomial", True), ("bernoulli", True)])
-def test_the_telling_words_are_not_the_commonest(kind, textbook):
+def test_the_top_words_are_not_the_commonest(kind, textbook):
     model = train(
         {"t": ["the the the prize", "the the the agenda"], "y": ["s", "h"]}, kinds={"t": kind}, textbook=textbook
     )
@@ -55,14 +55,14 @@ def test_a_pair_that_straddles_two_words_is_left_out():
     assert words(train({"t": texts + others, "y": ["a"] * 48 + ["b"] * 160}, kinds={"t": "text"}))["a"] == ["非常"]
 
 
-def test_a_telling_value_has_the_odds_that_one_gets_by_hand():
+def test_a_top_value_has_the_odds_that_one_gets_by_hand():
     model = train({"c": ["red"] * 6 + ["blue"] * 4, "y": list("aaaaabbbba")}, textbook=True)
     (red,) = model.inspect().values["a"]
     assert (red.column, red.value) == ("c", "red")
     assert (red.share, red.share_elsewhere, red.odds) == pytest.approx((5 / 6, 1 / 4, (6 / 8) / (2 / 6)))
 
 
-def test_a_telling_range_has_the_share_of_rows_that_are_in_it():
+def test_a_top_range_has_the_share_of_rows_that_are_in_it():
     x = np.arange(400) % 100
     model = train({"x": x, "y": np.where((x >= 40) & (x < 60), "in", "out")})
     (value,) = model.inspect().values["in"]
@@ -71,14 +71,14 @@ def test_a_telling_range_has_the_share_of_rows_that_are_in_it():
     assert value.share == pytest.approx((min(high, 60) - max(low, 40)) / 20)
 
 
-def test_the_fish_sorter_flips_where_the_joints_cross(examples):
+def test_the_fish_threshold_is_where_the_joints_cross(examples):
     model = pusu.train(examples / "classic/fish.csv", label="fish", row_weight="count", textbook=True, smoothing=0)
     dark, bright = model.inspect().thresholds["brightness"]
     assert (dark.low, dark.high, dark.prediction) == (None, 9, "blackfish")
     assert (bright.low, bright.high, bright.prediction) == (9, None, "salmon")
 
 
-def test_two_bells_flip_where_the_formula_says():
+def test_the_threshold_between_two_gaussians_is_where_the_formula_says():
     model = train({"x": [0.5, 2.5] * 3 + [4.5, 6.5], "y": list("aaaaaabb")}, textbook=True, kinds={"x": "gaussian"})
     assert model.inspect().thresholds["x"][0].high == pytest.approx(3.5 + np.log(3) / 4, abs=1e-4)
 
@@ -130,7 +130,7 @@ def test_a_forgotten_class_is_not_spoken_of(examples):
     assert label not in str(model.forget(frame.filter(species=label)).inspect())
 
 
-def test_a_date_tells_by_its_parts():
+def test_a_date_is_shown_by_its_parts():
     days = np.datetime64("2024-01-01") + np.arange(350)
     found = train({"day": days, "y": np.where(np.arange(350) % 7 == 5, "busy", "calm")}).inspect()
     assert (found.values["busy"][0].column, found.values["busy"][0].value) == ("day (weekday)", "Sat")
@@ -195,7 +195,7 @@ def test_odd_models_are_inspected_and_reported(columns, textbook, tmp_path):
         assert not re.search(r"(?i)\b(nan|inf)\b", shown)
 
 
-def test_a_name_cannot_drive_the_terminal():
+def test_control_characters_in_a_name_do_not_reach_the_terminal():
     model = train({"c\x1b[2J": ["\x1b[31m", "b"] * 4, "y": ["\x07a", "b"] * 4}, textbook=True)
     assert not {"\x1b", "\x07"} & set(str(model.inspect()))
 

@@ -55,7 +55,7 @@ def test_words_that_were_never_seen_are_understood(model):
     assert model.summary.meaning["text"] > 0 and "meaning" in str(model)
 
 
-def test_meaning_is_counts(model):
+def test_meaning_can_be_learned_forgotten_and_merged(model):
     more = [{"text": "Rain is forecast", "topic": "weather"}, {"text": "Wolves howl", "topic": "animals"}]
     both = pusu.train(ROWS + more, like=model).predict_proba(ASKED)
     assert model.learn(more).predict_proba(ASKED) == pytest.approx(both)

@@ -39,7 +39,7 @@ def test_every_command(command, mode):
     explanation = command("explain", "a", "house=14", "--json").json
     (term,) = (term for term in explanation["terms"] if term["name"] == "house")
     assert term["log_score"]["left"] - term["log_score"]["right"] > 1.5
-    assert ("P(house=14 | left)" if mode else "rows at even") in command("explain", "a", "house=14").out
+    assert ("P(house=14 | left)" if mode else "similar rows (even)") in command("explain", "a", "house=14").out
     assert command("explain", "a", "door=red", "--json").json["missing"] == ["house"]
     assert "house: even" in command("inspect", "a").out
     command("report", "a", "b.csv", "-o", "a.html")

@@ -1,4 +1,4 @@
-"""The tuned text recipe's sums, against dense arithmetic."""
+"""The sums of the kind `text`, against dense arithmetic."""
 
 import numpy as np
 from hypothesis import given

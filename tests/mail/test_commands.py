@@ -91,7 +91,7 @@ def test_explain_takes_one_message(command, db, mail):
     assert "not a message" in command("mail", "explain", "--db", db, f"{mail / 'spam.mbox'}:13", code=2).err
 
 
-def test_a_message_cannot_drive_the_terminal(command, db, trained):
+def test_control_characters_in_a_message_do_not_reach_the_terminal(command, db, trained):
     trained.learn(b"\x1b[2J")
     shown = command("mail", "explain", "--db", db, "-", stdin=b"\x1b[2J").out
     assert "\\x1b" in shown
@@ -131,7 +131,7 @@ def test_no_usage_error_reads_as_a_verdict_or_loses_mail(command, db, prize, nam
 
 
 @pytest.mark.parametrize("error", [RuntimeError, MemoryError, KeyboardInterrupt])
-def test_nor_does_a_crash(command, db, prize, monkeypatch, error):
+def test_no_crash_reads_as_a_verdict_or_loses_mail(command, db, prize, monkeypatch, error):
     def crash(*arguments):
         raise error
 

@@ -303,7 +303,7 @@ def test_watching_outlives_a_locked_database(account, monkeypatch):
 
 
 @pytest.mark.parametrize("failure", ["disconnect-immediately", "no-after"])
-def test_a_message_that_cannot_be_fetched_is_skipped_and_said(new_account, monkeypatch, prize, failure):
+def test_a_message_that_cannot_be_fetched_is_skipped_with_a_warning(new_account, monkeypatch, prize, failure):
     account = new_account(f"imap_fetch_failure = {failure}\n")
     account.run()
     messages = [b"Message-ID: <%d@x>\n%s" % (number, prize) for number in range(3)]

@@ -91,7 +91,7 @@ def test_spam_that_the_last_release_learned_as_good_is_taken_back_when_deleted(s
 
 
 @pytest.mark.parametrize("is_upgrade_first", [True, False])
-def test_and_an_upgrade_takes_it_back_though_it_is_left(started, sql, invent, is_upgrade_first):
+def test_an_upgrade_forgets_spam_that_the_last_release_learned_as_good(started, sql, invent, is_upgrade_first):
     started.add(started.junk, *invent("spam", 20))
     learn_as_the_last_release_did(started, sql, invent("ham", 30) + invent("spam", 6, start=100))
     steps = [started.filter.upgrade, started.run]
@@ -130,7 +130,7 @@ def test_moving_spam_to_the_trash_is_no_rescue(started, folder):
     assert (started.run(**options).learned_ham, started.counts()) == (0, (12, 12))
 
 
-def test_nor_is_emptying_junk_into_a_folder(started, monkeypatch):
+def test_emptying_junk_into_a_folder_is_no_rescue(started, monkeypatch):
     monkeypatch.setattr(rules, "MAX_RESCUES", 11)
     started.create("Oddments")
     with started.server.owner() as owner:

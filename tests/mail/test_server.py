@@ -141,7 +141,7 @@ def test_tell(start_server, db, prize):
     assert [future.result() for future in waiting] == [OK + b"\r\n"] * 3
 
 
-def test_a_lost_database_is_a_passing_failure(start_server, db, prize):
+def test_a_lost_database_is_a_temporary_failure(start_server, db, prize):
     server = start_server(db, "--allow-tell")
     away = db.rename(db.with_name("away.db"))
     assert b" 75 " in ask(server.address, request("CHECK", prize))

@@ -232,7 +232,7 @@ def test_a_provider_s_verdict_is_no_evidence(meeting, name):
 
 
 @pytest.mark.parametrize("tag", ["[SPAM]", "***SPAM***", "{Spam?}", "[Suspected Spam]"])
-def test_nor_is_one_in_the_subject(tag):
+def test_a_provider_s_verdict_in_the_subject_is_no_evidence(tag):
     assert tokens(f"Subject: {tag} Re: spam\n\n".encode()) == tokens(b"Subject: Re: spam\n\n")
 
 

@@ -39,7 +39,7 @@ def test_mistakes_are_mended(english, typed, meant):
     assert english.fix(typed) == meant
 
 
-def test_the_neighbours_choose(english):
+def test_the_neighbouring_words_choose_the_correction(english):
     assert english.fix("at the tlp of the hill") == "at the top of the hill"
     assert english.fix("I had a cup of cofee and a peice of cake") == "I had a cup of coffee and a piece of cake"
     assert english.fix("they want world peice") == "they want world peace"

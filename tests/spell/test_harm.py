@@ -160,7 +160,7 @@ def test_a_correction_that_keeps_the_layout_is_made(english):
         ("a.ipynb", '["Read the mesage."]', "valid JSON"),
     ],
 )
-def test_a_file_that_was_named_and_not_read_is_said(command, name, text, reason):
+def test_a_file_that_was_named_and_not_read_is_reported(command, name, text, reason):
     said = command("spell", "check", write(name, text)).err
     assert said.startswith(f"note: did not read {name}") and reason in said
     assert command("spell", "fix", name).out == text
@@ -186,7 +186,7 @@ def test_licences_test_data_and_copied_code_are_fixed_only_by_name(command, name
     assert "message" in Path(name).read_text()
 
 
-def test_a_file_that_is_saved_meanwhile_is_left_and_said(command, monkeypatch):
+def test_a_file_that_is_saved_meanwhile_is_left_alone_and_reported(command, monkeypatch):
     def apply_while_editing(text, corrections, apply=fixing.apply_corrections):
         write("a.md", "A newer mesage.")
         return apply(text, corrections)

@@ -25,14 +25,14 @@ def flagged(command, *arguments):
     return [Path(each["file"]).as_posix() for each in command("spell", "check", "--json", *arguments, code=1).json]
 
 
-def test_a_word_that_recurs_in_the_project_is_meant(english):
+def test_a_word_that_recurs_in_the_project_is_no_typo(english):
     one = {"a.md": CLEAN + "Start the schedulr first."}
     assert [each.typed for each in english.check_many(one)["a.md"]] == ["schedulr"]
     others = {f"{n}.md": "The schedulr runs the jobs. Stop the schedulr." for n in range(6)}
     assert not any(english.check_many(one | others).values())
 
 
-def test_a_name_in_the_code_is_meant(english):
+def test_a_name_in_the_code_is_no_typo(english):
     one = {"a.md": CLEAN + "Start the schedulr first."}
     for code in "def run_schedulr(): return run_schedulr", "class SchedulrThread: ...\nSchedulrThread()":
         assert not english.check_many(one | {"a.py": code})["a.md"]

@@ -9,7 +9,7 @@ from pusu.stats.softmax import INTERCEPT_L2, LogLoss, Penalty, fit_by_class, fit
 
 
 def problem(classes, rows):
-    """Four terms: a telling one, nearly a copy of it, noise, and one that misleads."""
+    """Four terms: an informative one, nearly a copy of it, noise, and one that misleads."""
     random = np.random.default_rng(classes)
     targets, terms = random.integers(classes, size=rows), random.normal(size=(4, classes, rows))
     terms[:, targets, np.arange(rows)] += np.array([[1.0], [0], [0], [-1]])

@@ -133,7 +133,7 @@ def test_a_text_of_noise_has_no_weight():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"group": "campaign", "time": "day"}, "not both"),
+        ({"group": "campaign", "time": "day"}, "can't be used together"),
         ({"group": "Y"}, '`group` and `label` both name "Y"'),
         ({"group": "campain"}, 'Did you mean "campaign"'),
         ({"group": "one"}, "one value only"),
