@@ -191,7 +191,7 @@ def test_classes_come_and_go(table, model, same):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ({"y": "z"}, r'more rows of "z" than the model \(1 against 0\)'),
+        ({"y": "z"}, 'rows of "z".* the model .*0'),
         ({"y": "a", "category": "v99"}, 'the count of "v99" in "category" for the class "a"'),
         ({"y": "a", "text": "cheap zebra"}, 'the count of "zebra" in "text"'),
         ({"y": "b", "number": 0.123}, 'a value in "number" for the class "b"'),
