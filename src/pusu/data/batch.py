@@ -140,9 +140,9 @@ def parse_plain_numbers(columns: Iterable[Column]) -> None:
         values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(len(group), -1)
         plain = np.isfinite(values)
         has_numbers = plain.any(axis=1)
-        if len(others := np.flatnonzero(~plain)):
+        if len(others := np.flatnonzero(~plain & has_numbers[:, None])):
             plain.flat[others] = cells[as_indices(others)].is_in(["", *DEFAULT_NA_VALUES]).fill_null(True).to_numpy()
-        for index in np.flatnonzero(plain.all(axis=1) & has_numbers):
+        for index in np.flatnonzero(plain.all(axis=1)):
             group[index].numbers, group[index].is_plain_number = Parsed(read_only(values[index])), True
 
     found = [

@@ -55,7 +55,9 @@ def as_quantity(column: Column, probe: pl.Series, order_given: bool) -> Column |
         found = column.formatted(type="time")
         if not as_strings(found.cells[found.parsed.invalid_rows]).str.contains("^[0-9]+:[0-5][0-9]").any():
             return _if_valid(found, _MAX_CATEGORIES)  # Otherwise a cell such as 45:10 shows that they are durations.
-    found = with_affixes(column, probe) if are_amounts else column
+    if not are_amounts or as_strings(column.cells).n_unique() - column.cells.has_nulls() <= _MAX_CATEGORIES:
+        return None
+    found = with_affixes(column, probe)
     has_affix = found.format.prefix or found.format.unit or (found.format.unit == "" and not may_be_codes)
     return _if_valid(found, _MAX_CATEGORIES) if has_affix else None
 

@@ -49,14 +49,12 @@ class PandasFrame(Frame):
         return Heading(names, [POSITION], {name: "category" for name, dtype in types if dtype.name == "category"})
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        positions, rows = {name: position for position, name in enumerate(self.columns)}, len(self._frame)
-        for name in columns:
-            if name not in self._converted:
-                self._converted[name] = (
-                    pl.Series(np.arange(rows))
-                    if name == POSITION
-                    else _from_pandas(name, self._frame.iloc[:, positions[name]])
-                )
+        rows, new = len(self._frame), set(columns) - self._converted.keys()
+        if POSITION in new:
+            self._converted[POSITION] = pl.Series(np.arange(rows))
+        for name, (_, column) in zip(self.columns, self._frame.items(), strict=True) if new - {POSITION} else ():
+            if name in new:
+                self._converted[name] = _from_pandas(name, column)
         return in_blocks(
             pl.DataFrame({name: self._converted[name] for name in columns}), Places.rows("", range(1, rows + 1))
         )
