@@ -20,7 +20,7 @@ from pusu.data.limits import MAX_LABEL
 from pusu.data.parse import dates, lists, numbers, times, units, vectors
 from pusu.data.parse.missing import DEFAULT_NA_VALUES
 from pusu.data.schema import ColumnFormat
-from pusu.data.table import Places, Rows, folded, renamed_safely
+from pusu.data.table import Places, Rows, as_indices, folded, renamed_safely
 
 Floats = NDArray[np.float64]
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -233,7 +233,7 @@ class Column:
     def _filled(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], pl.Series]:
         """The rows among `rows` that aren't missing, and their stripped cells."""
         written = as_strings(self.cells)
-        cells = (written if len(rows) == len(written) else written[rows]).str.strip_chars()
+        cells = (written if len(rows) == len(written) else written[as_indices(rows)]).str.strip_chars()
         filled = ~cells.is_in(["", *DEFAULT_NA_VALUES, *self.format.na_values]).fill_null(True)
         return rows[filled.to_numpy()], cells.filter(filled)
 
@@ -255,7 +255,7 @@ class Column:
             from pusu.data.distinct import distinct
 
             codes, firsts = distinct(cells)
-            cells = cells[firsts]
+            cells = cells[as_indices(firsts)]
             written, odd = cells.to_list(), self._not_canonical(cells)
         values = written.copy()
         for index in odd:
