@@ -33,7 +33,7 @@ class Measures(NamedTuple):
     def of(
         cls, classifier: Classifier, batch: Batch, scores: Floats, columns: Collection[str], loo: Targets | None
     ) -> "Measures":
-        """`scores` are rows × classes. Of the columns that are not text, only `columns` are measured."""
+        """`scores` are rows × classes. Every column of text is measured, and any other that is in `columns`."""
         likeliest, unseen_words, cells = scores.argmax(axis=1), np.zeros(batch.rows), {}
         for column in classifier.columns:
             if column.is_text:

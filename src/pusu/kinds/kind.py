@@ -38,7 +38,7 @@ from pusu.stats.softmax import LogLoss
 from pusu.stats.targets import Targets
 from pusu.stats.vocabulary import keys_of_strings
 
-MAX_TABLE_SIZE = 1 << 16  # Cells × classes. Of a larger table, only the cells of each batch are worked out.
+MAX_TABLE_SIZE = 1 << 16  # Cells × classes. If a table is larger, only the cells that a batch uses are worked out.
 Settings = Mapping[str, Any]
 
 

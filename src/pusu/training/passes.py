@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Passes(Protocol):
     @property
     def name(self) -> str:
-        """Of the data, for messages."""
+        """The data's name, for messages."""
 
     def first_pass(self, request: "Request") -> "FirstPass":
         """The first pass: the columns' kinds, and a sample of the rows."""
