@@ -31,7 +31,7 @@ from pusu.stats.targets import subtract_counts
 
 DEFAULT_THRESHOLD = 0.5
 MAX_TAGS = 1_000
-MAX_KEPT_CELLS = 20_000_000  # In the two-class models that are kept. Others are made again when they are needed.
+MAX_CACHED_CELLS = 20_000_000  # The total for the tags' own models. Those beyond it are rebuilt when needed.
 
 
 def one_vs_rest_counts(counts: Counts, tag: str) -> Counts:
@@ -114,23 +114,23 @@ class Tagger(Classifier):
         tags = Classes.of((name, name) for name in self.tags)
         return tags.names[tags.index(tag, place, "tag")]
 
-    def _fit(self, tag: str) -> TagFit:
+    def _fit_of(self, tag: str) -> TagFit:
         """A tag's features and weights. A tag that was learned after training gets the model's shared weights."""
         return self.fits.get(tag) or TagFit(self.spec.features, self.weights)
 
     @cached
-    def _kept(self) -> dict[str, Classifier]:
+    def _cached_models(self) -> dict[str, Classifier]:
         return {}
 
     def model_of(self, tag: str) -> Classifier:
-        if tag in self._kept:
-            return self._kept[tag]
-        features, weights = self._fit(tag)
+        if tag in self._cached_models:
+            return self._cached_models[tag]
+        features, weights = self._fit_of(tag)
         model = Classifier(
             replace(self.spec, features=features, tag=tag), one_vs_rest_counts(self.counts, tag), weights
         )
-        if not self._kept or (len(self._kept) + 1) * model.counts.cells <= MAX_KEPT_CELLS:
-            self._kept[tag] = model
+        if not self._cached_models or (len(self._cached_models) + 1) * model.counts.cells <= MAX_CACHED_CELLS:
+            self._cached_models[tag] = model
         return model
 
     @property
@@ -148,13 +148,13 @@ class Tagger(Classifier):
 
     def probabilities(self, scored: ScoredBatch) -> Floats:
         """Rows × tags."""
-        if scored.decision.leave_one_out or not self._texts:
+        if scored.decision.leave_one_out or not self._text_scorers:
             log_odds = self._log_odds(scored)
         else:
             scored = replace(scored, batch=TokenisedBatch(scored.batch))
-            only_texts = len(self._texts) == len(self.spec.features)
+            only_texts = len(self._text_scorers) == len(self.spec.features)
             log_odds = self._prior_log_odds if only_texts else self._without_tokens._log_odds(scored)
-            log_odds = sum((text.log_odds(scored.batch) for text in self._texts.values()), log_odds)
+            log_odds = sum((text.log_odds(scored.batch) for text in self._text_scorers.values()), log_odds)
         return np.exp(-np.logaddexp(0, -log_odds))
 
     def _log_odds(self, scored: ScoredBatch) -> Floats:
@@ -176,13 +176,13 @@ class Tagger(Classifier):
         return log(tagged + added) - log(np.where(rest > 0, rest + added, 0))
 
     @cached
-    def _texts(self) -> dict[int, TextByTag]:
+    def _text_scorers(self) -> dict[int, TextByTag]:
         """The text features by their index.
 
         Each scores all tags at once, so no tag needs its own copy of the counts.
         """
-        places = [place for place, spec in enumerate(self.spec.features) if TextByTag.takes(spec)]
-        fits = [self._fit(tag) for tag in self.tags]
+        places = [place for place, spec in enumerate(self.spec.features) if TextByTag.can_score(spec)]
+        fits = [self._fit_of(tag) for tag in self.tags]
         pairs = (Classes((tag, rest_of(tag)), (tag, rest_of(tag))) for tag in self.tags)
         weights = [fit.weights.within(pair) for fit, pair in zip(fits, pairs, strict=True) if fit.weights]
         if not weights:  # Textbook mode.
@@ -203,17 +203,18 @@ class Tagger(Classifier):
 
     @cached
     def _without_tokens(self) -> "Tagger":
-        """The same model, in which `_texts` give no evidence."""
+        """The same model, in which `_text_scorers` give no evidence."""
         tables = (
-            self._texts[i].without_tokens if i in self._texts else own for i, own in enumerate(self.counts.tables)
+            self._text_scorers[i].without_tokens if i in self._text_scorers else own
+            for i, own in enumerate(self.counts.tables)
         )
         return replace(self, counts=replace(self.counts, tables=tuple(tables)))
 
-    def likeliest(self, probabilities: Floats) -> str:
-        """The likeliest tag of one row."""
+    def most_probable_tag(self, probabilities: Floats) -> str:
+        """For the probabilities of one row."""
         return self.tags[int(probabilities.argmax())]
 
-    def chosen(self, probabilities: Floats, threshold: float) -> pl.Series:
+    def predicted_tags(self, probabilities: Floats, threshold: float) -> pl.Series:
         """A list of tags for each row."""
         rows, columns = np.nonzero(probabilities >= lowest_flagged(threshold))
         chosen = pl.DataFrame({"row": rows, "prediction": pl.Series(self.tags).gather(columns)})
@@ -235,7 +236,7 @@ class Tagger(Classifier):
         ranked_by = None if rank is None else f"p_{self.find(rank, option('rank'))}"
 
         def frame(kept: pl.DataFrame, probabilities: Floats) -> pl.DataFrame:
-            joined = self.chosen(probabilities, threshold).list.join(self.spec.tags or "")
+            joined = self.predicted_tags(probabilities, threshold).list.join(self.spec.tags or "")
             by_tag = pl.DataFrame(probabilities, [f"p_{tag}" for tag in self.tags], orient="row")
             return with_input_columns(kept, [joined.replace("", None), *by_tag])
 

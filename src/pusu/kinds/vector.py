@@ -23,12 +23,13 @@ from pusu.stats.softmax import LogLoss
 from pusu.stats.targets import Targets
 
 MAX_DIMENSIONS = 3_072  # A model holds d²/2 counts, and its time to load grows as d³.
-# Each ridge gives one term. They are pseudo-rows for each dimension: from nearly the sample covariance to nearly none.
+# Each ridge gives one term. A ridge is the number of pseudo-rows for each dimension that shrink the covariance toward
+# a diagonal one. The smallest leaves nearly the sample covariance, and the largest nearly no correlation.
 RIDGES = np.array([0.3, 3.0, 30.0])
-# A Gaussian in many dimensions is far too sure. This brings a typical weight near 1, its prior's centre.
+# A Gaussian in many dimensions is overconfident. This factor brings a typical weight near 1, its prior mean.
 TERM_SCALE = 0.1
 LIKELIHOOD_RIDGE = 1.0  # Pseudo-rows, for the joint.
-OUTLIER = 3.0  # Standard deviations from the nearest class's mean, as a root mean square over the dimensions.
+OUTLIER_DISTANCE = 3.0  # Standard deviations from the nearest class's mean, as a root mean square over the dimensions.
 DRIFT_COMPONENTS = 8
 
 
@@ -142,7 +143,7 @@ class Vector(Kind):
     def unusual(self, batch: Batch, loo: Targets | None) -> str | None:
         """A sentence, if the vector is an outlier. The strongest ridge is used, or with few rows all would be."""
         squared, _, rows = self.gaussian.distances(self.vectors(self.spec, batch).values, self.ridges[-1:], loo)
-        if rows.sum() < 10 or (times := np.sqrt(squared.min() / self.gaussian.size)) <= OUTLIER:
+        if rows.sum() < 10 or (times := np.sqrt(squared.min() / self.gaussian.size)) <= OUTLIER_DISTANCE:
             return None
         message = tr(
             "{column} is far from every class's mean: {distance:.3g} standard deviations in a typical dimension."

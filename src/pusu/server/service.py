@@ -158,13 +158,15 @@ class TagService(Service):
 
     def _answers(self, scored: ScoredBatch) -> list[Row]:
         probabilities = self._tagger.probabilities(scored)
-        rows = zip(self._tagger.chosen(probabilities, self._threshold).to_list(), probabilities.tolist(), strict=True)
+        rows = zip(
+            self._tagger.predicted_tags(probabilities, self._threshold).to_list(), probabilities.tolist(), strict=True
+        )
         return [{"prediction": tags, "posterior": dict(zip(self.labels, line, strict=True))} for tags, line in rows]
 
     def _explained(self, scored: ScoredBatch, tag: str | None) -> ScoredBatch:
         """That tag against the rest or, without one, the row's likeliest. It is decided as `predict` decides it."""
         tagger = self._tagger
-        name = tagger.find(tag, tr("the request")) if tag else tagger.likeliest(tagger.probabilities(scored))
+        name = tagger.find(tag, tr("the request")) if tag else tagger.most_probable_tag(tagger.probabilities(scored))
         own = tagger.scored_for(name, scored)
         if self._threshold == DEFAULT_THRESHOLD:
             return own

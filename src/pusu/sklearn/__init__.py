@@ -19,12 +19,12 @@ from pusu.data.inference.first_pass import FirstPass
 from pusu.data.inference.scan import Request
 from pusu.data.parse.numbers import canonical
 from pusu.data.source import open_source
-from pusu.sklearn.base import READING, BaseNaiveBayes, note_identifiers, unused_name, weighted_by
+from pusu.sklearn.base import READING, BaseNaiveBayes, note_identifiers, unused_name, with_row_weight
 from pusu.sklearn.inputs import (
     as_bags,
-    checked_labels,
-    checked_weights,
     constraints_of,
+    validate_labels,
+    validate_weights,
 )
 from pusu.sklearn.regressor import NaiveBayesRegressor
 from pusu.stats.arrays import Floats
@@ -40,7 +40,7 @@ __all__ = ["NaiveBayes", "NaiveBayesRegressor"]
 
 
 class NaiveBayes(ClassifierMixin, BaseNaiveBayes):  # type: ignore[misc]
-    """Naive Bayes for frames with strings and gaps, arrays, lists of texts, and sparse counts.
+    """Naive Bayes for frames with strings and missing values, arrays, lists of texts, and sparse counts.
 
     Parameters
     ----------
@@ -126,12 +126,12 @@ class NaiveBayes(ClassifierMixin, BaseNaiveBayes):  # type: ignore[misc]
         A class may first appear in any call. One that is declared in `classes` has a probability of 0 until it does.
         """
         first = not hasattr(self, "model_")
-        labels, found = checked_labels(y)
-        frame = self._frame(X, reset=first)
+        labels, found = validate_labels(y)
+        frame = self._to_frame(X, reset=first)
         check_consistent_length(frame, labels)
-        known = [*([] if first else [self.classes_]), *([] if classes is None else [checked_labels(classes)[1]])]
-        every = _united([*known, found])
-        spellings = _spellings(
+        known = [*([] if first else [self.classes_]), *([] if classes is None else [validate_labels(classes)[1]])]
+        every = _union_of_classes([*known, found])
+        spellings = _model_labels(
             (every.astype(str) if every.dtype.kind in "mM" else every).tolist(), {} if first else self._spellings
         )
 
@@ -141,21 +141,21 @@ class NaiveBayes(ClassifierMixin, BaseNaiveBayes):  # type: ignore[misc]
         weight = None if sample_weight is None else unused_name("sample_weight", [*frame.columns, label])
         rows = frame.with_columns((labels.replace(spellings) if labels.dtype == pl.String else labels).alias(label))
         if weight:
-            rows = rows.with_columns(pl.Series(weight, checked_weights(sample_weight, frame.height)))
+            rows = rows.with_columns(pl.Series(weight, validate_weights(sample_weight, frame.height)))
         if first:
             constraints = constraints_of(
                 self.monotonic_cst, self.bins, frame.columns, [*spellings.values()], self.textbook
             )
-            model = self._trained(rows, label, weight, self._kinds(X, frame), constraints)
+            model = self._train_model(rows, label, weight, self._explicit_kinds(X, frame), constraints)
         else:
-            model = self._learned(rows, weight)
+            model = self._learn_more_rows(rows, weight)
 
         places = {spelling: place for place, spelling in enumerate(spellings.values())}
-        self._prior = _prior(self.prior, spellings, model)
+        self._prior = _model_prior(self.prior, spellings, model)
         self._spellings: dict[Any, Any] = spellings
         self._places = [places[each] for each in model.classes]
         self.classes_: NDArray[Any] = every
-        self.model_: Model = weighted_by(model, None)
+        self.model_: Model = with_row_weight(model, None)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -165,15 +165,15 @@ class NaiveBayes(ClassifierMixin, BaseNaiveBayes):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """P(class | row), with a column for each of `classes_`."""
-        return self._by_class(X, ScoredBatch.posterior, 0.0)
+        return self._score_by_class(X, ScoredBatch.posterior, 0.0)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """ln P(class | row), which stays finite where the probability rounds to 0."""
-        return self._by_class(X, _log_posterior, -np.inf)
+        return self._score_by_class(X, _log_posterior, -np.inf)
 
-    def _by_class(self, X: Any, work: Callable[[ScoredBatch], Floats], without_rows: float) -> Floats:
+    def _score_by_class(self, X: Any, work: Callable[[ScoredBatch], Floats], without_rows: float) -> Floats:
         check_is_fitted(self)
-        frame, classifier = self._frame(X, reset=False), load_classifier(self.model_)
+        frame, classifier = self._to_frame(X, reset=False), load_classifier(self.model_)
         decision = DecisionRule.of(classifier.counts, {"prior": self._prior})
         table = np.full((frame.height, len(self.classes_)), without_rows)
         table[:, self._places] = np.concatenate(
@@ -181,11 +181,11 @@ class NaiveBayes(ClassifierMixin, BaseNaiveBayes):  # type: ignore[misc]
         )
         return table
 
-    def _trained(
+    def _train_model(
         self, rows: pl.DataFrame, label: str, weight: str | None, kinds: dict[str, str], constraints: Constraints
     ) -> Model:
         mode = mode_of(self.textbook, self.smoothing, self.variance, self.smooth_prior, self.no_interactions)
-        passes = _UnsampledBags(rows) if self._counts_words and mode.textbook else passes_over(rows, READING)
+        passes = _MatrixPasses(rows) if self._counts_words and mode.textbook else passes_over(rows, READING)
         classifier = train_classifier(
             passes, label, kinds | {label: "category"}, mode, weight, constraints=constraints, advise=False
         )
@@ -198,7 +198,7 @@ class NaiveBayes(ClassifierMixin, BaseNaiveBayes):  # type: ignore[misc]
         return Model(replace(classifier, spec=model_spec))
 
 
-class _UnsampledBags(LocalPasses):
+class _MatrixPasses(LocalPasses):
     """The textbook mode learns nothing from a sample of a matrix's rows, and drawing one takes longer than counting."""
 
     def __init__(self, rows: pl.DataFrame) -> None:
@@ -209,7 +209,7 @@ class _UnsampledBags(LocalPasses):
         return passes_over(self._without_words, READING).first_pass(request)
 
 
-def _united(classes: list[NDArray[Any]]) -> NDArray[Any]:
+def _union_of_classes(classes: list[NDArray[Any]]) -> NDArray[Any]:
     if len({(each.dtype.kind == "b", each.dtype.kind in "iuf") for each in classes}) > 1:
         raise PusuError(
             tr("labels can't mix types: {value}. Convert y.", value=listed(repr(each.item(0)) for each in classes))
@@ -217,7 +217,7 @@ def _united(classes: list[NDArray[Any]]) -> NDArray[Any]:
     return np.unique(np.concatenate(classes))
 
 
-def _spellings(classes: list[Any], so_far: Mapping[Any, Any]) -> dict[Any, Any]:
+def _model_labels(classes: list[Any], so_far: Mapping[Any, Any]) -> dict[Any, Any]:
     """Each class's label in the model. Quotes keep apart those that pusu reads as one, such as "2" and "2.0"."""
 
     def readings(label: str) -> set[str]:
@@ -234,7 +234,7 @@ def _spellings(classes: list[Any], so_far: Mapping[Any, Any]) -> dict[Any, Any]:
     return spellings
 
 
-def _prior(asked: Any, spellings: Mapping[Any, Any], model: Model) -> Any:
+def _model_prior(asked: Any, spellings: Mapping[Any, Any], model: Model) -> Any:
     """The prior in the model's labels. Classes that have no rows yet leave their share to the others."""
     if asked is not None and not isinstance(asked, str):
         if not isinstance(asked, Mapping) and np.shape(asked) != (len(spellings),):

@@ -20,11 +20,11 @@ from pusu.data.table import folded
 from pusu.kinds.registry import input_types
 from pusu.sklearn.inputs import (
     as_bags,
-    checked_cells,
     is_frame,
     is_numeric,
     is_texts,
-    transposed,
+    transpose_in_blocks,
+    validate_features,
 )
 
 with needs_extra("sklearn", "pusu.sklearn"):
@@ -35,7 +35,7 @@ with needs_extra("sklearn", "pusu.sklearn"):
 from pusu.classifier.spec import ModelSpec
 
 _WORD_KINDS = tuple(kind for kind, input_type in input_types().items() if input_type == "text")
-# Otherwise, whether "NA" is a gap would depend on the other rows of the same call.
+# Otherwise, whether "NA" is missing would depend on the other rows of the same call.
 READING = ReadOptions(missing=[])
 
 
@@ -53,17 +53,17 @@ class BaseNaiveBayes(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _learned(self, rows: pl.DataFrame, weight: str | None) -> Model:
+    def _learn_more_rows(self, rows: pl.DataFrame, weight: str | None) -> Model:
         classifier = load_classifier(self.model_)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "new to the model", PusuWarning)  # Classes need no declaring.
             if classifier.weights and classifier.counts.sizes.sum() >= 2 * classifier.weights.rows:
-                warnings.filterwarnings("ignore", "the weights were fitted on", PusuWarning)  # It has been said.
-            return weighted_by(self.model_, weight).learn(rows, **READING)
+                warnings.filterwarnings("ignore", "the weights were fitted on", PusuWarning)  # An earlier call said it.
+            return with_row_weight(self.model_, weight).learn(rows, **READING)
 
-    def _frame(self, X: Any, *, reset: bool) -> pl.DataFrame:
+    def _to_frame(self, X: Any, *, reset: bool) -> pl.DataFrame:
         """X, checked as scikit-learn does, with its columns named as the model has them."""
-        cells = checked_cells(X)
+        cells = validate_features(X)
         validate_data(self, X if is_frame(X) else cells, reset=reset, skip_check_array=True)
         if reset:
             is_text = isinstance(self.kinds, str) and self.kinds in _WORD_KINDS
@@ -82,11 +82,11 @@ class BaseNaiveBayes(BaseEstimator):  # type: ignore[misc]
         if isinstance(cells, pl.DataFrame):
             return cells.rename(dict(zip(cells.columns, self._names, strict=True)))
         if is_numeric(cells):
-            return pl.DataFrame(dict(zip(self._names, transposed(cells), strict=True)))
+            return pl.DataFrame(dict(zip(self._names, transpose_in_blocks(cells), strict=True)))
         return pl.DataFrame(list(map(from_values, self._names, cells.T.tolist())))
 
-    def _kinds(self, X: Any, frame: pl.DataFrame) -> dict[str, str]:
-        """Those that are not left to inference. Numbers are measurements, so that a frame and its array agree."""
+    def _explicit_kinds(self, X: Any, frame: pl.DataFrame) -> dict[str, str]:
+        """The kinds that are not left to inference. A number is never a category, so a frame and its array agree."""
         asked, names = self.kinds or {}, frame.columns
         if not isinstance(asked, str | Mapping):
             raise PusuError(tr("kinds takes one kind, or a dict from columns to kinds, not {asked!r}.", asked=asked))
@@ -138,6 +138,6 @@ def unused_name(wanted: object, names: Sequence[str]) -> str:
     return name
 
 
-def weighted_by(model: Model, column: str | None) -> Model:
+def with_row_weight(model: Model, column: str | None) -> Model:
     classifier = load_classifier(model)
     return model_of(replace(classifier, spec=replace(classifier.spec, row_weight=column)))

@@ -32,7 +32,7 @@ def is_frame(X: Any) -> bool:
 
 
 def is_texts(X: Any) -> bool:
-    """Whether X has one dimension, and its first cell that isn't a gap is a string."""
+    """Whether X has one dimension, and its first cell that isn't missing is a string."""
     if is_frame(X) or not (isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1):
         return False
     filled = (each for each in X if isinstance(each, str) or str(each) not in ("None", "nan", "<NA>"))
@@ -45,7 +45,7 @@ def is_numeric(cells: Any) -> bool:
     return cells.dtype.kind in "biuf"
 
 
-def checked_cells(X: Any) -> Any:
+def validate_features(X: Any) -> Any:
     """A Polars frame, an array of two dimensions, or a CSR matrix."""
     if is_frame(X) and hasattr(getattr(X, "sparse", None), "to_coo") and X.size:  # pandas, with every column sparse.
         X = X.sparse.to_coo()
@@ -63,8 +63,8 @@ def checked_cells(X: Any) -> Any:
     return check_array(X, "csr", dtype=dtype, ensure_all_finite="allow-nan", input_name="X")
 
 
-def transposed(cells: NDArray[Any]) -> NDArray[Any]:
-    """Copied a few rows at a time, which stay in the cache while each column takes its part."""
+def transpose_in_blocks(cells: NDArray[Any]) -> NDArray[Any]:
+    """It copies a few rows at a time, which stay in the cache while each column takes its part."""
     if cells.flags.f_contiguous:
         return cells.T
     columns = np.empty(cells.shape[::-1], cells.dtype)
@@ -93,7 +93,7 @@ def as_bags(counts: Any, *, canonical: bool) -> pl.Series:
     return pl.Series(pa.LargeListArray.from_arrays(matrix.indptr.astype(np.int64), entries))
 
 
-def checked_labels(y: Any) -> tuple[pl.Series, NDArray[Any]]:
+def validate_labels(y: Any) -> tuple[pl.Series, NDArray[Any]]:
     """y as a column, and `np.unique(y)`, which NumPy is slow to find among Python's strings."""
     y = column_or_1d(y, warn=True)
     if y.dtype.kind in "OUT" and (strings := from_values("", y.tolist())).dtype == pl.String:
@@ -111,7 +111,7 @@ def checked_labels(y: Any) -> tuple[pl.Series, NDArray[Any]]:
     return pl.Series(y), np.unique(y)
 
 
-def checked_weights(sample_weight: Any, rows: int) -> Floats:
+def validate_weights(sample_weight: Any, rows: int) -> Floats:
     given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
     weights: Floats = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (rows,):

@@ -16,8 +16,8 @@ from pusu.classifier.regressor import Regressor
 from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.data.source import open_source
 from pusu.kinds.kind import Mode
-from pusu.sklearn.base import READING, BaseNaiveBayes, note_identifiers, unused_name, weighted_by
-from pusu.sklearn.inputs import checked_weights, constraints_of
+from pusu.sklearn.base import READING, BaseNaiveBayes, note_identifiers, unused_name, with_row_weight
+from pusu.sklearn.inputs import constraints_of, validate_weights
 from pusu.stats.arrays import Floats
 from pusu.training.passes import passes_over
 
@@ -79,26 +79,29 @@ class NaiveBayesRegressor(RegressorMixin, BaseNaiveBayes):  # type: ignore[misc]
         """Adds rows to the counts. The first call also settles the ranges of y, and the columns' kinds and weights."""
         first = not hasattr(self, "model_")
         assert_all_finite(labels := column_or_1d(y, dtype=np.float64, warn=True), input_name="y")
-        frame = self._frame(X, reset=first)
+        frame = self._to_frame(X, reset=first)
         check_consistent_length(frame, labels)
         label = unused_name(getattr(y, "name", None), frame.columns) if first else self.model_.summary.label
         weight = None if sample_weight is None else unused_name("sample_weight", [*frame.columns, label])
         rows = frame.with_columns(pl.Series(label, labels))
         if weight:
-            rows = rows.with_columns(pl.Series(weight, checked_weights(sample_weight, frame.height)))
+            rows = rows.with_columns(pl.Series(weight, validate_weights(sample_weight, frame.height)))
         if first:
-            kinds, mode = self._kinds(X, frame) | {label: "number"}, Mode(no_interactions=bool(self.no_interactions))
+            kinds, mode = (
+                self._explicit_kinds(X, frame) | {label: "number"},
+                Mode(no_interactions=bool(self.no_interactions)),
+            )
             constraints = constraints_of(None, self.bins, frame.columns, (), textbook=False)
             classifier = train_classifier(
                 passes_over(rows, READING), label, kinds, mode, weight, constraints=constraints, advise=False
             )
             note_identifiers(classifier.spec)
-        self.model_ = weighted_by(model_of(classifier) if first else self._learned(rows, weight), None)
+        self.model_ = with_row_weight(model_of(classifier) if first else self._learn_more_rows(rows, weight), None)
         return self
 
     def predict(self, X: Any) -> Floats:
         """Each row's posterior mean."""
         check_is_fitted(self)
-        source, classifier = open_source(self._frame(X, reset=False), **READING), load_classifier(self.model_)
+        source, classifier = open_source(self._to_frame(X, reset=False), **READING), load_classifier(self.model_)
         posteriors = score_batches(classifier, source, DecisionRule(), ScoredBatch.posterior)
         return np.concatenate([*map(Regressor(classifier).predict, posteriors)])

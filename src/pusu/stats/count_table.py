@@ -1,6 +1,6 @@
 """The one form in which everything is counted: a sparse table of (key, class) cells that adds and subtracts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, starmap
 
@@ -18,6 +18,7 @@ KEY_MASK = ~CLASS_MASK
 ALL_CLASSES = CLASS_MASK  # In place of a class's index, in a table whose every cell is a sum over all the classes.
 MAX_GRID_KEYS = 65_536  # With fewer, the latitudes within one city would merge in a worldwide column.
 MAX_CELLS = 8_000_000
+CELLS_PER_PART = 1 << 16
 ROUNDING = 1e-9  # A difference smaller than this fraction of the count is rounding error, and becomes 0.
 
 
@@ -71,6 +72,12 @@ class CountTable(PicklesFieldsOnly):
         """Where one class's cells are. After the first call, this takes time only for those."""
         order, classes = self._by_class
         return order[np.searchsorted(classes, np.uint16(k)) : np.searchsorted(classes, np.uint16(k), "right")]
+
+    def parts(self) -> Iterator[tuple[slice, "CountTable"]]:
+        """Slices of the cells that split no key, and their tables. Work on one at a time needs little memory."""
+        ends = np.searchsorted(self.cells, self.cells[::CELLS_PER_PART] & KEY_MASK).tolist()
+        for span in starmap(slice, pairwise([*ends, len(self.cells)])):
+            yield span, CountTable(self.cells[span], self.counts[span])
 
     def by_key(self, values: Floats) -> Floats:
         """Sums a number for each cell into a number for each key."""
@@ -162,9 +169,7 @@ class CountTable(PicklesFieldsOnly):
     def _commonest(self, size: int) -> Bools:
         """Marks `size` cells: those of the keys with the highest totals. A tie goes to the first."""
         totals = np.empty(len(self.cells))
-        ends = np.searchsorted(self.cells, self.cells[:: 1 << 18] & KEY_MASK).tolist()
-        for span in starmap(slice, pairwise([*ends, len(totals)])):  # In parts, as this is when memory is fullest.
-            part = CountTable(self.cells[span], self.counts[span])
+        for span, part in self.parts():
             totals[span] = part.by_cell(part.key_totals)
         lowest = np.partition(totals, -size)[-size]
         kept, tied = totals > lowest, totals == lowest

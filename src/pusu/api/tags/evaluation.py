@@ -29,11 +29,11 @@ BINS = 10
 class TagEvaluation(Result):
     rows: float
     micro_f1: float
-    macro_f1: float  # Over the tags that occurred or were predicted.
-    precision: float | None  # Of all the predicted tags together.
+    macro_f1: float  # The mean over the tags that occurred or were predicted.
+    precision: float | None  # Micro-averaged, as the recall is.
     recall: float | None
     accuracy: float  # The share of rows whose every tag is right.
-    log_loss: float  # For each row and tag.
+    log_loss: float  # The mean over rows and tags.
     ece: float  # Σ |predicted − true tags| over bins of probability, as a share of the predicted tags.
     threshold: float
     tags: Mapping[str, ClassScore]

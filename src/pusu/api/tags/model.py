@@ -64,7 +64,7 @@ class TagModel(Model):
         threshold = threshold_of(options)
 
         def lists(scored: ScoredBatch) -> NDArray[Any]:
-            chosen = self._classifier.chosen(self._classifier.probabilities(scored), threshold)
+            chosen = self._classifier.predicted_tags(self._classifier.probabilities(scored), threshold)
             return np.fromiter(chosen.to_list(), object, len(chosen))
 
         return self._reader._collect_array(data, _for_reader(options), lists, np.empty(0, object), monitored)
@@ -102,13 +102,13 @@ class TagModel(Model):
             return super().explain(data, row=row, tag=tag, joint=joint, **options)
         scored = one_row(self._classifier.reader, *self._source_and_decision(data, options), row)
         probabilities = self._classifier.probabilities(scored)
-        predicted = listed(self._classifier.chosen(probabilities, threshold_of(options))[0]) or tr("none")
+        predicted = listed(self._classifier.predicted_tags(probabilities, threshold_of(options))[0]) or tr("none")
         message = tr(
             "the row's predicted tags are: {tags}. The most probable one is explained here. Choose another with "
             "{option}."
         )
         note(message.format(tags=predicted, option=option("tag")))
-        return explain(self._classifier.scored_for(self._classifier.likeliest(probabilities), scored), joint)
+        return explain(self._classifier.scored_for(self._classifier.most_probable_tag(probabilities), scored), joint)
 
     @takes_lang
     def drift(self, data: Data, *, lang: str | None = None, **options: Unpack[ReadOptions]) -> Drift:

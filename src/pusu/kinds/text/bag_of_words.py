@@ -33,7 +33,7 @@ class BagOfWords(Kind):
     is_table = False
     input_type = "text"
     filled_table = "texts"
-    separator = " "  # Between the words of a text that is drawn.
+    separator = " "  # What `sample` puts between the words of a text.
     counts_repeats = True
 
     def __init__(self, spec: FeatureSpec, tables: Tables, context: Context) -> None:
@@ -240,7 +240,7 @@ class BagOfWords(Kind):
         examples[owners] = np.arange(len(owners))
         return tokens.spelled(examples), np.column_stack([owners, tokens.stops - tokens.lengths, tokens.stops])
 
-    def _joined(self, rows: Ints, words: Ints, size: int) -> pl.Series:
+    def _join_words(self, rows: Ints, words: Ints, size: int) -> pl.Series:
         """Texts, from the row and the index of each of their words."""
         drawn = pl.DataFrame({"row": rows, "word": self.word_counts.spelled().gather(words)})
         texts = drawn.group_by("row").agg(pl.col("word").str.join(self.separator)).sort("row")
@@ -251,9 +251,9 @@ class LeftOut(NamedTuple):
     """What each left-out text had added to the counts."""
 
     targets: Targets
-    counted: Floats  # For each posting, its word's count in the text's own class,
-    left: Floats  # and the same without the text.
-    lost: Bools  # Whether no other text has that word.
+    counted: Floats  # For each posting, its word's count in the text's own class.
+    left: Floats  # That count without the text.
+    lost: Bools  # For each posting, whether no other text has its word.
     words_lost: Floats  # For each text, how many of its words no other text has.
     lengths: Floats
 

@@ -31,27 +31,27 @@ class Bernoulli(BagOfWords):
         if log not in self._values:
             counts, classes = self.word_counts.counts, self.word_counts.classes
             odds = log(counts + alpha) - log(subtract_counts(texts[classes], counts) + alpha) - unseen_odds[classes]
-            self._values[log] = np.append(odds, self._all_absent(texts, log))
+            self._values[log] = np.append(odds, self._log_all_absent(texts, log))
         odds, absent = np.split(self._values[log], [-self.classes])
         table, known = self._sum_by_text(postings, odds, rows)
         table += known[:, None] * unseen_odds + absent
         if own:
             table -= own.words_lost[:, None] * (log(alpha) - log(texts + 2 * alpha))
-            table[np.arange(rows), own.targets.classes] = self._own_class(postings, own, log)
+            table[np.arange(rows), own.targets.classes] = self._log_likelihood_in_own_class(postings, own, log)
         return ScoreTable.by_row(table, present & (size > 0))
 
-    def _all_absent(self, texts: Floats, log: Log) -> Floats:
+    def _log_all_absent(self, texts: Floats, log: Log) -> Floats:
         alpha, classes = self.mode.smoothing, self.word_counts.classes
         seen = log(subtract_counts(texts[classes], self.word_counts.counts) + alpha) - log(texts + alpha)[classes]
         unseen = log(texts + alpha) - log(texts + 2 * alpha)
         return self.word_counts.class_totals(self.classes, seen) + self.size * unseen
 
-    def _own_class(self, postings: CountTable, own: LeftOut, log: Log) -> Floats:
+    def _log_likelihood_in_own_class(self, postings: CountTable, own: LeftOut, log: Log) -> Floats:
         """The log likelihood in a left-out text's own class, where one text fewer changes p for every word."""
         alpha, (classes, weights) = self.mode.smoothing, (own.targets.classes, own.targets.weights.round(2))
         sums = np.zeros(len(classes))
         for weight in np.unique(weights):
-            sums[weights == weight] = self._all_absent(subtract_counts(self.texts, weight), log)[
+            sums[weights == weight] = self._log_all_absent(subtract_counts(self.texts, weight), log)[
                 classes[weights == weight]
             ]
         texts = subtract_counts(self.texts[classes], weights)[postings.cells & CLASS_MASK]
@@ -75,7 +75,7 @@ class Bernoulli(BagOfWords):
             cells = np.unique(members[random.integers(len(members), size=len(hits))] * size + hits)
             rows.append(cells // max(size, 1))
             words.append(cells % max(size, 1))
-        return self._joined(np.concatenate(rows), np.concatenate(words), len(classes))
+        return self._join_words(np.concatenate(rows), np.concatenate(words), len(classes))
 
     def _absent_factors(self, present: Ints, texts: Floats, lacking: int, alone: bool) -> list[Factor]:
         """Π P(no word | class) over the other words, of which most have a count of 0 in any one class."""

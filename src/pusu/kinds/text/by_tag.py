@@ -37,7 +37,7 @@ class TextByTag:
         }
 
     @staticmethod
-    def takes(spec: FeatureSpec) -> bool:
+    def can_score(spec: FeatureSpec) -> bool:
         return spec.kind == "text"
 
     @property

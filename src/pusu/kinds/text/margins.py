@@ -47,7 +47,9 @@ def _word_margins(words: BagOfWords, batch: Batch, sides: Ints) -> Margins:
         logs.append(log(words.likelihood(seen, words.totals[side][rows], words.texts[side][rows], words.size)))
     with np.errstate(invalid="ignore"):
         log_odds = np.where(in_all > 0, words.amounts(postings) * (logs[0] - logs[1]), 0.0)
-    return Margins(rows, log_odds, lambda at: _spelled(tokens, _places(postings.cells[at], tokens.singles(text_ids))))
+    return Margins(
+        rows, log_odds, lambda at: _spell_tokens(tokens, _find_entries(postings.cells[at], tokens.singles(text_ids)))
+    )
 
 
 def _unit_and_pair_margins(text: Text, batch: Batch, sides: Ints, weights: Floats) -> Margins:
@@ -57,23 +59,25 @@ def _unit_and_pair_margins(text: Text, batch: Batch, sides: Ints, weights: Float
     units, pairs, grams = by_table = [np.zeros(len(each.cells)) for each in postings]
     for own, presence, values, log_odds in zip(postings, text.presences, text.values, by_table, strict=True):
         cells = presence.counts.starts, presence.counts.classes, values
-        _compare(find(own, presence.counts), own.starts, own.classes, cells, sides, weights, log_odds)
+        _log_odds_of_postings(find(own, presence.counts), own.starts, own.classes, cells, sides, weights, log_odds)
     owners = owners_of(postings[0], singles := tokens.singles(text_ids))
-    _share(grams, owners_of(postings[2], tokens.grams(text_ids, every=True)), tokens.lengths, owners, units)
+    _credit_grams_to_units(
+        grams, owners_of(postings[2], tokens.grams(text_ids, every=True)), tokens.lengths, owners, units
+    )
 
     def names(indices: Ints) -> pl.Series:
         is_pair = indices >= len(units)
         first, second = pair_tokens(tokens)
-        examples = _places(postings[1].cells[indices[is_pair] - len(units)], tokens.pairs(text_ids))
-        of_units = _spelled(tokens, _places(postings[0].cells[indices[~is_pair]], singles))
-        of_pairs = pair_names(_spelled(tokens, first[examples]), _spelled(tokens, second[examples]))
-        return pl.concat([of_units, of_pairs]).gather(np.argsort(np.argsort(is_pair, kind="stable")))
+        examples = _find_entries(postings[1].cells[indices[is_pair] - len(units)], tokens.pairs(text_ids))
+        unit_spellings = _spell_tokens(tokens, _find_entries(postings[0].cells[indices[~is_pair]], singles))
+        pair_spellings = pair_names(_spell_tokens(tokens, first[examples]), _spell_tokens(tokens, second[examples]))
+        return pl.concat([unit_spellings, pair_spellings]).gather(np.argsort(np.argsort(is_pair, kind="stable")))
 
     rows = np.concatenate([postings[0].classes, postings[1].classes], dtype=np.int64)
     return Margins(rows, np.concatenate([units, pairs]), names)
 
 
-def _places(wanted: Ints, entries: Ints) -> Ints:
+def _find_entries(wanted: Ints, entries: Ints) -> Ints:
     """Finds each of a few `wanted` values in `entries`. A table of hashes rules out most entries cheaply."""
 
     def hashed(values: Ints) -> Ints:
@@ -86,7 +90,7 @@ def _places(wanted: Ints, entries: Ints) -> Ints:
     return places[np.searchsorted(entries[places], wanted)]
 
 
-def _spelled(tokens: Tokens, indices: Ints) -> pl.Series:
+def _spell_tokens(tokens: Tokens, indices: Ints) -> pl.Series:
     """The spellings of the tokens at some indices. The index −1 gives null."""
     distinct = np.unique(indices[indices >= 0])
     spellings = tokens.spelled(distinct).extend_constant(None, 1)
@@ -94,7 +98,7 @@ def _spelled(tokens: Tokens, indices: Ints) -> pl.Series:
 
 
 @kernel
-def _compare(
+def _log_odds_of_postings(
     found: Ints,
     posting_starts: Ints,
     texts: Ints,
@@ -129,7 +133,7 @@ def _compare(
 
 
 @kernel
-def _share(grams: Floats, sources: Ints, lengths: Ints, owners: Ints, units: Floats) -> None:
+def _credit_grams_to_units(grams: Floats, sources: Ints, lengths: Ints, owners: Ints, units: Floats) -> None:
     """Divides each gram's log odds among its occurrences, `sources`, and adds them to the units that they are in."""
     times, start = np.zeros(len(grams), np.int32), 0
     for source in sources:

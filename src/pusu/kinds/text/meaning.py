@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-MAX_FOREIGN_SHARE = 0.2  # Of texts with a letter that English lacks. With more, the default is `MULTILINGUAL`.
+# If a larger share of the texts have a letter that English lacks, the default encoder is `MULTILINGUAL`.
+MAX_FOREIGN_SHARE = 0.2
 TEXTS_AT_ONCE = 4_096
 _SPACED_WORD = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}")  # Not Thai, Lao, kana or Han.
 

@@ -27,7 +27,7 @@ class Multinomial(BagOfWords):
         postings = words.take(rare).postings(np.arange(batch.rows))
         rare_table, rare_known = self._sum_by_text(postings, self._cell_values(log), batch.rows)
         denominator = self.totals + self.mode.smoothing * self.size
-        return self._divided(table + rare_table, known + rare_known, denominator, log)
+        return self._score_table(table + rare_table, known + rare_known, denominator, log)
 
     @cached
     def _common_values(self) -> CommonValues:
@@ -49,9 +49,9 @@ class Multinomial(BagOfWords):
             known = subtract_counts(known, postings.class_totals(rows, times * own.lost))
             size = self.size - own.words_lost[:, None]
             denominator = own.targets.subtract_from(self.totals, own.lengths) + alpha * size
-        return self._divided(table, known, denominator, log)
+        return self._score_table(table, known, denominator, log)
 
-    def _divided(self, sums: Floats, known: Floats, denominator: Floats, log: Log) -> ScoreTable:
+    def _score_table(self, sums: Floats, known: Floats, denominator: Floats, log: Log) -> ScoreTable:
         """Σ ln((count + α) / (total + α · vocabulary)), from each text's sum of cell values and its known words."""
         log_unseen = log(self.mode.smoothing) - log(np.where(denominator > 0, denominator, 1))
         return ScoreTable.by_row(sums + known[:, None] * log_unseen, known > 0)
@@ -70,4 +70,4 @@ class Multinomial(BagOfWords):
         cells = order[np.searchsorted(cumulative, class_starts[owners] + places, side="right").clip(max=len(order) - 1)]
         counted = np.searchsorted(self.word_counts.starts, cells, side="right") - 1
         words = np.where(places < self.totals[owners], counted, random.integers(max(size, 1), size=len(rows)))
-        return self._joined(rows, words, len(classes))
+        return self._join_words(rows, words, len(classes))

@@ -74,7 +74,7 @@ def find(postings: CountTable, table: CountTable) -> Ints:
 def owners_of(postings: CountTable, entries: Ints) -> Ints:
     """The posting of each `key | text` entry that the postings were made from. Entries must be in text order."""
     owners = np.empty(len(entries), np.int64)
-    _look_up(entries, postings.cells, np.bincount(postings.classes), owners)
+    _look_up_entries(entries, postings.cells, np.bincount(postings.classes), owners)
     return owners
 
 
@@ -82,7 +82,7 @@ def own_counts(postings: CountTable, table: CountTable, classes: Ints) -> tuple[
     """For each posting, its token's count in the class of its text, and in all classes."""
     own, in_all = np.zeros(len(postings.cells)), np.zeros(len(postings.cells))
     found, wanted = find(postings, table), classes[postings.classes]
-    _own(found, postings.starts, wanted, table.starts, table.classes, table.counts, own, in_all)
+    _own_counts(found, postings.starts, wanted, table.starts, table.classes, table.counts, own, in_all)
     return own, in_all
 
 
@@ -118,7 +118,7 @@ def _find_in_numpy(wanted: Ints, keys: Ints, found: Ints) -> None:
 
 
 @kernel
-def _look_up(entries: Ints, cells: Ints, sizes: Ints, owners: Ints) -> None:
+def _look_up_entries(entries: Ints, cells: Ints, sizes: Ints, owners: Ints) -> None:
     """Puts the postings of one text at a time, of which it has `sizes[text]`, in a hash table that fits the cache."""
     ends, most = np.empty(len(sizes), np.int64), 0
     for text in range(len(sizes)):
@@ -147,8 +147,8 @@ def _look_up(entries: Ints, cells: Ints, sizes: Ints, owners: Ints) -> None:
         owners[index] = by_text[np.uint64(slots[slot]), 1]
 
 
-@numpy_fallback_for(_look_up)
-def _look_up_in_numpy(entries: Ints, cells: Ints, sizes: Ints, owners: Ints) -> None:
+@numpy_fallback_for(_look_up_entries)
+def _look_up_entries_in_numpy(entries: Ints, cells: Ints, sizes: Ints, owners: Ints) -> None:
     owners[:] = np.searchsorted(cells, entries)
 
 
@@ -158,7 +158,7 @@ def _slot(entry: int) -> np.uint64:
 
 
 @kernel
-def _own(
+def _own_counts(
     found: Ints,
     posting_starts: Ints,
     wanted: Ints,

@@ -41,9 +41,12 @@ class Presence:
 
     def values(self, weights: Floats) -> Floats:
         """The four values of each cell, weighted and summed."""
-        balanced = self.counts.counts * ratio(self.balanced_total, self.totals)[self.counts.classes]
-        total, c_log_c = self.counts.by_key(balanced), self.counts.by_key(balanced * np.log(balanced))
-        return cell_values(balanced, self.counts.by_cell(entropy_weights(total, c_log_c, self.classes)), weights)
+        values, balance = np.empty(len(self.counts.cells)), ratio(self.balanced_total, self.totals)
+        for span, part in self.counts.parts():
+            balanced = part.counts * balance[part.classes]
+            total, c_log_c = part.by_key(balanced), part.by_key(balanced * np.log(balanced))
+            values[span] = cell_values(balanced, part.by_cell(entropy_weights(total, c_log_c, self.classes)), weights)
+        return values
 
     def scores(self, postings: CountTable, values: Floats, rows: int) -> tuple[Floats, Floats]:
         """Texts × classes, and each text's number of known tokens."""
@@ -52,7 +55,7 @@ class Presence:
 
     def sums_left_out(self, postings: CountTable, loo: Targets) -> tuple[Floats, Floats]:
         """Texts × classes × the four sums, and each text's number of known tokens."""
-        sums, known = self._left_out(postings, loo, postings.classes.astype(np.int64), len(loo.classes))
+        sums, known = self._leave_one_out_sums(postings, loo, postings.classes.astype(np.int64), len(loo.classes))
         return sums / np.sqrt(1 + known)[:, None, None].astype(np.float32), known
 
     def by_posting(
@@ -60,14 +63,14 @@ class Presence:
     ) -> tuple[Floats, Bools]:
         """Postings × classes, which add up to the texts' scores, and whether each posting's token is known."""
         if loo:
-            sums, found = self._left_out(postings, loo, np.arange(len(postings.cells)), len(postings.cells))
+            sums, found = self._leave_one_out_sums(postings, loo, np.arange(len(postings.cells)), len(postings.cells))
             table, known = sums @ weights, found > 0
         else:
             indices = np.repeat(find(postings, self.counts), np.diff(postings.starts))
             table, known = self.counts.matrix(indices, self.classes, values), indices >= 0
         return table / np.sqrt(1 + postings.class_totals(0, known * 1.0))[postings.classes, None], known
 
-    def _left_out(self, postings: CountTable, loo: Targets, slots: Ints, size: int) -> tuple[Floats, Floats]:
+    def _leave_one_out_sums(self, postings: CountTable, loo: Targets, slots: Ints, size: int) -> tuple[Floats, Floats]:
         distinct, share = normalised_presence(postings, len(loo.classes))
         taken = loo.weights * share
         own = np.column_stack(
@@ -86,7 +89,7 @@ class Presence:
 
 
 @inline
-def _logs(balanced: float) -> tuple[float, float, float]:
+def _log_terms(balanced: float) -> tuple[float, float, float]:
     """ln(1 + c / α) for each pseudocount α, and c · ln c for the entropy."""
     log_small, log_large = (
         np.log(np.float32(1 + balanced / SMALL_ALPHA)),
@@ -124,7 +127,7 @@ def _sum_left_out(
         total = c_log_c = 0.0
         for cell in range(first, last):
             balanced, at = counts[cell] * balance[classes[cell]], cell - first
-            logs[at, 0], logs[at, 1], parts[at] = _logs(balanced)
+            logs[at, 0], logs[at, 1], parts[at] = _log_terms(balanced)
             total, c_log_c, places[classes[cell]] = total + balanced, c_log_c + parts[at], cell
         for posting in range(posting_starts[token], posting_starts[token + 1]):
             text, slot = texts[posting], np.uint64(slots[posting])
@@ -135,7 +138,7 @@ def _sum_left_out(
                 if left == 0 and total - count * balance[own_class] <= 1e-12 * total:
                     continue  # No other text has it, to rounding.
                 counted = logs[at, 0], logs[at, 1]
-                logs[at, 0], logs[at, 1], part = _logs(left)
+                logs[at, 0], logs[at, 1], part = _log_terms(left)
                 total_left, c_log_c_left = total + left - count * balance[own_class], c_log_c + part - parts[at]
             entropy_weight = np.float32(1 - (np.log(total_left) - c_log_c_left / total_left) / max_entropy)
             known[slot] += 1

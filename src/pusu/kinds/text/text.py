@@ -128,15 +128,15 @@ class Text(Multinomial):
         names, places = self._names_and_places(postings[0], tokens)
         if tokens:
             sources = owners_of(postings[2], tokens.grams(text_ids, every=True))
-            _scatter(
+            _add_rows(
                 grams / np.bincount(sources, minlength=len(grams))[:, None],
                 sources,
                 places[:, 0].repeat(tokens.lengths - 1),
                 units,
             )
-            of_pairs, pair_places = _named_pairs(postings[1], tokens, names.gather(places[:, 0]))
+            pair_spellings, pair_places = _pair_names_and_places(postings[1], tokens, names.gather(places[:, 0]))
             pair_places[:, 0] += len(units)
-            names, places = pl.concat([names, of_pairs]), np.vstack([places, pair_places])
+            names, places = pl.concat([names, pair_spellings]), np.vstack([places, pair_places])
         table = np.vstack([units, pairs])
         return Phrases(
             np.concatenate([postings[0].classes, postings[1].classes]).astype(np.int64),
@@ -183,7 +183,7 @@ class Text(Multinomial):
         return ScoreTable.by_row(np.einsum("t,tkn->nk", weights.ravel(), sums)[None], known > 0)
 
 
-def _named_pairs(postings: CountTable, tokens: Tokens, spellings: pl.Series) -> tuple[pl.Series, Ints]:
+def _pair_names_and_places(postings: CountTable, tokens: Tokens, spellings: pl.Series) -> tuple[pl.Series, Ints]:
     """Each posting's spelling, and the places of its occurrences, given every token's spelling."""
     owners = owners_of(postings, tokens.pairs(np.arange(len(tokens.bounds) - 1)))
     first, second = pair_tokens(tokens)
@@ -211,7 +211,7 @@ def pair_names(first: pl.Series, second: pl.Series) -> pl.Series:
 
 
 @kernel
-def _scatter(table: Floats, sources: Ints, targets: Ints, sums: Floats) -> None:
+def _add_rows(table: Floats, sources: Ints, targets: Ints, sums: Floats) -> None:
     """Adds row `sources[i]` of the table to row `targets[i]` of the sums."""
     for index in range(len(sources)):
         for k in range(table.shape[1]):

@@ -96,22 +96,22 @@ class Tokens:
     @cached
     def lengths(self) -> Ints:
         """Each token's length in characters."""
-        return self._copied(np.arange(len(self.keys)), 0).lengths
+        return self._copy_spellings(np.arange(len(self.keys)), 0).lengths
 
     @cached
     def stops(self) -> Ints:
         """Where each token ends in its text, in characters."""
         offsets, first = self.texts.offsets, self.ends[0]
         before = np.append(0, np.cumsum(self.texts.data[first : offsets[-1]] & 0xC0 != 0x80))
-        return before[self.ends[1:] - first] - self.of_rows(before[offsets[:-1] - first])
+        return before[self.ends[1:] - first] - self.repeat_by_text(before[offsets[:-1] - first])
 
-    def of_rows(self, text_ids: Ints) -> Ints:
+    def repeat_by_text(self, text_ids: Ints) -> Ints:
         """For each token, its text's text_id."""
         return np.repeat(text_ids, np.diff(self.bounds))
 
     def singles(self, text_ids: Ints) -> Ints:
         """`key | text_id` for each token."""
-        return self.keys | self.of_rows(text_ids)
+        return self.keys | self.repeat_by_text(text_ids)
 
     def pairs(self, text_ids: Ints) -> Ints:
         """`key | text_id` for each token and the one before it (or the start), then each text's last and the end."""
@@ -121,7 +121,7 @@ class Tokens:
         inner[1:] = halves[:-1]
         inner[self.bounds[:-1][filled]] = 0
         inner |= (halves.view(np.uint64) >> 24).view(np.int64)
-        inner |= self.of_rows(text_ids)
+        inner |= self.repeat_by_text(text_ids)
         entries[len(halves) :] = halves[self.bounds[1:][filled] - 1] | text_ids[filled]
         return entries
 
@@ -136,13 +136,13 @@ class Tokens:
 
     def spelled(self, indices: Ints) -> pl.Series:
         """The folded spellings of some tokens, none of them twice."""
-        text = self._copied(indices, 1).points.astype("<i4", copy=False).tobytes().decode("utf-32-le")
+        text = self._copy_spellings(indices, 1).points.astype("<i4", copy=False).tobytes().decode("utf-32-le")
         return pl.Series(text.split("\0")[:-1], dtype=pl.String)
 
     def vocabulary(self, distinct: int) -> Vocabulary:
-        return self._copied(representatives(self.keys, distinct), 0)
+        return self._copy_spellings(representatives(self.keys, distinct), 0)
 
-    def _copied(self, indices: Ints, zeros: int) -> Vocabulary:
+    def _copy_spellings(self, indices: Ints, zeros: int) -> Vocabulary:
         lengths, points = (
             np.empty(len(indices), np.int64),
             np.empty(self.ends[-1] - self.ends[0] + len(indices) + 1, np.int32),

@@ -45,12 +45,12 @@ def top_units_and_pairs(
         return units
     pairs = top_tokens(tables["pairs"], unit("pairs"), texts, 8 * top)
     pairs = pairs.with_columns(word=spelled_pairs(pairs["key"].to_numpy()))
-    cut = _fragments(pairs["word"], commonest("units", spelled), commonest("pairs", spelled_pairs))
+    cut = _straddle_words(pairs["word"], commonest("units", spelled), commonest("pairs", spelled_pairs))
     pairs = pairs.filter(pl.col("word").str.contains(f"^{_HAN}{{2}}$") & ~pl.Series(cut, dtype=pl.Boolean))
     return pl.concat([units.filter(~single | ~pl.col("class").is_in(pairs["class"].unique().to_list())), pairs])
 
 
-def _fragments(candidates: Iterable[str], units: dict[str, float], pairs: dict[str, float]) -> list[bool]:
+def _straddle_words(candidates: Iterable[str], units: dict[str, float], pairs: dict[str, float]) -> list[bool]:
     """Which pairs straddle two words, as 常好 does in 非常好: a character belongs to its other neighbour instead."""
 
     def belongs(character: str, pair: str) -> bool:
