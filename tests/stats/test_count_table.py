@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pusu.kinds.text.postings import find, postings_of, sum_by_text
-from pusu.kinds.text.text import _scatter
+from pusu.kinds.text.text import _add_rows
 from pusu.stats import count_table as limits
 from pusu.stats.arrays import draw_indices
 from pusu.stats.count_table import CountTable, NegativeCount
@@ -116,7 +116,7 @@ def test_a_lookup_adds_its_rows():
 
 def test_scattering():
     sums = np.zeros((2, 2))
-    _scatter(np.array([[1.0, 2], [10, 20]]), np.array([0, 1, 1]), np.array([1, 1, 0]), sums)
+    _add_rows(np.array([[1.0, 2], [10, 20]]), np.array([0, 1, 1]), np.array([1, 1, 0]), sums)
     assert sums.tolist() == [[10, 20], [11, 22]]
 
 
