@@ -82,7 +82,7 @@ class Counts(PicklesFieldsOnly):
     ) -> "Counts":
         """Adds or subtracts two sets of counts.
 
-        With `consume`, each input table is freed as soon as it has been used.
+        With `consume`, which is for adding, each input table is freed as soon as it has been used.
         """
         unlabelled = self.unlabelled + other.unlabelled
         if not other.classes or not self.classes:
@@ -105,7 +105,9 @@ class Counts(PicklesFieldsOnly):
         def combined(place: tuple[int, str]) -> CountTable:
             index, name = place
             ours, theirs = (cast(dict[str, CountTable], each.tables[index]) for each in (left, right))
-            return operation(ours.pop(name), theirs.pop(name)) if consume else operation(ours[name], theirs[name])
+            if consume:  # Dropping the rarest keys takes memory too, so the inputs are freed before that.
+                return ours.pop(name).unbounded_sum(theirs.pop(name)).bounded()
+            return operation(ours[name], theirs[name])
 
         tables = tuple[dict[str, CountTable], ...]({} for _ in left.tables)
         for (index, name), table in zip(places, parallel_map(combined, places, worthwhile=worthwhile), strict=True):

@@ -28,7 +28,7 @@ MIN_ROWS = 10  # While predicting, a smaller batch is not tested for drift,
 SAMPLE_ROWS, SAMPLE_TEXT_BYTES = 1_000, 64_000  # and a larger one than this is sampled.
 SUSPECT_PSI = MIN_PSI / 2
 MAX_MONITORED_COLUMNS = 200  # While predicting. Testing a column takes much longer than scoring it.
-LARGE_BATCH, BATCH_STRIDE = 10_000, 4
+LARGE_BATCH, LARGE_TEXT_BYTES, BATCH_STRIDE = 10_000, 1 << 20, 4
 
 
 class _Counts(NamedTuple):
@@ -87,7 +87,9 @@ def monitored(
     results = score_batches(classifier, source, decision, lambda scored: (work(scored), scored), keep=keep)
     for index, (result, scored) in enumerate(results):
         batch, columns = scored.batch, []
-        if index == 1 and counts.rows >= LARGE_BATCH and not _drifted(classifier, tested, counts):
+        if index == 0:
+            is_large = batch.rows >= LARGE_BATCH or _text_bytes(batch, classifier.spec.texts) >= LARGE_TEXT_BYTES
+        elif index == 1 and is_large and not _drifted(classifier, tested, counts):
             stride = BATCH_STRIDE
         if batch.rows >= MIN_ROWS and index % stride == 0 and not classifier.spec.row_weight:  # Weights aren't read.
             tested = tested or _monitored_columns(classifier)
@@ -129,10 +131,13 @@ def _learned_blank_share(column: Kind) -> float:
     return max(0.0, round(float(1 - column.filled_rows.sum() / column.sizes.sum()), 9))  # In this order, never −0.
 
 
+def _text_bytes(batch: Batch, texts: Sequence[str]) -> int:
+    return sum(int(batch.sizes(column).sum()) for column in texts)
+
+
 def _sampled_rows(batch: Batch, texts: Sequence[str]) -> Ints:
     """A random sample of the batch's rows, with a fixed seed. It is random since a file may be sorted or periodic."""
-    text_bytes = sum(int(batch.sizes(column).sum()) for column in texts)
-    size = min(max(batch.rows * SAMPLE_TEXT_BYTES // (text_bytes + 1), MIN_ROWS), SAMPLE_ROWS)
+    size = min(max(batch.rows * SAMPLE_TEXT_BYTES // (_text_bytes(batch, texts) + 1), MIN_ROWS), SAMPLE_ROWS)
     if size >= batch.rows:
         return np.arange(batch.rows)
     return np.sort(np.random.default_rng(0).choice(batch.rows, size, replace=False))

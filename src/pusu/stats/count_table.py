@@ -145,7 +145,10 @@ class CountTable(PicklesFieldsOnly):
         return moved if indices.min(initial=0) >= 0 else moved._only(classes >= 0)
 
     def __add__(self, other: "CountTable") -> "CountTable":
-        return self._combined(other, 1.0).bounded()
+        return self.unbounded_sum(other).bounded()
+
+    def unbounded_sum(self, other: "CountTable") -> "CountTable":
+        return self._combined(other, 1.0)
 
     def __sub__(self, other: "CountTable") -> "CountTable":
         left = self._combined(other, -1.0)

@@ -29,8 +29,11 @@ class Vocabulary(NamedTuple):
 
     def joined(self, other: "Vocabulary", distinct: int) -> "Vocabulary":
         """The union. Duplicates are removed only once there are over twice the estimated `distinct` keys."""
-        both = Vocabulary(*map(np.concatenate, zip(self, other, strict=True)))
-        return both.only(first_occurrences(both.keys, distinct)) if len(both.keys) > 2 * distinct else both
+        parts = [self, other]
+        if len(self.keys) + len(other.keys) > 2 * distinct:
+            first = first_occurrences(np.concatenate([self.keys, other.keys]), distinct)
+            parts = [part.only(kept) for part, kept in zip(parts, np.split(first, [len(self.keys)]), strict=True)]
+        return Vocabulary(*map(np.concatenate, zip(*parts, strict=True)))
 
     def only(self, kept: Bools) -> "Vocabulary":
         return Vocabulary(self.keys[kept], self.lengths[kept], self.points[np.repeat(kept, self.lengths)])

@@ -70,9 +70,12 @@ def find_copies(
 
 def _chance_of_equal_cell(column: str, kind: str, rows: Batch) -> tuple[Floats, int]:
     """For each row, the chance that another has the same cell by coincidence. Also the number of different cells."""
-    _, inverse, counts = np.unique(KINDS[kind].row_hashes(column, rows), return_inverse=True, return_counts=True)
     input_type, possible_values_seen = KINDS[kind].input_type, 1.0
-    if input_type in ("text", "vector"):
+    missing = KINDS[kind].missing(column, rows)
+    if input_type == "text":  # Only blanks are equal by coincidence, so the texts need not be hashed.
+        return missing * missing.mean(), rows.rows
+    _, inverse, counts = np.unique(KINDS[kind].row_hashes(column, rows), return_inverse=True, return_counts=True)
+    if input_type == "vector":
         possible_values_seen = 0.0
     elif input_type != "category":
         # Ages take every whole number in their range. Measurements leave gaps, where other values could have been.
@@ -80,9 +83,7 @@ def _chance_of_equal_cell(column: str, kind: str, rows: Batch) -> tuple[Floats, 
         if len(gaps := np.diff(np.unique(numbers[~np.isnan(numbers)] / 2))):
             possible_values_seen = float(gaps.min() / np.median(gaps))
     chance = (counts[inverse] - 1 + possible_values_seen) / rows.rows
-    return np.where(
-        KINDS[kind].missing(column, rows), counts[inverse] / rows.rows, chance * (input_type != "text")
-    ), len(counts)
+    return np.where(missing, counts[inverse] / rows.rows, chance), len(counts)
 
 
 def _times_copied(occurrences: Floats, chance_repeats: Floats) -> float:

@@ -89,9 +89,7 @@ class Tokens:
         room = int(texts.offsets[-1] - texts.offsets[0]) + 2
         keys, ends, bounds = np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(len(texts.offsets), np.int64)
         _cut(texts.data, texts.offsets, characters, keys, bounds, ends)
-        keys = keys[: bounds[-1]]
-        keys &= KEY_MASK
-        return cls(keys, bounds, ends[: bounds[-1] + 1], texts, characters)
+        return cls(keys[: bounds[-1]], bounds, ends[: bounds[-1] + 1], texts, characters)
 
     @cached
     def lengths(self) -> Ints:
@@ -195,10 +193,12 @@ def _cut(data: Ints, offsets: Ints, characters: Ints, keys: Ints, bounds: Ints, 
             entry = characters[np.uint64(point)]
             continues = before & entry & 1
             token += np.uint64((before != 0) ^ continues)
-            key, before = ((key & -continues) + (entry >> 2)) * MULTIPLIER, entry & 3
+            key, before = key * (MULTIPLIER & -continues) + (entry >> 2), entry & 3
         keys[token], later[token] = key, at
         token += np.uint64(before != 0)
         bounds[row + 1] = token
+    for index in range(token):  # The hash's last step, which would lengthen the chain from each character to the next.
+        keys[index] = keys[index] * MULTIPLIER & KEY_MASK
 
 
 @numpy_fallback_for(_cut)
@@ -208,7 +208,7 @@ def _cut_in_numpy(data: Ints, offsets: Ints, characters: Ints, keys: Ints, bound
     inside = concatenated_ranges(starts, lengths)
     powers = np.cumprod(np.full(lengths.max(initial=0), MULTIPLIER))
     terms = folded[inside] * powers[np.repeat(stops - 1, lengths) - inside]
-    keys[: len(starts)] = np.diff(np.cumsum(terms)[np.cumsum(lengths) - 1], prepend=0)
+    keys[: len(starts)] = np.diff(np.cumsum(terms)[np.cumsum(lengths) - 1], prepend=0) & KEY_MASK
     ends[: len(starts) + 1] = np.append(offsets[0], byte_ends[stops - 1])
     bounds[:] = np.searchsorted(ends[1 : len(starts) + 1], offsets, "right")
 
