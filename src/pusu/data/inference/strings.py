@@ -26,11 +26,8 @@ def set_separator(column: Column, probe: pl.Series) -> str | None:
     for separator in filter("".join(some).__contains__, lists.SEPARATORS):
         if 10 * sum(separator in cell for cell in some) < len(some):
             continue
-        # Python rules out prose sooner than Polars, which then has the last word on what an item is.
-        most = min(_MAX_ITEMS, len(probe))
-        if len(set(map(str.strip, separator.join(some).split(separator)))) > 4 * most:
-            continue
-        if lists.split(probe, separator).explode().n_unique() > most:
+        items_in_probe = {item.strip().strip("[]'\"") for item in separator.join(some).split(separator)} - {""}
+        if len(items_in_probe) > min(_MAX_ITEMS, len(probe)):
             continue
         cells = lists.split(column.strings.drop_nulls().unique(), separator)
         sizes, is_ordered = cells.list.len(), cells.list.sort().n_unique() < 0.9 * len(cells)
