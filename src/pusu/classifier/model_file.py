@@ -128,7 +128,7 @@ def _model_json(classifier: Classifier) -> dict[str, Any]:
         return {"cells": len(cells.cells), "dropped": cells.dropped, **flags}
 
     def fit_of(fit: TagFit) -> dict[str, Any]:
-        """Only the settings that differ from the model's own."""
+        """One tag's fit as JSON, with only the settings that differ from the model's own."""
         pairs = zip(fit.features, model_spec.features, strict=True)
         settings = [
             {key: value for key, value in own.settings.items() if value != usual.settings.get(key)}

@@ -145,7 +145,7 @@ class Service:
 
 
 class TagService(Service):
-    """`prediction` is a list of tags, and `posterior` has each tag's own probability."""
+    """Serves a model of tags. `prediction` is a list of tags, and `posterior` has each tag's own probability."""
 
     has_tags = True
 
@@ -164,7 +164,7 @@ class TagService(Service):
         return [{"prediction": tags, "posterior": dict(zip(self.labels, line, strict=True))} for tags, line in rows]
 
     def _explained(self, scored: ScoredBatch, tag: str | None) -> ScoredBatch:
-        """That tag against the rest or, without one, the row's likeliest. It is decided as `predict` decides it."""
+        """Explains a tag against the rest, or by default the row's likeliest tag, with the decision of `predict`."""
         tagger = self._tagger
         name = tagger.find(tag, tr("the request")) if tag else tagger.most_probable_tag(tagger.probabilities(scored))
         own = tagger.scored_for(name, scored)
@@ -175,7 +175,7 @@ class TagService(Service):
 
 
 class NumberService(Service):
-    """`prediction` is a number. With a coverage, `low` and `high` are its range."""
+    """Serves a model of a number. With a coverage, `low` and `high` are the prediction's range."""
 
     def __init__(self, classifier: Classifier, options: DecisionOptions) -> None:
         refuse_class_options(options, classifier.spec.label)

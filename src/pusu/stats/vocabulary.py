@@ -94,7 +94,7 @@ def _cache_misses_in_numpy(keys: Ints, recent: Ints, indices: Ints) -> int:
 
 @kernel
 def _mark_firsts(keys: Ints, seen: Ints, first: Bools) -> bool:
-    """`seen` is an open-addressing set in which 1, never a key, marks a free slot. False if it gets half full."""
+    """Marks first occurrences. Returns False if `seen`, a hash set in which 1 marks a free slot, gets half full."""
     mask, room = len(seen) - 1, len(seen) // 2
     for index in range(len(keys)):
         slot = keys[index] >> 32 & mask

@@ -68,7 +68,7 @@ def _counts_for_tag(
 
 
 def _outcomes(trained: fitting.Trained, sample: TrainingSample, tag: str) -> Floats:
-    """On the held-out rows: the true positives, and the false positives and false negatives together."""
+    """Counts the held-out rows' true positives, and their false positives and false negatives together."""
     if trained.held_out is None:
         return np.zeros(2)
     rows, correct, classifier = trained.held_out.rows, trained.held_out.correct, trained.classifier
