@@ -127,7 +127,7 @@ def validate_weights(sample_weight: Any, rows: int) -> Floats:
 def constraints_of(
     signs: Any, bins: Any, columns: Sequence[str], classes: Sequence[Any], textbook: bool
 ) -> Constraints:
-    """As in scikit-learn's trees, the signs are about the second of two classes."""
+    """Converts `monotonic_cst` and `bins`. As in scikit-learn's trees, the signs are about the second class."""
 
     def named(key: Any) -> Any:
         return columns[int(key)] if isinstance(key, Integral) and -len(columns) <= int(key) < len(columns) else key

@@ -65,7 +65,7 @@ class BagOfWords(Kind):
 
     @classmethod
     def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
-        """Only words with Chinese characters depend on the tokeniser's version."""
+        """Whether the tokeniser folds traditional Chinese to simplified. It matters only for Chinese words."""
         if (vocabulary := tables["words"].vocabulary) is None or not is_han(vocabulary.points).any():
             return None
         if spec.settings.get("simplified"):
@@ -178,7 +178,7 @@ class BagOfWords(Kind):
         return []
 
     def phrases(self, batch: Batch, loo: Targets | None, *, textbook: bool) -> Phrases:
-        """A Bernoulli likelihood's factors for absent words are not included."""
+        """Each word's log likelihood. A Bernoulli likelihood's factors for absent words are not included."""
         postings, tokens = self.postings(self.spec, batch, np.arange(batch.rows))
         rows, amounts = postings.classes.astype(np.int64), self.amounts(postings)
         seen = self.word_counts.matrix(
@@ -214,7 +214,7 @@ class BagOfWords(Kind):
 
     @classmethod
     def occurrences(cls, spec: FeatureSpec, batch: Batch) -> tuple[Occurrences, Tokens | None]:
-        """A matrix has no tokens."""
+        """The texts' words, and their tokens. The tokens are None for a sparse matrix."""
         if (bags := batch.bags(spec.column)) is not None:
             return Occurrences.of_matrix(bags), None
         tokens = cls.cut(spec, batch)
@@ -227,7 +227,7 @@ class BagOfWords(Kind):
 
     @classmethod
     def missing(cls, column: str, batch: Batch) -> Bools:
-        """An empty cell is missing, but a matrix's row of zeros is a text without words."""
+        """Marks the empty cells. A matrix's row of zeros is not missing: it is a text without words."""
         return batch.lacks_text(column) if batch.bags(column) is None else np.zeros(batch.rows, bool)
 
     @staticmethod
