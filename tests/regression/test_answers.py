@@ -68,7 +68,7 @@ def test_a_range_is_wider_where_the_label_varies_more(timer):
     rows = [{"km": km, "load": 4, "vehicle": "van"} for km in (1, 12)]
     near, far = timer.predict_frame(rows, coverage="90%").select(pl.col("high") - pl.col("low")).to_series()
     assert far > 1.5 * near
-    with pytest.raises(pusu.PusuError, match=r"can vouch for a coverage of 99\.\d% at most"):
+    with pytest.raises(pusu.PusuError, match=r"can guarantee a coverage of at most 99\.\d%"):
         timer.predict_frame(rows, coverage=0.9999)
 
 

@@ -49,7 +49,7 @@ def test_merging_equals_one_pass(timer, trips, answers):
 
 def test_models_with_other_ranges_or_with_classes_do_not_merge(timer, trips):
     for rows in trips(100, 1), trips(100, 1).with_columns(pl.col("minutes") > 20):
-        with pytest.raises(pusu.PusuError, match=r"ranges|quantity"):
+        with pytest.raises(pusu.PusuError, match=r"bins|quantity"):
             pusu.merge([timer, pusu.train(rows, label="minutes")])
 
 

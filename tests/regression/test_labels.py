@@ -107,7 +107,7 @@ def test_blanks_and_markers_are_no_labels(command, tmp_path):
     [
         (["a", "b"] * 20, {}, "no cell of that column is a number"),
         (["1.5", "2.5", "x"] * 20, {}, "'x', which is not a number"),
-        ([*X[:50], 1e200], {}, "limit"),
+        ([*X[:50], 1e200], {}, "can't be larger than"),
         (X, {"textbook": True}, "predicts only classes"),
         (X, {"monotone": {"x": "increasing"}, "positive": 1}, "needs classes"),
         (X, {"tags": ";"}, "is the label"),

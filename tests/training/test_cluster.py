@@ -132,7 +132,7 @@ def test_progress_is_reported(client, files):
     assert steps == [("Scanning", 1 / PARTS)] * PARTS + [("Counting", 1 / PARTS)] * PARTS
 
 
-@pytest.mark.filterwarnings("ignore:by itself")
+@pytest.mark.filterwarnings("ignore:one column by itself")
 @pytest.mark.parametrize("form", ["files", "frame"])
 def test_what_travels_does_not_grow_with_the_rows(client, tmp_path, monkeypatch, form):
     monkeypatch.setattr(limits, "SAMPLE_ROWS", 100)

@@ -38,7 +38,7 @@ def _needs_classes(method: str) -> Any:
 
 
 class NumberModel(Model):
-    """It predicts the posterior mean of the label. Its `classes` are the ranges that the label is cut into.
+    """A model of a number. It predicts the posterior mean, and its `classes` are the label's ranges.
 
     `predict_proba` gives the probability of each. Options that choose between classes, such as `cost`, are refused.
     """

@@ -1,4 +1,4 @@
-"""Counts and weights, read together: `score[class] = ln prior + intercept + Σ evidence`."""
+"""The classifier: counts and weights, which give `score[class] = ln prior + intercept + Σ evidence`."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from pusu.base.cached import cached
+from pusu.base.cached import PicklesFieldsOnly, cached
 from pusu.classifier.classes import Classes
 from pusu.classifier.counts import Counts
 from pusu.classifier.spec import ModelSpec
@@ -83,17 +83,14 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Classifier:
-    """With `loo`, rows are scored as if they had not been learned. A `prior` replaces the class shares."""
+class Classifier(PicklesFieldsOnly):
+    """Scores rows. In its methods, `loo` leaves each row out of the counts, and `prior` replaces the class shares."""
 
     spec: ModelSpec
     counts: Counts
     weights: Weights | None = None  # None in textbook mode.
     estimate: Estimate | None = None
     findings: Mapping[str, Any] = field(default_factory=dict)  # What training saw in its sample, as JSON.
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @property
     def classes(self) -> Classes:
@@ -145,7 +142,7 @@ class Classifier:
 
     @cached
     def columns_with_weight(self) -> set[str]:
-        """By themselves, by their blanks, or together with other columns. The others hardly affect a prediction."""
+        """The columns that affect predictions: by their values, by their blanks, or together with other columns."""
         if self.weights is None:
             return set(self.spec.kinds)
         features = zip(self.spec.features, self.term_weights, strict=True)
@@ -164,7 +161,10 @@ class Classifier:
         return np.split(terms, np.cumsum([len(FEATURES[spec.kind].weight_priors) for spec in self.spec.features])[:-1])
 
     def chunks(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """Batches small enough to score. Before any thread starts, one row makes the tables that all will read."""
+        """Cuts batches small enough to score.
+
+        One row is scored first, so the lookup tables exist before threads start.
+        """
         for index, chunk in enumerate(self.spec.chunks(batches, SCORES_AT_ONCE // len(self.classes))):
             if index == 0 and chunk.rows > 1:
                 self.scores(chunk.slice(slice(0, 1)))

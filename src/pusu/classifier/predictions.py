@@ -40,14 +40,16 @@ def with_input_columns(kept: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.D
     return pl.DataFrame([*kept, *columns])
 
 
-class Assurances(NamedTuple):
+class UncertaintyOutputs(NamedTuple):
     """The optional outputs that say how far to trust a prediction: its prediction set, and its novelty score."""
 
     lowest_covered: float | None = None  # A class is listed if it is the likeliest, or has at least this probability.
     novelty: Novelty | None = None
 
     @classmethod
-    def of(cls, classifier: Classifier, decision: DecisionRule, coverage: Number | None, novelty: bool) -> "Assurances":
+    def of(
+        cls, classifier: Classifier, decision: DecisionRule, coverage: Number | None, novelty: bool
+    ) -> "UncertaintyOutputs":
         if coverage is None:
             return cls(None, Calibration.needed_for("novelty", classifier).novelty if novelty else None)
         share = target_rate_option(coverage, "coverage")
@@ -104,7 +106,7 @@ def predictions(
     check_whole_number("reasons", reasons, 0, MAX_REASONS)
     if top is not None:
         check_whole_number("top", top, 1)
-    assurances = Assurances.of(classifier, decision, coverage, novelty)
+    uncertainty = UncertaintyOutputs.of(classifier, decision, coverage, novelty)
     classes, labels = classifier.classes, labels_of(classifier.classes, "prediction")
     ranked_by = None if rank is None else classes.index(rank, option("rank"))
     reason_names = [f"reason_{number + 1}" for number in range(reasons)]
@@ -138,7 +140,7 @@ def predictions(
         posterior = posterior_of(scores, scored.batch)
         chosen = decision.decide(posterior)
         why = strongest_reasons(scored, scores, chosen, len(reason_names)) if reasons else []
-        details = [*assurances.columns(scored), *(likeliest(scores, posterior) if top else named("p", posterior))]
+        details = [*uncertainty.columns(scored), *(likeliest(scores, posterior) if top else named("p", posterior))]
         rows = frame(scored.batch.kept, chosen, details, scored.log_joint() if joint else None, why)
         return rows, np.empty(0) if ranked_by is None else posterior[:, ranked_by].copy()
 
@@ -146,7 +148,7 @@ def predictions(
     first = next(chunks, None)
     if first is None:
         none, kept = np.empty((0, len(classes))), pl.DataFrame(schema={source.find(name): pl.String for name in keep})
-        empty = [*assurances.columns(None), *(likeliest(none, none) if top else named("p", none))]
+        empty = [*uncertainty.columns(None), *(likeliest(none, none) if top else named("p", none))]
         yield frame(kept, np.empty(0, int), empty, none if joint else None, [pl.Series(dtype=pl.String)] * reasons)
     elif ranked_by is not None:
         frames, keys = zip(first, *chunks, strict=True)

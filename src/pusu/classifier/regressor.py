@@ -169,7 +169,7 @@ class Regressor:
             raise PusuError(message.format(option=option("coverage")))
         if coverage > (highest := self.highest_coverage()):
             message = tr(
-                "the {rows} rows that training held out can vouch for a coverage of {highest} at most. Ask for a "
+                "the {rows} rows that training held out can guarantee a coverage of at most {highest}. Ask for a "
                 "lower coverage, or train on more rows."
             )
             highest = math.floor(highest * 1000) / 1000

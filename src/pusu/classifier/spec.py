@@ -83,7 +83,7 @@ class ModelSpec:
 
     @property
     def edges(self) -> tuple[float, ...] | None:
-        """If the label is a number: where each of its ranges but the first starts. The classes are those, in order."""
+        """The edges between the ranges of a numeric label, whose classes are those ranges in order. Otherwise None."""
         return self.schema.format_of(self.label).edges
 
     def with_features(self, features: Iterable[FeatureSpec]) -> "ModelSpec":
@@ -101,7 +101,7 @@ class ModelSpec:
     def batches(
         self, source: Source, title: str, *, labelled: bool, keep: Iterable[str] = (), extra: Iterable[str] = ()
     ) -> Iterator[Batch]:
-        """`keep` names columns to copy to the output, and `extra` columns to read although they are no features."""
+        """Reads the source. `keep` names columns to copy to the output, and `extra` other columns to read."""
         roles = dict(self.kinds)
         if labelled:
             roles[self.label] = "tags" if self.tags else "label"
@@ -113,9 +113,7 @@ class ModelSpec:
         return map(self.labelled, batches) if labelled and self.tags else batches
 
     def labelled(self, batch: Batch) -> Batch:
-        """The batch with its tags turned into one class per row: `ALL_ROWS` or, in a one-tag model, the tag or
-        the rest.
-        """
+        """The batch with one class per row in place of tags: `ALL_ROWS` or, for one tag, the tag or the rest."""
         classes = np.zeros(batch.rows, np.int32)
         if self.tag is None:
             return batch.relabelled(self.label, classes, [ALL_ROWS])

@@ -83,7 +83,7 @@ class Conventions(NamedTuple):
             date_order=given.get("date_order", order or format.date_order),
         )
 
-    def say(self, table: TableReader, column: str, format: ColumnFormat, kept: Collection[str]) -> None:
+    def note_assumptions(self, table: TableReader, column: str, format: ColumnFormat, kept: Collection[str]) -> None:
         """Notes what was assumed for a column whose type is known."""
         example, shown = self.decimals.examples.get(column), self.decimals.shown.get(column)
         if format.type in ("number", "category", "label", "weight") and "decimal" not in {*kept, *table.options}:

@@ -200,7 +200,7 @@ def settled_formats(
     for name, own in spellings.items():
         if own in wanted or not alone or table.options:
             settled[name] = conventions.settled(table, own, formats[name], schema.options)
-            conventions.say(table, own, settled[name], schema.options)
+            conventions.note_assumptions(table, own, settled[name], schema.options)
         if formats[name].undecided:
             settled[name] = with_markers(table, settled[name], first.cells[own], conventions.markers)
     return settled

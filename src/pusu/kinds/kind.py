@@ -2,7 +2,7 @@
 
 A `Feature` is anything that is counted and adds terms to the scores. It says how a row finds its cell and what the
 cells are called (`cells_of`) and, unless the log lift will do, how counts become terms (`terms_at`). Counting, scoring,
-explanations, `inspect`, drift, SQL and the scorecard all follow from those. Text and vectors are no tables, so they
+explanations, `inspect`, drift, SQL and the scorecard all follow from those. Text and vectors aren't tables, so they
 write their own `count` and `terms`. A `Kind` is the feature of one column, which also has a likelihood.
 
 Wherever a method takes `loo`, the targets of rows that were learned, it reads each row from the counts without that
@@ -108,12 +108,12 @@ class Feature:
     """One feature's counts, ready to be scored."""
 
     weight_priors: tuple[WeightPrior, ...] = (WeightPrior(),)  # One for each term.
-    default_settings: ClassVar[Settings] = {}  # For when `fitted` has nothing to go by.
+    default_settings: ClassVar[Settings] = {}  # Used when there are no held-out rows for `fitted`.
     term_kind: ClassVar[str] = "column"  # What an explanation calls its term.
     group_class: Any = None  # A `StackedGroup`, if its terms are worked out together with those of others like it.
     is_table: ClassVar[bool] = True
     is_approximate: ClassVar[bool] = False  # Whether its table only approximates the curve that scores a row.
-    is_text: ClassVar[bool] = False  # Then the work follows a cell's length, and it has `phrases` and `top_words`.
+    is_text: ClassVar[bool] = False  # If so, its cost grows with a cell's length, and it has `phrases` and `top_words`.
 
     def __init__(self, spec: FeatureSpec, tables: Tables, context: Context) -> None:
         self.spec, self.tables, self.context = spec, tables, context
@@ -124,15 +124,18 @@ class Feature:
     def name(self) -> str:
         return self.cells.variable.name if self.cells.size else self.spec.column
 
-    # What a feature says for itself
+    # What each feature defines
 
     @classmethod
     def cells_of(cls, spec: FeatureSpec) -> Cells:
-        """A feature whose cells depend on its counts, as a category's do, defines `count` and `cells` instead."""
+        """The cells for a spec.
+
+        If they depend on the counts, as a category's do, define `count` and `cells` instead.
+        """
         return Cells()
 
     def terms_at(self, cells: Ints, loo: Targets | None = None) -> Floats:
-        """What the default mode's weights multiply, as terms × cells × classes. With `loo`, there is a cell a row."""
+        """What the default mode's weights multiply, as terms × cells × classes. With `loo`, one cell per row."""
         return log_lift(*self._held_out_counts(cells, loo))[None]
 
     # Counts
@@ -185,7 +188,7 @@ class Feature:
 
     @cached
     def has_evidence(self) -> bool:
-        """A constant column has none, so it adds nothing to the scale of the intercept either."""
+        """False for a constant column, which then adds nothing to the scale of the intercept either."""
         return self.cells.size > 1 or (self.mode.textbook and bool(self.totals.any()))
 
     def find(self, batch: Batch, loo: Targets | None = None) -> Ints:
@@ -227,7 +230,7 @@ class Feature:
 
     @cached
     def monotone(self) -> Monotone | None:
-        """From the settings `monotone` and `positive`. It lapses while the model has no rows of that class."""
+        """The constraint in the settings `monotone` and `positive`. None while that class has no rows."""
         settings, names = self.spec.settings, self.context.class_names
         if "monotone" not in settings or settings["positive"] not in names or not self.cells.ranked:
             return None
@@ -255,7 +258,7 @@ class Feature:
 
     @classmethod
     def forgetting_fault(cls, counted: Tables, forgotten: Tables, rows_left: Floats) -> tuple[int, str] | None:
-        """A class and a cause, if subtraction leaves counts that no rows could give, though none is negative."""
+        """A class and a reason, if forgetting would leave counts that no set of rows could give."""
         return None
 
     @classmethod
@@ -265,7 +268,7 @@ class Feature:
 
     @classmethod
     def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
-        """Its settings in words, if models that differ in them can't be merged. None merges with any."""
+        """The settings that another model must share to be merged, in words. None if there are none."""
         return None
 
     @classmethod
@@ -287,7 +290,7 @@ class HeldOutRows(NamedTuple):
     feature: Any
     batch: Batch
     loo: Targets
-    weights: Floats  # In the loss.
+    weights: Floats  # Each row's weight in the loss.
 
 
 class Kind(Feature):
@@ -308,7 +311,7 @@ class Kind(Feature):
 
     @classmethod
     def read(cls, column: str, batch: Batch) -> Any:
-        """`Categories`, or numbers with NaN for a missing one."""
+        """Reads the column as `Categories`, or as numbers with NaN for a missing one."""
         return {"category": batch.categories, "number": batch.numbers, "date": batch.dates}[cls.input_type](column)
 
     @classmethod
@@ -370,7 +373,7 @@ class Kind(Feature):
 
     @classmethod
     def forgetting_fault(cls, counted: Tables, forgotten: Tables, rows_left: Floats) -> tuple[int, str] | None:
-        """Empty cells have no count of their own: theirs is the class's rows less its filled cells."""
+        """Checks the count of empty cells, which isn't stored: it is the class's rows less its filled cells."""
         before, gone = (tables[cls.filled_table].class_totals(len(rows_left)) for tables in (counted, forgotten))
         for k in np.flatnonzero(before - gone > rows_left + 1e-9 * before + 1e-6):
             return int(k), tr("the count of empty cells in {column} for the class {label} would go below 0")
@@ -378,7 +381,7 @@ class Kind(Feature):
 
     @classmethod
     def required_to_merge(cls, spec: FeatureSpec, tables: Tables) -> str | None:
-        """The result would have the constraints of only one of the models."""
+        """The column's constraints, since a merged model could keep only one model's."""
         given = [f"{name}={spec.settings[name]}" for name in ("monotone", "positive", "bins") if name in spec.settings]
         return listed(given) or tr("no constraint")
 
@@ -418,7 +421,7 @@ class Kind(Feature):
         raise NotImplementedError
 
     def phrases(self, batch: Batch, loo: Targets | None, *, textbook: bool) -> Phrases:
-        """Its term, or in textbook mode its log likelihood, word by word."""
+        """The text's term, or in textbook mode its log likelihood, word by word."""
         raise NotImplementedError
 
     def normalised_text(self, text: str) -> str:

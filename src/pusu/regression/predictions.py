@@ -10,7 +10,7 @@ from pusu.base.quantities import check_whole_number
 from pusu.base.translation import tr
 from pusu.classifier.calibration import Calibration
 from pusu.classifier.decisions import DecisionRule, Number, target_rate_option
-from pusu.classifier.predictions import MAX_REASONS, Assurances, with_input_columns
+from pusu.classifier.predictions import MAX_REASONS, UncertaintyOutputs, with_input_columns
 from pusu.classifier.regressor import Regressor
 from pusu.classifier.scoring import ScoredBatch
 from pusu.data.source import Source
@@ -25,7 +25,7 @@ class Outputs(NamedTuple):
     regressor: Regressor
     coverage: float | None
     tail: float | None  # The share of the posterior that a range leaves on either side.
-    assurances: Assurances
+    uncertainty: UncertaintyOutputs
 
     @classmethod
     def of(cls, regressor: Regressor, coverage: Number | None, novelty: bool) -> "Outputs":
@@ -33,22 +33,22 @@ class Outputs(NamedTuple):
         if coverage is not None:
             tail = regressor.tail_for(share := target_rate_option(coverage, "coverage"))
             Calibration.needed_for("coverage", regressor.classifier)  # It warns if the model has changed much.
-        return cls(regressor, share, tail, Assurances.of(regressor.classifier, DecisionRule(), None, novelty))
+        return cls(regressor, share, tail, UncertaintyOutputs.of(regressor.classifier, DecisionRule(), None, novelty))
 
     @property
     def names(self) -> list[str]:
-        return ["prediction", *["low", "high"] * (self.tail is not None), *["novelty"] * bool(self.assurances.novelty)]
+        return ["prediction", *["low", "high"] * (self.tail is not None), *["novelty"] * bool(self.uncertainty.novelty)]
 
     def columns(self, numbers: ScoredNumbers) -> list[Floats]:
         interval = () if self.tail is None else numbers.interval(self.tail)
-        novelty = [self.assurances.novelty_of(numbers.scored)] if self.assurances.novelty else []
+        novelty = [self.uncertainty.novelty_of(numbers.scored)] if self.uncertainty.novelty else []
         return [numbers.predictions, *interval, *novelty]
 
 
 def predictions(
     outputs: Outputs, source: Source, decision: DecisionRule, keep: Sequence[str], reasons: int
 ) -> Iterator[pl.DataFrame]:
-    """A batch at a time. Data without rows gives one empty frame, for its header."""
+    """Yields the predictions a batch at a time. Data without rows gives one empty frame, for its header."""
     check_whole_number("reasons", reasons, 0, MAX_REASONS)
     reason_names = [f"reason_{number + 1}" for number in range(reasons)]
 
@@ -103,7 +103,7 @@ def _largest(candidates: pl.DataFrame, count: int) -> pl.DataFrame:
 
 
 def _written(regressor: Regressor, effects: pl.Series) -> pl.Series:
-    """Once they are rounded, effects have few distinct values."""
+    """Formats effects. Each distinct rounded value is formatted only once."""
     rounded = pl.Series(np.round(effects.to_numpy(), regressor.decimals)).round_sig_figs(5)
     texts = {each: regressor.written(each, signed=True) for each in rounded.unique().to_list()}
     return rounded.replace_strict(texts, return_dtype=pl.String) if texts else pl.Series(dtype=pl.String)

@@ -77,10 +77,10 @@ def _class_schemas(service: Service) -> tuple[Schema, Schema, Schema]:
         "warnings": _WARNINGS,
     }
     explanation = answer
-    if service.assurances.lowest_covered is not None:
+    if service.uncertainty.lowest_covered is not None:
         about = "The fewest classes that hold the true one as often as the server was asked, the likeliest first."
         answer = answer | {"classes": {"type": "array", "items": {"enum": labels}, "description": about}}
-    if service.assurances.novelty:
+    if service.uncertainty.novelty:
         about = _NUMBERS["novelty"]
         answer = answer | {"novelty": {"type": "number", "minimum": 0, "maximum": 1, "description": about}}
     if service.has_tags:  # An explanation is of one tag against the rest.

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 from pusu.base.errors import PusuError, listed
 from pusu.base.formatting import shortened
 from pusu.base.translation import current_language, sentences, tr
-from pusu.classifier.predictions import Assurances
+from pusu.classifier.predictions import UncertaintyOutputs
 from pusu.display.blocks import Block, Section, caution, headline, remark
 from pusu.display.html import render
 from pusu.server.fields import read_form
@@ -72,7 +72,7 @@ def _introduction(service: Service) -> Block:
 
 def _assurances(service: Service, row: Row) -> list[Block]:
     """What the server adds to an answer, if it was started with a coverage or with novelty."""
-    given = service.predict([row])[0] if service.assurances != Assurances() else {}
+    given = service.predict([row])[0] if service.uncertainty != UncertaintyOutputs() else {}
     blocks: list[Block] = []
     if "classes" in given:
         blocks.append(remark(tr("The classes that can't be ruled out: {classes}.", classes=listed(given["classes"]))))

@@ -12,7 +12,7 @@ from pusu.base.translation import tr, translatable
 from pusu.classifier.classes import Label
 from pusu.classifier.classifier import Classifier
 from pusu.classifier.decisions import DecisionOptions, DecisionRule, ServeOptions
-from pusu.classifier.predictions import Assurances
+from pusu.classifier.predictions import UncertaintyOutputs
 from pusu.classifier.regressor import Regressor
 from pusu.classifier.scoring import ScoredBatch, score_batches
 from pusu.classifier.tags import DEFAULT_THRESHOLD, Tagger, threshold_of
@@ -50,7 +50,7 @@ class Service:
         deciding: dict[str, Any] = dict(options)
         coverage, novelty = deciding.pop("coverage", None), deciding.pop("novelty", False)
         self.decision = DecisionRule.deployed(classifier, cast(DecisionOptions, deciding)).for_predicting()
-        self.assurances = Assurances.of(classifier, self.decision, coverage, novelty)
+        self.uncertainty = UncertaintyOutputs.of(classifier, self.decision, coverage, novelty)
         self.inputs = inputs_of(classifier)
         self.max_rows = max(1, min(MAX_ROWS, MAX_CELLS // max(len(self.labels), len(self.inputs))))
         self.loaded = datetime.now(UTC).isoformat(timespec="seconds")
@@ -76,11 +76,11 @@ class Service:
             {"prediction": choices[k], "posterior": dict(zip(self.labels, line, strict=True))}
             for k, line in zip(chosen.tolist(), posterior.tolist(), strict=True)
         ]
-        if self.assurances.lowest_covered is not None:
-            for each, indices in zip(answers, self.assurances.covering_classes(posterior).to_list(), strict=True):
+        if self.uncertainty.lowest_covered is not None:
+            for each, indices in zip(answers, self.uncertainty.covering_classes(posterior).to_list(), strict=True):
                 each["classes"] = [self.labels[k] for k in indices]
-        if self.assurances.novelty:
-            for each, novelty in zip(answers, self.assurances.novelty_of(scored).tolist(), strict=True):
+        if self.uncertainty.novelty:
+            for each, novelty in zip(answers, self.uncertainty.novelty_of(scored).tolist(), strict=True):
                 each["novelty"] = novelty
         for row in scored.rows_without_evidence().tolist():
             answers[row]["warnings"] = [tr(NO_EVIDENCE)]

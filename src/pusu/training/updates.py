@@ -186,7 +186,7 @@ def _shortfall(model: Classifier, counts: Counts) -> str:
             )
             return tr('too few of the learned rows have {number} in "{label}"', number=number, label=model.spec.label)
     for k in np.flatnonzero(theirs.sizes > ours.sizes * (1 + 1e-9))[:1]:
-        message = tr('it has {theirs} rows of "{label}", and the model has only {ours}')
+        message = tr('it has more rows of "{label}" than the model ({theirs} against {ours})')
         return message.format(
             theirs=format_count(theirs.sizes[k]), label=classes.labels[k], ours=format_count(ours.sizes[k])
         )

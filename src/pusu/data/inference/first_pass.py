@@ -21,7 +21,7 @@ from pusu.data.inference.joining import joined_columns
 from pusu.data.inference.kinds import Population, formatted_as, infer
 from pusu.data.inference.labels import settled_label
 from pusu.data.inference.numeric_label import numeric_label
-from pusu.data.inference.scan import Described, Request, Scan, scan
+from pusu.data.inference.scan import Request, Scan, TableDescription, scan
 from pusu.data.options import ReadOptions
 from pusu.data.parse.missing import DEFAULT_NA_VALUES, check_named_columns
 from pusu.data.schema import KEPT_OPTIONS, PARSED_TYPES, ColumnFormat, Schema
@@ -39,10 +39,10 @@ class FirstPass:
     kinds: dict[str, str]
     ignored_columns: dict[str, str]
     schema: Schema
-    rows: int  # Those with a label and a weight above 0, as in the sample.
+    rows: int  # The number of rows with a label and a weight above 0. The sample has only such rows.
     weight: float
     sample: Batch
-    sampled: tuple[str, ...]  # The request's, as the data spells them.
+    sampled: tuple[str, ...]  # `Request.sampled`, spelled as the data spells the names.
     tags: str | None  # The separator, if a label holds any number of tags.
     is_whole: bool  # Whether the sample is all of one table.
     reviewed: NDArray[np.bool_]  # Which of the sample's rows come from a sheet that `review` wrote.
@@ -58,19 +58,20 @@ def first_pass(source: Source, request: Request) -> FirstPass:
 
 
 def check_request(source: Source, request: Request) -> None:
-    """A misspelled column is refused before the data is read."""
-    source.expecting({request.label: "label"}).expecting(request.roles)  # Documents are told by the label alone.
-    if (first := _reference(source.with_review_sheets())).columns:
-        _spelled(first, request)
+    """Refuses a misspelled column before the data is read."""
+    # The label alone decides whether files are documents.
+    source.expecting({request.label: "label"}).expecting(request.roles)
+    if (first := _main_table(source.with_review_sheets())).columns:
+        _with_table_spellings(first, request)
         check_named_columns(first.options.get("missing") or (), first.columns)
 
 
 def conclude_first_pass(total: Scan, request: Request) -> FirstPass:
-    """From the sum of the parts' scans. This reads no file."""
+    """Builds the first pass's result from the sum of the parts' scans. This reads no file."""
     tables = [table for _, table in sorted(total.tables.items()) if table.columns] or [*total.tables.values()]
-    first, name = _reference(tables), several_tables([table.name for table in tables])
+    first, name = _main_table(tables), several_tables([table.name for table in tables])
     _check_has_rows(name, total, request)
-    request, given = _spelled(first, request), Schema(options=_kept_options(first))
+    request, given = _with_table_spellings(first, request), Schema(options=_stored_options(first))
     label, row_weight, sampled, roles = request.label, request.row_weight, request.sampled, request.roles
     total.check_classes(name, label)
 
@@ -95,10 +96,10 @@ def conclude_first_pass(total: Scan, request: Request) -> FirstPass:
     InvalidCells(first).check(columns[column] for column in (*kinds, label))
 
     markers = {marker for table in tables for marker in table.conventions.markers}
-    sample = {column: _finished(first, columns[column], markers) for column in (*sampled, *kinds, *roles)}
-    _say_assumptions(tables, sample.values())
+    sample = {column: _with_final_format(first, columns[column], markers) for column in (*sampled, *kinds, *roles)}
+    _note_assumptions(tables, sample.values())
     unlabelled = [column for column in given.options.get("names", ()) if column != label]
-    schema = Schema({name: _kept(column, given) for name, column in sample.items()}, given.options, unlabelled)
+    schema = Schema({name: _stored_format(column, given) for name, column in sample.items()}, given.options, unlabelled)
     reviewed = np.concatenate([np.full(part.cells.height, table.heading.is_review_sheet) for table, part in parts])
     batch, rows, weight = Batch(sample, sample[label].places), int(total.rows.total()), float(total.weights.total())
     is_whole = len(total.tables) == 1 and batch.rows == total.all_rows
@@ -149,9 +150,9 @@ def _check_has_columns(table: str, label: str, kinds: Collection[str], ignored: 
         )
 
 
-def _say_assumptions(tables: list[Described], columns: Collection[Column]) -> None:
+def _note_assumptions(tables: list[TableDescription], columns: Collection[Column]) -> None:
     for column, table in product(columns, tables):
-        table.conventions.say(table, table.find(column.name), column.format, ())
+        table.conventions.note_assumptions(table, table.find(column.name), column.format, ())
     units = [
         tr('"{unit}" in "{column}"', unit=each.format.unit, column=each.name) for each in columns if each.format.unit
     ]
@@ -159,13 +160,13 @@ def _say_assumptions(tables: list[Described], columns: Collection[Column]) -> No
         note(tr("numbers are read in these units: {units}.", units=listed(units, 5)))
 
 
-def _reference(tables: Iterable[TableReader]) -> TableReader:
+def _main_table(tables: Iterable[TableReader]) -> TableReader:
     """The table whose columns the model gets."""
     return min(tables, key=lambda table: table.heading.is_review_sheet)
 
 
-def _spelled(table: TableReader, request: Request) -> Request:
-    """The request, checked, and with the table's spellings."""
+def _with_table_spellings(table: TableReader, request: Request) -> Request:
+    """The request, checked, with column names spelled as the table spells them."""
     label, row_weight = table.find(request.label), request.row_weight and table.find(request.row_weight)
     if label == row_weight:
         raise PusuError(tr("\"{column}\" can't be both the label and the rows' weight.", column=label))
@@ -183,13 +184,13 @@ def _spelled(table: TableReader, request: Request) -> Request:
     return replace(request, label=label, row_weight=row_weight, kinds=asked, sampled=sampled)
 
 
-def _kept_options(table: TableReader) -> ReadOptions:
+def _stored_options(table: TableReader) -> ReadOptions:
     options = {name: value for name, value in table.options.items() if name in KEPT_OPTIONS}
     return cast(ReadOptions, options if table.heading.has_header else options | {"names": table.columns})
 
 
-def _finished(table: TableReader, column: Column, markers: set[str]) -> Column:
-    """With its markers decided, as the second pass will read it."""
+def _with_final_format(table: TableReader, column: Column, markers: set[str]) -> Column:
+    """The column with its missing markers decided, as the second pass will read it."""
     format = column.format._replace(type=column.format.type or "category")
     if format.type in PARSED_TYPES:
         cells = as_strings(column.cells[rows]).to_list() if len(rows := column.parsed.invalid_rows) else []
@@ -213,8 +214,11 @@ def _markers_that_are_values(column: Column) -> set[str] | None:
     return {str(cell) for cell in cells} & DEFAULT_NA_VALUES if "" in values else None
 
 
-def _kept(column: Column, given: Schema) -> ColumnFormat:
-    """What the model keeps. The markers that the user gave are in its options, which a later call may replace."""
+def _stored_format(column: Column, given: Schema) -> ColumnFormat:
+    """The format that the model stores.
+
+    Markers that the user gave are stored in its options instead, so that a later call can replace them.
+    """
     format = column.format
     uses_order = format.type in ("date", "category") and column.cells.dtype == pl.String
     return format._replace(

@@ -7,12 +7,12 @@ import polars as pl
 
 from pusu.data.column import Column, as_strings
 from pusu.data.inference.reservoir import PartSample
-from pusu.data.inference.scan import Described
+from pusu.data.inference.scan import TableDescription
 from pusu.data.parse import lists, numbers
 from pusu.data.schema import ColumnFormat
 from pusu.data.table import Places
 
-Part = tuple[Described, PartSample]
+Part = tuple[TableDescription, PartSample]
 
 
 def joined_columns(parts: Sequence[Part], formats: Mapping[str, ColumnFormat], tags: str | None) -> dict[str, Column]:

@@ -42,12 +42,12 @@ def numeric_label(
     values = {"table": table, "label": label.name, "option": option("kinds", {label.name: "category"})}
     if request.textbook:
         message = tr(
-            '{table}: "{label}" is a quantity, and {textbook} predicts only classes. Leave that out, or make each '
-            "number a class with {option}."
+            '{table}: "{label}" is a quantity, and {textbook} predicts only classes. Leave that option out, or make '
+            "each number a class with {option}."
         )
         raise PusuError(message.format(textbook=option("textbook"), **values))
     if not request.label_kind:
-        note(tr('"{label}" is predicted as a quantity. {option} makes each of its numbers a class.', **values))
+        note(tr('"{label}" is predicted as a quantity. To make each of its numbers a class, give {option}.', **values))
     label = formatted_as(label, "number", "number")
     if not (present := ~np.isnan(label.numbers.values)).any():
         message = tr("{cell}, and no cell of that column is a number. To predict classes, give {option}.")
@@ -61,7 +61,7 @@ def numeric_label(
 
 
 def _is_quantity(label: Column, others: Iterable[Column], classes: int, rows: float, request: Request) -> bool:
-    """From the sample. The data has `classes` different labels in `rows` rows."""
+    """Whether the sample's label is a quantity. The whole data has `classes` different labels in `rows` rows."""
     if classes <= MAX_CLASSES_OF_ANY_SORT or label.cells.dtype in (pl.Categorical, pl.Enum):
         return False
     if not any(map(str.isdigit, "".join(label.labels.values[:50]))):
@@ -88,7 +88,8 @@ def _is_quantity(label: Column, others: Iterable[Column], classes: int, rows: fl
     if has_unit or seldom_repeats or _neighbours_are_alike(codes, present, others):
         return True
     message = tr(
-        'the {count:,} different whole numbers in "{label}" are read as classes. {option} predicts a quantity.'
+        'the {count:,} different whole numbers in "{label}" are read as classes. To predict it as a quantity, give '
+        "{option}."
     )
     note(message.format(count=classes, label=label.name, option=option("kinds", {label.name: "number"})))
     return False

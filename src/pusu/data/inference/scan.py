@@ -51,7 +51,7 @@ class Request:
         return next((folded(kind) for name, kind in self.kinds.items() if folded(name) == folded(self.label)), None)
 
 
-class Described(TableReader):
+class TableDescription(TableReader):
     """A table's heading and conventions, without its rows."""
 
     def __init__(self, table: TableReader, conventions: Conventions) -> None:
@@ -68,7 +68,7 @@ class Described(TableReader):
 
 @dataclass(frozen=True)
 class Scan:
-    tables: dict[int, Described] = field(default_factory=dict)  # The parts, by index.
+    tables: dict[int, TableDescription] = field(default_factory=dict)  # The parts, by index.
     all_rows: int = 0
     # The rows that have a label and a weight above 0: for each class and spelling, their number and their weight.
     rows: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -107,7 +107,7 @@ def scan(request: Request, part: Source, index: int, advance: Advance = lambda _
     check_not_forked()
     (table,), total, done = part.expecting(request.roles).with_review_sheets(), Scan(), 0.0
     if not table.columns:
-        return Scan({index: Described(table, Conventions.of(table, pl.DataFrame(), (), False))})
+        return Scan({index: TableDescription(table, Conventions.of(table, pl.DataFrame(), (), False))})
     own, schema = table.spellings(request.roles), Schema()
     formats = {
         name: schema.format_of(own[name], role, table.options.get("missing")) for name, role in request.roles.items()
@@ -121,7 +121,7 @@ def scan(request: Request, part: Source, index: int, advance: Advance = lambda _
         done = block.done
     total = total.trimmed()
     cells = total.sample.parts[0].cells if total.sample.parts else pl.DataFrame()
-    return replace(total, tables={index: Described(table, Conventions.of(table, cells, table.columns, True))})
+    return replace(total, tables={index: TableDescription(table, Conventions.of(table, cells, table.columns, True))})
 
 
 def _some_distinct_cells(cells: pl.Series, rows: pl.Series) -> frozenset[str]:
