@@ -94,7 +94,7 @@ class TableReader(ABC):
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name = name
         self.options = options
-        self._said: set[str] = set()
+        self._topics_reported: set[str] = set()
 
     @abstractmethod
     def read_heading(self) -> Heading: ...
@@ -114,16 +114,16 @@ class TableReader(ABC):
     def columns(self) -> list[str]:
         return self.heading.columns
 
-    def say(self, message: str, category: type[PusuWarning] = Note, topic: str = "") -> None:
+    def warn_once(self, message: str, category: type[PusuWarning] = Note, topic: str = "") -> None:
         """Gives one note or warning on a topic, however often the table is read."""
-        if (topic or message) not in self._said:
-            self._said.add(topic or message)
+        if (topic or message) not in self._topics_reported:
+            self._topics_reported.add(topic or message)
             warn(message, category)
 
     def assume(self, assumption: str, name: str, topic: str = "") -> None:
         """Says what was guessed, and which option overrides the guess."""
         message = tr("{table}: {guess}. {option} overrides that.")
-        self.say(message.format(table=self.name, guess=assumption, option=option(name)), topic=topic)
+        self.warn_once(message.format(table=self.name, guess=assumption, option=option(name)), topic=topic)
 
     @cached
     def _spellings(self) -> dict[str, list[str]]:

@@ -50,7 +50,7 @@ class InvalidCells:
                 continue
             first = tr(problem, cell=column.describe(int(invalid_rows[0])))
             message = sentences(first, tr("Such cells in the column are read as missing."))
-            self._table.say(message, PusuWarning, topic=f"invalid {column.name}")
+            self._table.warn_once(message, PusuWarning, topic=f"invalid {column.name}")
 
 
 def unexcused_rows(column: Column) -> NDArray[np.int64]:

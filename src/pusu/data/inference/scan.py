@@ -56,7 +56,7 @@ class TableDescription(TableReader):
 
     def __init__(self, table: TableReader, conventions: Conventions) -> None:
         super().__init__(table.name, table.options)
-        self.heading, self.in_memory, self._said = table.heading, table.in_memory, table._said
+        self.heading, self.in_memory, self._topics_reported = table.heading, table.in_memory, table._topics_reported
         self.conventions = conventions
 
     def read_heading(self) -> Heading:

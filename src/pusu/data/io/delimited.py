@@ -120,13 +120,13 @@ class Delimited(TextReader):
                         "{place} has cells to the right of the last named column. Such cells are left out. "
                         "If they belong to the cell before them, put quotes around it."
                     )
-                    self.say(message.format(place=places.of(row)), PusuWarning, topic="unnamed")
+                    self.warn_once(message.format(place=places.of(row)), PusuWarning, topic="unnamed")
             cells = pl.DataFrame([each for each in cells if each.name not in unwanted]) if unwanted else cells
             yield from in_blocks(cells, places, before, done)
             before = done
         if left_out:
             values = {"table": self.name, "lines": listed(left_out, 5)}
-            self.say(tr("{table}: these lines are too short to be rows, and are left out: {lines}.", **values))
+            self.warn_once(tr("{table}: these lines are too short to be rows, and are left out: {lines}.", **values))
 
     def _parse(self, chunk: Chunk) -> tuple[Block, list[int]]:
         """The chunk's rows, and the numbers of its lines that are only remarks."""
@@ -184,7 +184,7 @@ class Delimited(TextReader):
             if not re.fullmatch(r"column \d+", name) or not self._layout.heading.has_header:
                 repeated &= (column.str.strip_chars(" \ufeff") == name).to_numpy()
         if repeated.any():
-            self.say(tr("{table} repeats its header further down. Those lines are skipped.", table=self.name))
+            self.warn_once(tr("{table} repeats its header further down. Those lines are skipped.", table=self.name))
         return repeated
 
     def _remarks(self, records: Records, is_cut: bool) -> NDArray[np.bool_]:
@@ -219,7 +219,7 @@ class Delimited(TextReader):
             message = tr(
                 "{table}: some rows have too few cells, such as line {line}. Their last cells are read as blank."
             )
-            self.say(message.format(table=self.name, line=lines[row]), topic="short")
+            self.warn_once(message.format(table=self.name, line=lines[row]), topic="short")
         return remarks
 
     def _check_quotes(self, dialect: Dialect, data: bytes, line: int) -> None:

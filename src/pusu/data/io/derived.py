@@ -17,7 +17,7 @@ _SHEET_COLUMNS = ("row", "label", "prediction", "probability", "why")
 class Derived(TableReader):
     def __init__(self, table: TableReader) -> None:
         super().__init__(table.name, table.options)
-        self._table, self._said, self.expected = table, table._said, table.expected
+        self._table, self._topics_reported, self.expected = table, table._topics_reported, table.expected
         self.stamps, self.in_memory = table.stamps, table.in_memory
 
 

@@ -28,7 +28,7 @@ class FastText(TextReader):
                     "{place} has several labels. They are joined by spaces, and are one class unless the model is "
                     "trained with {option}."
                 )
-                self.say(message.format(place=places.of(row), option=option("tags", " ")), topic="several labels")
+                self.warn_once(message.format(place=places.of(row), option=option("tags", " ")), topic="several labels")
             cells = pl.DataFrame({"label": labels, "text": text.str.replace_all(_LABEL, "").str.strip_chars_start()})
             yield from in_blocks(cells, places, before, done)
             before = done

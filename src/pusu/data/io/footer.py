@@ -21,7 +21,7 @@ _REMARK = re.compile(r"(?i)[-=*_]{4,}.*|#.*|\(\d+ rows?\b.*|共\s*\d+.*|(?:sourc
 
 
 def warn_of_footer(table: TableReader, place: str) -> None:
-    table.say(tr("{table}: the totals or remarks from {place} on are left out.", table=table.name, place=place))
+    table.warn_once(tr("{table}: the totals or remarks from {place} on are left out.", table=table.name, place=place))
 
 
 def footer_start(rows: Sequence[Row], width: int, is_whole: bool = False) -> int:

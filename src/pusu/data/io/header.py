@@ -61,7 +61,7 @@ def find_heading(
     body, hidden, declared = rows[first:], [], {}
     if may_have_row_names and has_row_names(header, body):
         message = tr("{table}: each row starts with its name, as R writes it. The names are left out.")
-        table.say(message.format(table=table.name))
+        table.warn_once(message.format(table=table.name))
         header, hidden = [ROW_NAME, *header], [ROW_NAME]
     names = _column_names(table, header)
     columns = as_columns(body[: max(10, _MAX_CELLS // len(names))], len(names))
@@ -70,10 +70,12 @@ def find_heading(
     survey = [at for at, row in enumerate(body[:2], 1) if row[0].startswith('{"ImportId"')]  # As Qualtrics writes it.
     if count := _orange_rows(table.name, body):
         declared = _orange_kinds(table, names, body[:count])
-        table.say(tr("{table}: the columns' types and roles are read from Orange's header.", table=table.name))
+        table.warn_once(tr("{table}: the columns' types and roles are read from Orange's header.", table=table.name))
     elif count := survey[0] if survey else int(_is_units_row(columns)):
         places = listed(map(place, range(first, first + count)))
-        table.say(tr("{table}: the units or descriptions on {places} are left out.", table=table.name, places=places))
+        table.warn_once(
+            tr("{table}: the units or descriptions on {places} are left out.", table=table.name, places=places)
+        )
     # Spreadsheets pad every row to the longest, so a few stray cells give the whole file unnamed columns.
     for name, written, cells in reversed(list(zip(names, header, columns, strict=True))):
         if written.strip() or 20 * count_filled(cells) > len(cells):
@@ -147,7 +149,7 @@ def _without_header(
                     '{table} seems to have no header, so its columns are "column 1" and so on. Name them with '
                     "{names}. If it does have a header, give {line}."
                 )
-                table.say(message.format(table=table.name, names=option("names"), line=option("header_line", 1)))
+                table.warn_once(message.format(table=table.name, names=option("names"), line=option("header_line", 1)))
         names = learned or names
     if first:
         table.assume(tr("the data is taken to start on {place}", place=place(first)), "header_line")
@@ -235,7 +237,7 @@ def _orange_kinds(table: TableReader, names: Sequence[str], rows: Sequence[Row])
         roles = set(re.split(r"(?<!\\) ", " ".join(flags)))  # A space within a flag is escaped.
         if roles & {"w", "weight"}:
             message = tr('Orange weights the rows by "{column}". To do the same, train with {option}.')
-            table.say(message.format(column=name, option=option("row_weight", name)))
+            table.warn_once(message.format(column=name, option=option("row_weight", name)))
         if roles & {"i", "ignore", "w", "weight"} or (roles & {"m", "meta"} and _ORANGE_KINDS.get(kind) != "text"):
             kinds[name] = "ignore"
         elif " " in kind or _ORANGE_KINDS.get(kind) == "category":
@@ -307,5 +309,5 @@ def _column_names(table: TableReader, header: Row) -> list[str]:
         example = next(name for name, old in zip(names, written, strict=True) if name != old)
         values = {"table": table.name, "names": listed(repeated, 5), "example": example}
         message = tr('{table} has more than one column named {names}. Later ones get a number, as in "{example}".')
-        table.say(message.format(**values))
+        table.warn_once(message.format(**values))
     return checked_names(table.name, names)
