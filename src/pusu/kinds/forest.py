@@ -181,7 +181,7 @@ class Forest(Feature):
         """
         bins = binned(self.trees.axes, batch)
         leaves, voters = self.trees.leaves(bins), float(self.trees.roots)
-        if loo and self.spec.settings["out_of_bag"]:
+        if loo:
             held_out = out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, len(leaves))
             leaves = leaves.T[held_out.T].reshape(batch.rows, -1).T
         if self.context.ordinal:

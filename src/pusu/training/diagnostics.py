@@ -32,7 +32,7 @@ _UNCUT = r"[\p{Han}\p{Hiragana}\p{Katakana}]{5}"
 
 
 def warn_about_training(trained: Trained, sample: TrainingSample) -> None:
-    classifier, held_out, accuracies = trained
+    classifier, held_out, accuracies, _ = trained
     warn_about_sample(classifier.spec, sample)
     warn_about_classes(classifier)
     warn_of_rare_classes(classifier, sample, held_out)

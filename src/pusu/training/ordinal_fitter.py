@@ -50,7 +50,7 @@ class OrdinalFitter(WeightFitter):
         self._curvature_weight = len(self.values)
         curvature = np.outer(self._curvature, self.observed)[None]
         self._append(curvature, Penalty(np.zeros(1), np.array([CURVATURE_L2 * variance**2]), np.array([-np.inf])))
-        self._refit()
+        self.refit()
 
     @property
     def _curvature(self) -> Floats:
@@ -61,8 +61,8 @@ class OrdinalFitter(WeightFitter):
         return False
 
     def add(self, values: Floats, prior: WeightPrior) -> None:
-        for term in (smoothed := self.ordinal.smoothed_terms(values)):
-            self._imputed(term)
+        smoothed = self.ordinal.smoothed_terms(values)
+        self._means = np.vstack([self._means, *map(self._imputed, smoothed)])
         super().add(smoothed, prior)
 
     @cached

@@ -40,7 +40,7 @@ class WeightFitter:
         firsts = np.unique(self.weight_of_term, return_index=True)[1][-len(self.values) :]
         self.penalty = Penalty(centres[firsts], l2[firsts], np.where(self.slopes[firsts], -np.inf, 0.0))
         self.fit = start._replace(weights=self.penalty.centre)
-        self._refit()
+        self.refit()
         self._fit_slopes(self.slopes[firsts])
 
     def _prepare_terms(self, values: Floats) -> None:
@@ -55,10 +55,13 @@ class WeightFitter:
         if slopes.any():
             l2 = np.where(slopes, _empirical_bayes_l2(self.fit, self.penalty, slopes), self.penalty.l2)
             self.penalty = self.penalty._replace(l2=l2)
-            self._refit()
+            self.refit()
 
     def add(self, values: Floats, prior: WeightPrior) -> None:
-        """Adds terms that are shrunk toward 0. They are only for choosing more, so one Newton step is enough."""
+        """Adds terms that are shrunk toward 0. One Newton step is enough to choose more, so `refit` after the last."""
+        self.weight_of_term = np.append(self.weight_of_term, len(self.values) + np.arange(len(values)))
+        self.slopes = np.append(self.slopes, np.zeros(len(values), bool))
+        self.directions = np.vstack([self.directions, np.ones(values.shape[:2], np.float32)])
         self._append(values, Penalty(np.zeros(len(values)), np.full(len(values), prior.l2), np.zeros(len(values))))
         self.fit = fit_shared(self.values, self.loss, self.penalty, self.observed, self.fit, max_steps=1)
 
@@ -107,7 +110,7 @@ class WeightFitter:
         by_class = np.vstack([self.by_class.weights, np.zeros(len(self.loss.log_prior))])[self.weight_of_term]
         return np.where(self.slopes, 0.0, shared), by_class * self.directions
 
-    def _refit(self) -> None:
+    def refit(self) -> None:
         self.fit = fit_shared(self.values, self.loss, self.penalty, self.observed, self.fit)
 
     def _centres(self, values: Floats, toward: Floats, significant: Bools) -> tuple[Floats, Fit]:

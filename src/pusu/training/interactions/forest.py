@@ -3,7 +3,6 @@
 A tree fits the rows that it was grown on too well. So it is judged only on the others: out of bag.
 """
 
-from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -19,10 +18,9 @@ from pusu.stats.arrays import Floats, Ints, ratio
 from pusu.stats.grid import quantile_edges
 from pusu.stats.ordinal import MAX_PRECISION
 from pusu.stats.softmax import Fit, LogLoss, Penalty, fit_shared
-from pusu.training.interactions.search import Search
+from pusu.training.interactions.search import HeldOutForest, Search
 from pusu.training.interactions.trees import ONE_VALUE, SUBSET, THRESHOLD, Splits, TrainingRows, grow
 from pusu.training.sample import TrainingSample
-from pusu.training.validation import ValidationSet
 
 TREES, MAX_SPLITS = 48, 6_000  # The splits are for all trees together. With many more, a query would be too long.
 MIN_ROWS, MAX_CLASSES, MAX_COLUMNS = 60, 100, 128
@@ -37,63 +35,64 @@ MIN_ROWS_TO_REGROW, MIN_HIDDEN_IMPORTANCE, REGROWN_SHARE = 1_000, 0.2, 0.8
 
 class ForestFit(NamedTuple):
     weights: Floats  # The forest's terms × classes.
-    scores: Floats  # Of the validation rows, as classes × rows.
+    scores: Floats  # For the validation rows, as classes × rows.
     gain: float  # The fall in log loss, beyond what it takes for a forest to be worth its complexity.
 
 
-def add_forest(search: Search, *, blanks: bool) -> None:
-    """With `blanks`, a split may ask whether a cell is blank."""
+def grow_forests(search: Search, *, blanks: bool) -> list[HeldOutForest]:
+    """The candidates, of which there are at most two. With `blanks`, a split may ask whether a cell is blank."""
     sample = search.sample
     if search.loss.weights.sum() < MIN_ROWS or len(search.model.classes) > MAX_CLASSES:
-        return
+        return []
     features = search.strongest(search.model.features, MAX_COLUMNS)
     axes = {feature: axis for feature in features if (axis := _axis(feature, sample, blanks))}
     if len(axes) < 2:
-        return
+        return []
     bins, classes = binned(list(axes.values()), sample.batch), sample.classes(search.model.spec, search.model.counts)
-    data = TrainingRows(
-        bins, np.array(list(map(_split_kind, axes.values()))), classes, sample.observations, *_targets(search, classes)
-    )
+    split_kinds = np.array(list(map(_split_kind, axes.values())))
+    data = TrainingRows(bins, split_kinds, classes, sample.observations, *_targets(search, classes))
     hashes = _hashes_of_clusters(sample)
     in_bag = ~out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, TREES)
     in_bag |= (sample.observations >= REPEATS_TO_KEEP_IN_BAG) & (hashes is None)
 
-    def grown(column_shares: Floats) -> tuple[float, FeatureSpec | None, Floats]:
-        splits = grow(data, in_bag, column_shares, MAX_SPLITS)
-        if not len(splits.parents):
-            return 0.0, None, splits.importance
-        model_spec = search.model.spec.with_features([spec := _spec(splits, list(axes.values()))])
-        classifiers = search.validation.classifiers(model_spec, sample.count(model_spec))
-        return fit_forest(classifiers, search.validation, sample, search.scores).gain, spec, splits.importance
-
     even = np.full(len(axes), 1 / len(axes))
-    gain, spec, importance = grown(even)
+    grown = [grow(data, in_bag, even, MAX_SPLITS)]
     # If some columns say much in the trees and little alone, as in a parity, try a forest that draws them more often.
-    importance, alone = (ratio(each, each.sum()) for each in (importance, search.gains_alone(list(axes))))
+    importance, alone = (ratio(each, each.sum()) for each in (grown[0].importance, search.gains_alone(list(axes))))
     if len(classes) >= MIN_ROWS_TO_REGROW and (importance - 2 * alone).clip(min=0).sum() > MIN_HIDDEN_IMPORTANCE:
-        second_gain, second, _ = grown(REGROWN_SHARE * importance + (1 - REGROWN_SHARE) * even)
-        if second_gain > 1.1 * max(gain, 0):
-            gain, spec = second_gain, second
-    if spec and gain > 0:
-        search.chosen.append(spec)
+        grown.append(grow(data, in_bag, REGROWN_SHARE * importance + (1 - REGROWN_SHARE) * even, MAX_SPLITS))
+    specs = (_spec(splits, list(axes.values())) for splits in grown if len(splits.parents))
+    return [held_out_forest(search, search.counted_by_fold([spec])) for spec in specs]
 
 
-def fit_forest(
-    classifiers: list[Classifier], validation: ValidationSet, sample: TrainingSample, scores: Floats
-) -> ForestFit:
-    """From the classifier of each fold, and the validation rows' scores without the forest."""
-    hashes, loss = _hashes_of_clusters(sample), validation.loss
+def best_forest(search: Search, candidates: list[HeldOutForest]) -> HeldOutForest | None:
+    """The one that gains most, if any gains enough. The second must win clearly, as it has seen every row a little."""
+    best, best_gain = None, 0.0
+    for forest in candidates:
+        if (gain := fit_forest(search, forest.votes, search.scores).gain) > 1.1 * best_gain:
+            best, best_gain = forest, gain
+    return best
+
+
+def held_out_forest(search: Search, by_fold: list[Classifier]) -> HeldOutForest:
+    """The forest of these models, which are one for each fold, with its votes on the validation rows."""
+    hashes, validation = _hashes_of_clusters(search.sample), search.validation
     parts = (
-        cast(Forest, each.features[-1]).votes(
+        cast(Forest, model.forest).votes(
             fold.batch, fold.loo, None if hashes is None else hashes[validation.rows[fold.span]]
         )
-        for each, fold in zip(classifiers, validation.folds, strict=True)
+        for model, fold in zip(by_fold, validation.folds, strict=True)
     )
-    lifts, shares = Votes(*map(np.concatenate, zip(*parts, strict=True)))
+    return HeldOutForest(by_fold[0].spec.features[-1], Votes(*map(np.concatenate, zip(*parts, strict=True))))
+
+
+def fit_forest(search: Search, votes: Votes, scores: Floats) -> ForestFit:
+    """`scores` are those of the validation rows without the forest."""
+    (lifts, shares), loss = votes, search.loss
     evidence = scores - loss.log_prior[:, None]
     terms = np.array([evidence * (1 - shares), evidence * shares, lifts.T], np.float32)
     penalty = Penalty(np.array([1, KEPT_SHARE, LIFT_WEIGHT]), np.array([1e9, L2, L2]), np.zeros(3))
-    if ordinal := classifiers[0].ordinal:
+    if ordinal := search.by_fold[0].ordinal:
         fit = _fit_ordinal(terms, loss, penalty, shares, ordinal.positions)
     else:
         fit = fit_shared(terms, loss, penalty, shares)
@@ -118,11 +117,6 @@ def _fit_ordinal(terms: Floats, loss: LogLoss, penalty: Penalty, shares: Floats,
     return fit._replace(
         weights=fit.weights[:-1] / [1, 1, variance], intercept=fit.intercept + fit.weights[-1] * curvature
     )
-
-
-def scored_by_every_tree(spec: FeatureSpec) -> FeatureSpec:
-    """For leave-one-out on rows that no tree was grown on."""
-    return replace(spec, settings={**spec.settings, "out_of_bag": False}) if spec.kind == "forest" else spec
 
 
 def _targets(search: Search, classes: Ints) -> tuple[Ints, Floats]:
@@ -171,7 +165,6 @@ def _spec(splits: Splits, axes: list[Axis]) -> FeatureSpec:
     settings = {
         "axes": [axis.setting for axis in axes],
         "trees": TREES,
-        "out_of_bag": True,
         "parents": splits.parents.tolist(),
         "split_axes": split_axes.tolist(),
         "masks": (splits.masks & every_bin[split_axes]).tolist(),
