@@ -168,16 +168,18 @@ def test_cutting_and_scoring_texts(texts):
 def test_scoring_common_words(random, vocabulary, has_amounts):
     counts = postings_of(random.integers(vocabulary, size=60) << 16 | random.integers(3, size=60))
     values, keys, bounds = np.log(counts.counts + 0.1), random.integers(50, size=30) << 16, np.array([0, 7, 7, 30])
-    words = Occurrences(keys, read_only(random.random(30)) if has_amounts else ALL_ONES, bounds)
+    words = Occurrences(keys, read_only(random.random(30).round(1)) if has_amounts else ALL_ONES, bounds)
     with mock.patch("pusu.kinds.text.common_words.MAX_WORDS", 8):
         common = CommonValues(counts, values, 3)
-    assert_same_either_way(lambda: common.sum_by_text(words))
 
-    def by_postings(some):
-        postings = some.postings(np.arange(3))
+    def by_postings(postings):
         return sum_by_text(postings, postings.counts, counts, values, (3, 3))
 
-    sums, known, rare = common.sum_by_text(words)
-    of_rare, of_all = by_postings(words.take(rare)), by_postings(words)
+    def work():
+        sums, known, rare = common.sum_by_text(words)
+        return sums, known, by_postings(rare)
+
+    assert_same_either_way(work)
+    (sums, known, of_rare), of_all = work(), by_postings(words.postings(np.arange(3)))
     np.testing.assert_allclose(sums + of_rare[0], of_all[0], atol=1e-12)
     np.testing.assert_allclose(known + of_rare[1], of_all[1], atol=1e-12)

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 from operator import index
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -30,7 +31,7 @@ from pusu.data.source import open_source
 from pusu.kinds.features import FEATURES
 from pusu.kinds.text import tokens
 from pusu.stats.arrays import Floats, Ints
-from pusu.stats.count_table import ALL_CLASSES, CLASS_BITS, CountTable, NegativeCount
+from pusu.stats.count_table import ALL_CLASSES, CELLS_PER_PART, CLASS_BITS, CountTable, NegativeCount
 from pusu.stats.vocabulary import Vocabulary
 
 FORMAT = "pusu model"
@@ -81,13 +82,22 @@ def write(classifier: Classifier, file: BinaryIO, path: PathLike) -> None:
     classes = steps.astype(np.uint16)
     steps >>= CLASS_BITS
     steps[1:] = np.diff(steps)
-    columns = steps, classes, np.concatenate([table.counts for table in tables])
+    columns = steps, classes, _all_counts(tables)
     pl.DataFrame(dict(zip(_SCHEMA, columns, strict=True))).write_parquet(packed, compression_level=1, statistics=False)
     with zipfile.ZipFile(file, "w") as archive:
         # ZipInfo's fixed date makes the same model the same file.
         archive.writestr(zipfile.ZipInfo("model.json"), description, zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo("spellings.json"), spelled, zipfile.ZIP_DEFLATED, 1)
         archive.writestr(zipfile.ZipInfo("cells.parquet"), packed.getbuffer())
+
+
+def _all_counts(tables: list[CountTable]) -> pl.Series:
+    """The tables' counts, end to end. Those of large tables are not copied."""
+    arrays: list[Floats] = []
+    for are_large, run in groupby((table.counts for table in tables), lambda counts: len(counts) > CELLS_PER_PART):
+        parts = list(run)
+        arrays += parts if are_large else [np.concatenate(parts)]
+    return pl.concat(map(pl.Series, arrays), rechunk=False)
 
 
 def _spellings(vocabulary: Vocabulary, keys: Ints) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pusu.base.jit import inline, kernel, numpy_fallback_for
 from pusu.base.parallel import even_slices
-from pusu.kinds.text.postings import Occurrences
+from pusu.kinds.text.postings import Occurrences, postings_of
 from pusu.stats.arrays import Floats, Ints
 from pusu.stats.count_table import CLASS_BITS, CountTable
 
@@ -31,11 +31,13 @@ class CommonValues:
         self._keys = np.append(counts.keys[common], NO_KEY)  # So that an empty model has a key to compare with.
         self._table = counts.matrix(common, classes, values)
 
-    def sum_by_text(self, words: Occurrences) -> tuple[Floats, Floats, Ints]:
-        """Texts × classes, each text's amount of common words, and the indices of the other occurrences."""
-        texts, rare = len(words.bounds) - 1, np.empty(len(words.keys) + 1, np.int64)
+    def sum_by_text(self, words: Occurrences) -> tuple[Floats, Floats, CountTable]:
+        """Texts × classes, each text's amount of common words, and the postings of the other words."""
+        texts = len(words.bounds) - 1
         sums, known = np.zeros((texts, self._table.shape[1])), np.zeros(texts)
-        return sums, known, rare[: _sum(*words, self._rows, self._keys, self._table, sums, known, rare)]
+        rare, rare_amounts = np.empty(len(words.keys) + 1, np.int64), np.empty(len(words.amounts) + 1)
+        size = _sum(*words, self._rows, self._keys, self._table, sums, known, rare, rare_amounts)
+        return sums, known, postings_of(rare[:size], rare_amounts[: min(size, len(words.amounts))])
 
 
 @inline
@@ -59,9 +61,11 @@ def _sum(
     sums: Floats,
     known: Floats,
     rare: Ints,
+    rare_amounts: Floats,
 ) -> int:
-    """Adds amount × `table[row]` to a text's `sums` for each common word. Returns the number of indices in `rare`.
+    """Adds amount × `table[row]` to a text's `sums` for each common word.
 
+    Each other word goes to `rare` as `key | text`, and their number is returned.
     A text's words are first divided into common and rare without a branch, which could not be predicted.
     """
     size, longest = np.uint64(0), 0
@@ -73,7 +77,9 @@ def _sum(
         for at in range(np.uint64(bounds[text]), np.uint64(bounds[text + 1])):
             row = rows[_slot(keys[at], len(rows))]
             is_common = common_keys[row] == keys[at]
-            found[common], times[common], rare[size] = row, amounts[at] if len(amounts) else 1.0, at
+            found[common], times[common], rare[size] = row, 1.0, keys[at] | text
+            if len(amounts):
+                times[common] = rare_amounts[size] = amounts[at]
             common, size = common + np.uint64(is_common), size + np.uint64(not is_common)
         for index in range(common):
             row, amount = found[index], times[index]
@@ -95,15 +101,18 @@ def _sum_in_numpy(
     sums: Floats,
     known: Floats,
     rare: Ints,
+    rare_amounts: Floats,
 ) -> int:
     found = rows[_slots(keys, len(rows))]
     is_common = common_keys[found] == keys
-    texts, found = np.repeat(np.arange(len(known)), np.diff(bounds))[is_common], found[is_common]
+    texts, others = np.repeat(np.arange(len(known)), np.diff(bounds)), np.flatnonzero(~is_common)
+    rare[: len(others)] = keys[others] | texts[others]
+    if len(amounts):
+        rare_amounts[: len(others)] = amounts[others]
+    texts, found = texts[is_common], found[is_common]
     times = amounts[is_common] if len(amounts) else np.ones(len(found))
     known += np.bincount(texts, times, len(known))
     for span in even_slices(len(found), 1 + 1_000_000 // sums.shape[1]):
         places = texts[span, None] * sums.shape[1] + np.arange(sums.shape[1])
         np.add.at(sums.reshape(-1), places.ravel(), (times[span, None] * table[found[span]]).ravel())
-    others = np.flatnonzero(~is_common)
-    rare[: len(others)] = others
     return len(others)

@@ -24,8 +24,7 @@ class Multinomial(BagOfWords):
             return super().log_likelihood(batch, loo)
         words, _ = self.occurrences(self.spec, batch)
         table, known, rare = self._common_values.sum_by_text(words)
-        postings = words.take(rare).postings(np.arange(batch.rows))
-        rare_table, rare_known = self._sum_by_text(postings, self._cell_values(log), batch.rows)
+        rare_table, rare_known = self._sum_by_text(rare, self._cell_values(log), batch.rows)
         denominator = self.totals + self.mode.smoothing * self.size
         return self._score_table(table + rare_table, known + rare_known, denominator, log)
 

@@ -27,30 +27,24 @@ class Occurrences(NamedTuple):
 
     @classmethod
     def of_matrix(cls, bags: Bags) -> "Occurrences":
-        """The entries of a sparse matrix, without zeros. A column's key is its number."""
+        """The entries of a sparse matrix. A column's key is its number."""
         span = slice(bags.offsets[0], bags.offsets[-1])
-        every = cls(bags.words[span] << CLASS_BITS, bags.counts[span], bags.offsets - bags.offsets[0])
-        return every if every.amounts.min(initial=1) > 0 else every.take(np.flatnonzero(every.amounts))
-
-    def take(self, indices: Ints) -> "Occurrences":
-        """The same texts, with only the occurrences at some sorted indices."""
-        amounts = read_only(self.amounts.take(indices)) if len(self.amounts) else ALL_ONES
-        return Occurrences(self.keys.take(indices), amounts, np.searchsorted(indices, self.bounds))
+        return cls(bags.words[span] << CLASS_BITS, bags.counts[span], bags.offsets - bags.offsets[0])
 
     def postings(self, text_ids: Ints) -> CountTable:
         entries = np.repeat(text_ids.astype(np.int64, copy=False), np.diff(self.bounds))
         entries |= self.keys
-        return _postings_with_amounts(entries, self.amounts) if len(self.amounts) else postings_of(entries)
+        return postings_of(entries, self.amounts)
 
 
-def postings_of(entries: Ints) -> CountTable:
-    """Makes postings from an entry of `key | text` for each occurrence. It sorts the entries in place."""
-    entries.sort()
-    return runs(entries)
-
-
-def _postings_with_amounts(entries: Ints, amounts: Floats) -> CountTable:
-    size = int(entries.astype(np.uint16).max()) + 1
+def postings_of(entries: Ints, amounts: Floats = ALL_ONES) -> CountTable:
+    """Makes postings from an entry of `key | text` for each occurrence. It may overwrite the entries."""
+    if not len(amounts):
+        entries.sort()
+        return runs(entries)
+    if amounts.min() == 0:
+        entries, amounts = entries[amounts > 0], amounts[amounts > 0]
+    size = int(entries.astype(np.uint16).max(initial=0)) + 1
     index_bits = len(entries).bit_length()
     if int(entries.max(initial=0)).bit_length() + index_bits < 64:  # Sorting is much faster than argsort.
         entries <<= index_bits
