@@ -12,6 +12,7 @@ SOURCE = Path(pusu.__file__).parent
 TRANSLATING = {"tr", "trn", "translatable"}
 # Calls whose first argument is shown to a user. The subclasses of PusuError are added to these.
 SHOWING = {"PusuError", "warn", "note", "track", "UsageError", "BadParameter", "ClickException", "echo", "prompt"}
+SHOWING |= {"warn_once", "assume"}
 PROSE = re.compile(r"[A-Za-z]{2,}[.,:;]? +[A-Za-z]{2,}|[A-Za-z]{3,}[.,:;]? |(?<!\S)[A-Z][a-z]+ing$| [a-z]{3,}")
 
 
