@@ -231,7 +231,8 @@ def test_users_text_stays_text(textbook, tmp_path):
 def test_many_classes_and_columns_fit_a_page(textbook):
     random, y = np.random.default_rng(0), np.arange(154) % 77
     rows = pl.DataFrame({f"c{j}": random.normal(y % (j + 2)) for j in range(24)} | {"y": y})
-    model = pusu.train(rows, label="y", kinds={f"c{j}": "gaussian" for j in range(24)}, textbook=textbook)
+    kinds = {f"c{j}": "gaussian" for j in range(24)} | {"y": "category"}
+    model = pusu.train(rows, label="y", kinds=kinds, textbook=textbook)
     explanation = model.explain(rows, row=5, joint=True)
     assert len(explanation.terms) > 24 and len(explanation.posterior) == 77
     assert "(72 more)" in str(explanation) and str(explanation).count("\n") < 65
