@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pusu
+from pusu.api.model import load_classifier
 from pusu.stats import grid
 from pusu.stats.count_table import CountTable
 from pusu.stats.grid import Bins, Locator, count_grids, keys_of, quantile_bins
@@ -56,8 +57,8 @@ def test_histograms_have_the_same_terms_together_as_alone():
     random, bandwidths = np.random.default_rng(0), [0.5, 0.0, 1 / 64]
     tables = [random.poisson(3, (size, 4)).astype(float) for size in (50, 1, 256)]
     weights = list(random.random((3, 3, 4)))
-    for index, together in enumerate(Histograms(tables, bandwidths).scores(weights)):
-        (alone,) = Histograms([tables[index]], [bandwidths[index]]).scores([weights[index]])
+    for index, together in enumerate(Histograms(tables, bandwidths).scores(weights).tables):
+        (alone,) = Histograms([tables[index]], [bandwidths[index]]).scores([weights[index]]).tables
         assert_allclose(together, alone, atol=1e-12)
 
 
@@ -68,3 +69,13 @@ def test_with_many_classes_fewer_rows_are_scored_to_fit_the_weights(monkeypatch)
     monkeypatch.setattr(WeightFitter, "__init__", lambda *given: sizes.append(given[1].values[0].size) or fit(*given))
     model = pusu.train(table, label="label", kinds={"label": "category"})
     assert max(sizes) <= 3_000_000 and model.summary.rows == len(label)
+
+
+def test_a_chunk_may_have_more_rows_than_a_class_index_can_number():
+    row = np.arange(100_000)
+    table = pl.DataFrame({"x": row % 7, "id": (row % 50_021).astype(str), "label": row % 10})
+    kinds = {"x": "number", "id": "category", "label": "category"}
+    model = pusu.train(table, label="label", kinds=kinds, textbook=True)
+    x, identifier = load_classifier(model).columns
+    assert_array_equal(x.counts, np.bincount(row % 7 * 10 + row % 10).reshape(7, 10))
+    assert_array_equal(identifier.filled_rows, np.full(10, 10_000))

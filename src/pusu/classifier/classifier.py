@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from pusu.base.cached import PicklesFieldsOnly, cached
+from pusu.base.parallel import parallel_map
 from pusu.classifier.classes import Classes
 from pusu.classifier.counts import Counts
 from pusu.classifier.spec import ModelSpec
@@ -16,9 +17,9 @@ from pusu.kinds.forest import Forest
 from pusu.kinds.forest_rules import ForestRules
 from pusu.kinds.groups import FeatureGroup, group_indices
 from pusu.kinds.kind import Context, Feature, Kind
-from pusu.stats.arrays import Floats, Ints, log, ratio
+from pusu.stats.arrays import Bools, Floats, Ints, log, ratio
 from pusu.stats.ordinal import Ordinal
-from pusu.stats.score_table import ScoreTable
+from pusu.stats.score_table import ScoreTable, StackedScores
 from pusu.stats.targets import Targets
 
 SCORES_AT_ONCE = 1 << 20
@@ -166,7 +167,7 @@ class Classifier(PicklesFieldsOnly):
         One row is scored first, so the lookup tables exist before threads start.
         """
         for index, chunk in enumerate(self.spec.chunks(batches, SCORES_AT_ONCE // len(self.classes))):
-            if index == 0 and chunk.rows > 1:
+            if index == 0 and chunk.rows > 1 and (self.spec.texts or "_score_tables" not in vars(self)):
                 self.scores(chunk.slice(slice(0, 1)))
             yield chunk
 
@@ -203,9 +204,19 @@ class Classifier(PicklesFieldsOnly):
         return [group([features[index] for index in indices]) for group, indices in group_indices(features)]
 
     @cached
-    def _score_tables(self) -> list[list[Floats] | None]:
+    def _score_tables(self) -> list[StackedScores | None]:
         """For each group, the scores of all its cells, or None if they are worked out for each batch."""
-        return [group.score_tables([self.weights_of[each] for each in group.features]) for group in self._groups]
+        weights, is_wide = self.weights_of, len(self.features) > 500
+        return parallel_map(
+            lambda group: group.score_tables([weights[each] for each in group.features]),
+            self._groups,
+            worthwhile=is_wide,
+        )
+
+    @cached
+    def _columns_in_groups(self) -> list[Bools]:
+        """For each group, which of its features stand for a column in the joint."""
+        return [np.array([self.spec.in_joint(each.spec) for each in group.features]) for group in self._groups]
 
     def evidence(self, batch: Batch, loo: Targets | None = None) -> Iterator[tuple[Feature, ScoreTable]]:
         """What each feature adds to the scores. In the default mode, features of one kind come together."""
@@ -223,11 +234,16 @@ class Classifier(PicklesFieldsOnly):
             yield from ((column, column.log_likelihood(batch, loo)) for column in self.columns)
             return
         for index, group in enumerate(self._groups):
-            if not loo and (tables := self._score_tables[index]) is not None:
-                yield from zip(group.features, map(ScoreTable, group.find(batch), tables), strict=True)
-                continue
-            for feature, (cells, terms) in zip(group.features, group.terms(batch, loo), strict=True):
-                yield feature, ScoreTable(cells, np.einsum("tmk,tk->mk", terms, self.weights_of[feature]))
+            if loo or (stacked := self._score_tables[index]) is None:
+                yield from self._weighted_terms(group, batch, loo)
+            else:
+                yield from zip(group.features, map(ScoreTable, group.find(batch), stacked.tables), strict=True)
+
+    def _weighted_terms(
+        self, group: FeatureGroup, batch: Batch, loo: Targets | None
+    ) -> Iterator[tuple[Feature, ScoreTable]]:
+        for feature, (cells, terms) in zip(group.features, group.terms(batch, loo), strict=True):
+            yield feature, ScoreTable(cells, np.einsum("tmk,tk->mk", terms, self.weights_of[feature]))
 
     def scores(self, batch: Batch, loo: Targets | None = None, prior: Floats | None = None) -> Floats:
         """Rows × classes: the log posterior, up to a constant in each row."""
@@ -240,13 +256,19 @@ class Classifier(PicklesFieldsOnly):
         """The intercept is scaled by the fraction of columns with a known value, so a row with none gets the prior."""
         if self.ordinal:
             return self.ordinal_evidence(self.coefficients(batch, loo), batch.rows)
+        if self.weights is None:
+            return self._log_likelihood(batch, loo)
         scores, n_observed = np.zeros((batch.rows, len(self.classes))), np.zeros(batch.rows, np.int32)
-        for feature, evidence in self._evidence_without_forest(batch, loo):
-            evidence.add_to(scores)
-            if self.weights and self.spec.in_joint(feature.spec):
-                n_observed += evidence.cells >= 0
-        if self.weights:
-            ScoreTable(n_observed, np.outer(np.linspace(0, 1, len(self.columns) + 1), self.intercept)).add_to(scores)
+        for index, group in enumerate(self._groups):
+            if loo or (stacked := self._score_tables[index]) is None:
+                for feature, evidence in self._weighted_terms(group, batch, loo):
+                    evidence.add_to(scores)
+                    n_observed += (evidence.cells >= 0) & self.spec.in_joint(feature.spec)
+            else:
+                stacked.add_to(scores, cells := np.array(list(group.find(batch)), np.int32))
+                n_observed += (cells >= 0)[self._columns_in_groups[index]].sum(axis=0, dtype=np.int32)
+        shares = np.arange(len(self.columns) + 1) / max(len(self.columns), 1)
+        ScoreTable(n_observed, shares[:, None] * self.intercept).add_to(scores)
         return scores
 
     def coefficients(self, batch: Batch, loo: Targets | None) -> Iterator[tuple[Feature, ScoreTable]]:
@@ -272,7 +294,10 @@ class Classifier(PicklesFieldsOnly):
 
     def log_joint(self, batch: Batch, loo: Targets | None = None, prior: Floats | None = None) -> Floats:
         """ln P(row, class) in the plain generative model: each column once, and no weights."""
-        joint = np.zeros((batch.rows, len(self.classes)))
+        return self._log_likelihood(batch, loo) + self.log_prior(loo, prior)
+
+    def _log_likelihood(self, batch: Batch, loo: Targets | None) -> Floats:
+        total = np.zeros((batch.rows, len(self.classes)))
         for column in self.columns:
-            column.log_likelihood(batch, loo).add_to(joint)
-        return joint + self.log_prior(loo, prior)
+            column.log_likelihood(batch, loo).add_to(total)
+        return total

@@ -10,7 +10,7 @@ import numpy as np
 
 from pusu.base.cached import PicklesFieldsOnly, cached
 from pusu.base.errors import PusuError
-from pusu.base.parallel import parallel_imap, parallel_map
+from pusu.base.parallel import even_slices, parallel_imap, parallel_map
 from pusu.base.translation import tr
 from pusu.classifier.classes import Classes, row_weights
 from pusu.classifier.spec import ALL_ROWS, ModelSpec
@@ -26,6 +26,7 @@ from pusu.stats.moments import count_moments
 from pusu.stats.targets import Targets
 
 MANY_CELLS = 5_000_000  # Beyond this, partial sums are added sooner, and one table at a time, to save memory.
+UNWEIGHTED_ROWS = 1 << 17  # In a chunk. `MAX_ROWS` binds only weights and texts, and fewer chunks are quicker to add.
 
 ExtraCounter = Callable[[Batch, Targets], Tables]  # Counts something that is no feature, in the same pass.
 
@@ -140,7 +141,11 @@ def count(
 
     if isinstance(data, Source):
         data = model_spec.batches(data, tr("Counting"), labelled=True, extra=[splitter.column] if splitter else [])
-    return sum_counts(parallel_imap(counted, model_spec.chunks(map(labelled, data))))
+    batches = map(labelled, data)
+    if model_spec.row_weight or model_spec.texts or model_spec.tags or extra_counters:
+        return sum_counts(parallel_imap(counted, model_spec.chunks(batches)))
+    parts = (batch.slice(span) for batch in batches for span in even_slices(batch.rows, UNWEIGHTED_ROWS))
+    return sum_counts(parallel_imap(counted, parts))
 
 
 def sum_counts(parts: Iterable[Counts]) -> Counts:

@@ -27,7 +27,8 @@ def _keys(cells: pl.Series) -> tuple[NDArray[np.uint64], int]:
         filled = cells.fill_null("") if cells.has_nulls() else cells
         array = filled.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
         views = np.frombuffer(array.buffers()[1], np.uint64, 2 * len(array), 16 * array.offset)
-        if views.view(np.uint32)[::4].max() <= _INLINE_BYTES:
+        has_long_strings = any(buffer.size for buffer in array.buffers()[2:])  # Perhaps only in other rows.
+        if not has_long_strings or views.view(np.uint32)[::4].max() <= _INLINE_BYTES:
             return views, 2
     return cells.to_physical().hash().to_numpy(), 1
 

@@ -11,7 +11,7 @@ import numpy as np
 from pusu.data.batch import Batch
 from pusu.kinds.kind import MAX_TABLE_SIZE, Feature, HeldOutRows, Settings
 from pusu.stats.arrays import Floats, Ints
-from pusu.stats.score_table import ScoreTable
+from pusu.stats.score_table import ScoreTable, StackedScores
 from pusu.stats.softmax import LogLoss
 from pusu.stats.stacked import StackedCounts
 from pusu.stats.targets import Targets
@@ -33,12 +33,15 @@ class FeatureGroup:
     def terms(self, batch: Batch, loo: Targets | None) -> Iterator[ScoreTable]:
         return (feature.terms(batch, loo) for feature in self.features)
 
-    def score_tables(self, weights: Sequence[Floats]) -> list[Floats] | None:
+    def score_tables(self, weights: Sequence[Floats]) -> StackedScores | None:
         """The scores of all the cells, if the tables are small or are monotone, and so pooled. Otherwise None."""
         if not all(map(_is_scored_whole, self.features)):
             return None
         features = zip(self.features, weights, strict=True)
-        return [feature.scores_at(np.arange(feature.cells.size), own) for feature, own in features]
+        tables = [feature.scores_at(np.arange(feature.cells.size), own) for feature, own in features]
+        return StackedScores(
+            np.ascontiguousarray(np.concatenate(tables), float), np.cumsum([0, *map(len, tables[:-1])])
+        )
 
     def fitted(self, parts: Sequence[HeldOutRows], loss: LogLoss) -> Iterator[tuple[Settings, list[ScoreTable]]]:
         """As `Feature.fitted`. The `feature` of each part is the same group, with that part's counts."""
@@ -73,7 +76,7 @@ class StackedGroup(FeatureGroup):
             return super().terms(batch, loo)
         return held_out_tables(self.stacked(), np.stack(list(self.find(batch, loo))), loo, dtype)
 
-    def score_tables(self, weights: Sequence[Floats]) -> list[Floats] | None:
+    def score_tables(self, weights: Sequence[Floats]) -> StackedScores | None:
         return self.stacked().scores(weights)
 
     def fitted(self, parts: Sequence[HeldOutRows], loss: LogLoss) -> Iterator[tuple[Settings, list[ScoreTable]]]:

@@ -20,7 +20,7 @@ from pusu.stats.count_table import Tables
 from pusu.stats.density import Density
 from pusu.stats.grid import Bins, Locator, count_grids, keys_of, quantile_bins
 from pusu.stats.histograms import Histograms, have_detail, log_loss_at_each_bandwidth
-from pusu.stats.score_table import ScoreTable
+from pusu.stats.score_table import ScoreTable, StackedScores
 from pusu.stats.smoothing import BANDWIDTHS
 from pusu.stats.softmax import LogLoss
 from pusu.stats.stacked import StackedCounts
@@ -53,7 +53,7 @@ class NumberGroup(StackedGroup):
     def counts(self) -> list[Floats]:
         return self._bins[1]
 
-    def score_tables(self, weights: Sequence[Floats]) -> list[Floats] | None:
+    def score_tables(self, weights: Sequence[Floats]) -> StackedScores | None:
         tables, self._locator = super().score_tables(weights), self._locator
         vars(self).pop("_bins", None)  # Scoring needs the counts no more.
         return tables

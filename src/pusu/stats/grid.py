@@ -38,8 +38,9 @@ def count_grids(columns: Sequence[Floats], targets: Targets) -> Iterator[CountTa
     for some in (columns[start : start + step] for start in range(0, len(columns), step)):
         # A NaN gets a key above every number's, and another in each column. With one more NaN at the end of each, all
         # the columns can be counted in one pass, and then told apart.
-        numbers, end_keys = np.full((len(some), rows + 1), np.nan), _INFINITY + (np.arange(len(some)) << CLASS_BITS)
-        numbers[:, :-1] = some
+        numbers, end_keys = np.empty((len(some), rows + 1)), _INFINITY + (np.arange(len(some)) << CLASS_BITS)
+        numbers[:, -1] = np.nan
+        np.stack(some, out=numbers[:, :-1])
         entries = keys_of(numbers)
         np.copyto(entries, end_keys[:, None], where=np.isnan(numbers))
         entries[:, :-1] |= labels
@@ -71,8 +72,8 @@ class Bins(NamedTuple):
         grid = replace(grid)  # A copy, so that what is cached on it here, which is larger than its cells, is freed.
         totals, width = grid.key_totals, 1 << CLASS_BITS + (grid.dropped or 0)
         numbers = _number(grid.keys + (width // 2 - _HALF))
-        groups = np.repeat(np.arange(len(counts)), np.diff(first_keys, append=len(numbers)))
-        centres = np.bincount(groups, totals / np.bincount(groups, totals)[groups] * numbers)
+        in_bin = np.repeat(counts.sum(axis=1), np.diff(first_keys, append=len(numbers)))
+        centres = np.add.reduceat(totals / in_bin * numbers, first_keys)
         return cls(edges, centres, np.ascontiguousarray(counts), numbers)
 
     @classmethod
@@ -95,7 +96,12 @@ def quantile_bins(grids: Sequence[CountTable], classes: int, max_bins: int) -> I
     grids = [grid if len(grid.cells) else _NO_ROWS for grid in grids]
     blocks = np.cumsum([len(grid.cells) for grid in grids]) // _CELLS_AT_ONCE
     for start, stop in pairwise([*np.flatnonzero(run_starts(blocks)).tolist(), len(grids)]):
-        yield from _quantile_bins_at_once(grids[start:stop], classes, max_bins)
+        if stop - start > 1 or len(grids[start].cells) < 8 * classes * max_bins:
+            yield from _quantile_bins_at_once(grids[start:stop], classes, max_bins)
+            continue
+        # A large grid keeps its bins, as training asks for them several times, and they add little to its memory.
+        known, key = vars(grids[start]), f"bins {classes} {max_bins}"
+        yield known.get(key) or known.setdefault(key, next(_quantile_bins_at_once([grids[start]], classes, max_bins)))
 
 
 def _quantile_bins_at_once(

@@ -11,6 +11,7 @@ import numpy as np
 from pusu.base.cached import cached
 from pusu.base.parallel import even_slices
 from pusu.stats.arrays import Floats, Ints
+from pusu.stats.score_table import StackedScores
 from pusu.stats.smoothing import log_lift_from_margins
 from pusu.stats.targets import Targets, subtract_counts
 
@@ -59,12 +60,11 @@ class StackedCounts:
             in_cell, all_rows = np.maximum(in_cell - left_out, seen), np.maximum(all_rows - left_out, totals)
         return log_lift_from_margins(seen, in_cell, totals, all_rows)
 
-    def scores(self, weights: Sequence[Floats]) -> list[Floats]:
-        """For each table, the sum of its terms under its weights, which are terms × classes, as cells × classes."""
+    def scores(self, weights: Sequence[Floats]) -> StackedScores:
+        """For each table, the sum of its terms under its weights, which are terms × classes."""
         terms = self.terms(np.arange(self.starts[-1]))
         terms *= np.repeat(np.stack(weights, axis=-1), self.sizes, axis=-1)
-        scores = np.ascontiguousarray(terms.sum(axis=0).T)
-        return [scores[span] for span in self.spans]
+        return StackedScores(np.ascontiguousarray(terms.sum(axis=0).T), self.starts[:-1])
 
     def held_out_terms(self, cells: Ints, loo: Targets, dtype: type = float) -> Iterator[Floats]:
         """For each table, the leave-one-out terms of some rows, as terms × rows × classes.

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pusu.data import limits
-from pusu.data.table import Block, Places, end_to_end
+from pusu.data.table import Block, Places, as_indices, end_to_end
 
 _SHORT_BYTES = 32
 
@@ -32,7 +32,12 @@ class PartSample(NamedTuple):
             return self
         provided = {name: each[rows] for name, each in self.provided.items()}
         return PartSample(
-            self.number, self.cells[rows], self.places.at(rows), self.priorities[rows], self.sizes[rows], provided
+            self.number,
+            self.cells[as_indices(rows)],
+            self.places.at(rows),
+            self.priorities[rows],
+            self.sizes[rows],
+            provided,
         )
 
 
