@@ -26,6 +26,7 @@ from pusu.stats.moments import count_moments
 from pusu.stats.targets import Targets
 from pusu.stats.vocabulary import first_occurrences, representatives
 from pusu.training.interactions.combinations import _sum_by_bin
+from pusu.training.interactions.pair_screening import _sum_by_cell
 from pusu.training.interactions.trees import ONE_VALUE, SUBSET, THRESHOLD, TrainingRows, grow
 
 quick = settings(max_examples=30, deadline=None, derandomize=True)
@@ -115,7 +116,9 @@ def test_searching_for_interactions(random, rows, classes, ordered):
     def work():
         sums = np.zeros((5, 2, classes))
         _sum_by_bin(bins[3].astype(np.int32) % 5 - 1, derivatives, sums)
-        return tuple(grow(data, in_bag, np.array([0.1, 0.2, 0.3, 0.4]), 200)), sums
+        by_cell, amounts = np.zeros((2, 64, 64, classes, 4), np.float32), derivatives[:, :, :2].reshape(rows, 4).copy()
+        _sum_by_cell(bins, np.array([[0, 3], [3, 2]]), labels, amounts, by_cell)
+        return tuple(grow(data, in_bag, np.array([0.1, 0.2, 0.3, 0.4]), 200)), sums, by_cell
 
     assert_same_either_way(work)
 
