@@ -3,10 +3,11 @@
 import numpy as np
 
 from pusu.base.cached import cached
+from pusu.base.parallel import even_slices
 from pusu.kinds.kind import WeightPrior
 from pusu.stats.arrays import Bools, Floats, Ints, ratio
 from pusu.stats.influence import by_class_influence, shared_influence
-from pusu.stats.softmax import MAX_INTERCEPTS, Fit, LogLoss, Penalty, fit_by_class, fit_shared, with_ridge
+from pusu.stats.softmax import BLOCK, MAX_INTERCEPTS, Fit, LogLoss, Penalty, fit_by_class, fit_shared, with_ridge
 from pusu.training.terms import Terms
 
 MAX_TERMS = 400  # Past this, the weakest terms share a weight, so that the cost follows the number of columns.
@@ -45,11 +46,13 @@ class WeightFitter:
 
     def _prepare_terms(self, values: Floats) -> None:
         """Gives each slope its direction, in place."""
-        for term in np.flatnonzero(self.slopes):
-            self.directions[term], own_part = _direction(values[term, 0], self.loss)
+        slopes = np.flatnonzero(self.slopes)
+        for span in even_slices(len(slopes), max(1, BLOCK // 4 // values[0].size)) if len(slopes) else ():
+            terms = slopes[span]
+            self.directions[terms], own_parts = _directions(values[terms, 0], self.loss)
             if len(self.loss.log_prior) > 2:  # With two classes the direction is only a sign.
-                self._own_parts[int(term)] = own_part
-            values[term] *= self.directions[term, :, None]
+                self._own_parts.update(zip(terms.tolist(), own_parts, strict=True))
+            values[terms] *= self.directions[terms, :, None]
 
     def _fit_slopes(self, slopes: Bools) -> None:
         if slopes.any():
@@ -141,10 +144,13 @@ class WeightFitter:
 
 
 def gains_alone(values: Floats, loss: LogLoss) -> Floats:
-    """For each term, about how many nats it would gain over the prior by itself."""
-    posterior = np.broadcast_to(np.exp(loss.log_prior).astype(np.float32)[:, None], loss.smoothed_targets.shape)
-    gradient = loss.gradient(posterior)
-    return np.array([gain(term, posterior, gradient, loss.weights, MIN_L2) for term in values])
+    """For each term, about how many nats it would gain over the prior by itself, as in `gain`."""
+    prior = np.exp(loss.log_prior).astype(np.float32)
+    gradient = loss.gradient(np.broadcast_to(prior[:, None], loss.smoothed_targets.shape))
+    slopes = -(values.reshape(len(values), -1) @ gradient.ravel()).astype(float)
+    blocks = (values[span] for span in even_slices(len(values), max(1, BLOCK // 4 // values[0].size)))
+    curvatures = np.concatenate([(prior @ block**2 - (prior @ block) ** 2) @ loss.weights for block in blocks])
+    return slopes.clip(min=0) ** 2 / (2 * (curvatures.clip(min=0) + MIN_L2))
 
 
 def gain(term: Floats, posterior: Floats, gradient: Floats, weights: Floats, l2: float) -> float:
@@ -169,14 +175,20 @@ def _sum(values: Floats, terms: Ints) -> Floats:
     return np.tensordot(np.isin(np.arange(len(values)), terms).astype(np.float32), values, 1)
 
 
-def _direction(slope: Floats, loss: LogLoss) -> tuple[Floats, Floats]:
-    """Each class's mean of a slope term, centred and scaled. It lets one shared weight stand for a weight in each.
+def _directions(slopes: Floats, loss: LogLoss) -> tuple[Floats, Floats]:
+    """Each class's mean of each slope term, centred and scaled. It lets one shared weight stand for a weight in each.
 
-    Also, for each row, the part of its term in its own class that is due to the row's share in that mean.
+    Also, for each row, the part of its term in its own class that is due to the row's share in that mean. `slopes` is
+    terms × rows.
     """
     classes = len(loss.log_prior)
-    sums, rows = (np.bincount(loss.classes, loss.weights * each, classes) for each in (slope, 1.0))
-    means = sums / (rows + 2)
-    own_part = slope * (slope - means[loss.classes]) * loss.weights / (rows[loss.classes] + 2)
-    means -= means.mean()
-    return ratio(means, np.abs(means).max()), ratio(own_part, np.abs(means).max()).astype(np.float32)
+    places, rows = (
+        classes * np.arange(len(slopes))[:, None] + loss.classes,
+        np.bincount(loss.classes, loss.weights, classes),
+    )
+    sums = np.bincount(places.ravel(), (loss.weights * slopes).ravel(), classes * len(slopes))
+    means = sums.reshape(-1, classes) / (rows + 2)
+    own_parts = slopes * (slopes - means.take(places)) * (loss.weights / (rows[loss.classes] + 2))
+    means -= means.mean(axis=1, keepdims=True)
+    scales = ratio(1.0, np.abs(means).max(axis=1, keepdims=True))
+    return means * scales, (own_parts * scales).astype(np.float32)
