@@ -16,7 +16,7 @@ from pusu.stats.count_table import CLASS_BITS, ROUNDING, CountTable, Tables
 from pusu.stats.score_table import ScoreTable
 from pusu.stats.targets import Targets
 
-MAX_BINS = 62  # Of one column, so that any set of bins is the bits of one integer.
+MAX_BINS = 62  # For one column, so that any set of its bins fits in the bits of one integer.
 BLANK, UNKNOWN = MAX_BINS, MAX_BINS + 1
 MAX_DEPTH = 20
 MAX_TREES, MAX_NODES = 256, 1 << 17  # In a stored model.
@@ -26,7 +26,9 @@ PRIOR_SHARE = 0.1  # A leaf gets this many such rows more for each of its own, s
 
 
 class Trees:
-    """The first nodes are the roots. Split i gives the node `parents[i]` the children `roots + 2i` and the next.
+    """The splits of all the trees.
+
+    The first nodes are the roots. Split i gives the node `parents[i]` the children `roots + 2i` and the next.
 
     A row goes to the first child if its bin in the axis `split_axes[i]` is among the bits of `masks[i]`. If its bin is
     `UNKNOWN`, it reaches no leaf of that tree.
@@ -59,14 +61,14 @@ class Trees:
         return self.parents[(nodes - self.roots) // 2]
 
     def leaves(self, bins: Ints) -> Ints:
-        """Trees × rows, with −1 for a row that reaches no leaf."""
+        """Each row's leaf, as trees × rows, with −1 for a row that reaches none."""
         leaves = np.empty((self.roots, bins.shape[1]), np.int32)
         _descend(leaves, bins, self.splits)
         return leaves
 
 
 def binned(axes: list[Axis], batch: Batch) -> Ints:
-    """Axes × rows. A blank cell is `UNKNOWN` unless its axis has the setting `blanks`."""
+    """Each row's bin, as axes × rows. A blank cell is `UNKNOWN` unless its axis has the setting `blanks`."""
     bins = np.empty((len(axes), batch.rows), np.uint8)
     for own, axis in zip(bins, axes, strict=True):
         codes = np.array([*range(axis.size), BLANK, UNKNOWN], np.uint8)
@@ -80,7 +82,7 @@ def hashes_of_bins(bins: Ints) -> Ints:
 
 
 def out_of_bag(hashes: Ints, trees: int) -> Bools:
-    """Trees × rows: whether the tree was grown without the row. Of each `FOLDS` trees in turn, one was."""
+    """Whether each tree was grown without each row, as trees × rows. That is one in every `FOLDS` trees."""
     rounds = -(-trees // FOLDS)
     folds = (combine_hashes([(hashes + np.arange(rounds)[:, None]).ravel()]) >> 32) % FOLDS
     return (folds.reshape(rounds, 1, -1) == np.arange(FOLDS)[:, None]).reshape(-1, len(hashes))[:trees]
@@ -88,7 +90,7 @@ def out_of_bag(hashes: Ints, trees: int) -> Bools:
 
 @kernel
 def _descend(leaves: Ints, bins: Ints, splits: Ints) -> None:
-    """Rows go down a tree in blocks, a level at a time, so that the processor can work on several at once."""
+    """Finds each row's leaves. Rows go down in blocks, a level at a time, so the processor can overlap them."""
     descending = np.empty(512, np.uint32)
     for first in range(0, leaves.shape[1], len(descending)):
         for tree in range(len(leaves)):
@@ -128,7 +130,9 @@ class Votes(NamedTuple):
 
 
 class Forest(Feature):
-    """Its three terms are the mean log lift of a row's leaves, an intercept, and minus the model's other evidence.
+    """The forest as a feature.
+
+    Its three terms are the mean log lift of a row's leaves, an intercept, and minus the model's other evidence.
 
     So with a weight of 0.4 on the last, the trees take the place of 40% of what the other terms say. The last two are
     scaled by the share of the trees in which the row reaches a leaf. A row of which little is known reaches none, and
@@ -158,7 +162,7 @@ class Forest(Feature):
 
     @cached
     def counts(self) -> Floats:
-        """Nodes × classes. Only leaves have any."""
+        """The counts, as nodes × classes. Only leaves have any."""
         return self.tables["leaves"].dense(self.trees.size, self.classes)
 
     @cached
@@ -171,11 +175,13 @@ class Forest(Feature):
 
     @cached
     def lifts(self) -> Floats:
-        """Nodes × classes."""
+        """The log lifts, as nodes × classes."""
         return _log_lifts(self.counts, self.cell_rows[:, None], self.prior)
 
     def votes(self, batch: Batch, loo: Targets | None = None, hashes: Ints | None = None) -> Votes:
-        """With `loo`, a row is scored only by the trees that were grown without it, as the others fit it too well.
+        """The trees' votes on a batch.
+
+        With `loo`, a row is scored only by the trees that were grown without it, as the others fit it too well.
 
         `hashes` decide which those are, if the trees were not grown by the hashes of the rows' bins.
         """
@@ -200,7 +206,7 @@ class Forest(Feature):
         return self.counts @ self.context.ordinal.positions
 
     def _ordinal_votes(self, leaves: Ints, positions: Floats, loo: Targets | None) -> Votes:
-        """A leaf's rows are taken to be normal around their mean position, which gives the term mean × position."""
+        """Votes for a numeric label. A leaf's rows are taken to be normal, which gives the term mean × position."""
         sums, rows = (np.append(each, 0.0) for each in (self.position_sums, self.cell_rows))
         left_out, own = (loo.weights, loo.weights * positions[loo.classes]) if loo else (0.0, 0.0)
         means, voters = np.zeros((2, leaves.shape[1]))
@@ -212,7 +218,7 @@ class Forest(Feature):
         return Votes(np.outer(means / len(leaves), positions), voters / len(leaves))
 
     def _loo_votes(self, leaves: Ints, loo: Targets) -> Votes:
-        """Only the counts that are not 0 are gone through, as most of a leaf's are."""
+        """Leave-one-out votes. Only the nonzero counts are visited, as most of a leaf's are 0."""
         table, lifts = self.tables["leaves"], np.zeros((len(loo.classes), self.classes))
         starts = np.searchsorted(table.cells, np.arange(self.trees.size + 1) << CLASS_BITS)
         left = np.append(self.cell_rows, 0.0)[leaves] - loo.weights

@@ -12,10 +12,10 @@ from pusu.kinds.forest import BLANK, Forest, binned
 from pusu.stats.arrays import Floats, Ints, ratio
 
 MIN_COLUMNS, MAX_COLUMNS = 2, 4  # In a rule that is shown.
-MIN_ROWS = 10  # That meet it.
+MIN_ROWS = 10  # The fewest rows that must meet a rule that is shown.
 PSEUDOCOUNT = 10.0  # In rows. It shrinks a rule's class shares toward the prior, so that a common rule is preferred.
 LENGTH_DISCOUNT = 0.85  # For each column of a rule, so that one more condition must add much.
-MIN_LOG_ODDS = 0.2  # By which a rule must favour a class, to be quoted for it.
+MIN_LOG_ODDS = 0.2  # A rule must favour a class by this much to be quoted for it.
 
 
 def rule_log_odds(counts: Floats, prior: Floats) -> Floats:
@@ -76,7 +76,7 @@ class ForestRules:
         return np.where(ranks < self.trees.size, self.ranked[ranks.clip(max=self.trees.size - 1), classes], -1)
 
     def written(self, batch: Batch, classes: Ints) -> pl.Series:
-        """Those rules in words, or the forest's name."""
+        """Each row's strongest rule in words, or the forest's name if it meets none."""
         nodes, places = np.unique(self.strongest(batch, classes), return_inverse=True)
         return pl.Series([self.rule(node) if node >= 0 else self.forest.name for node in nodes.tolist()]).gather(places)
 

@@ -1,1 +1,1 @@
-"""From rows to a `Classifier`: counting, choosing pairs, fitting the weights, and later updates."""
+"""From rows to a `Classifier`: counting, choosing interactions, fitting the weights, and later updates."""

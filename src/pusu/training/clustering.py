@@ -1,4 +1,4 @@
-"""How much less rows tell when their weights are uneven, or when they come in clusters, as a patient's visits do."""
+"""Effective sample sizes, for rows that have uneven weights or that come in clusters, as a patient's visits do."""
 
 import numpy as np
 

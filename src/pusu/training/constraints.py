@@ -1,4 +1,4 @@
-"""What the user tells training about a column: its bins, or the one way in which it may move a class's probability."""
+"""The user's constraints on columns: fixed bins, and monotone effects."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +26,7 @@ from pusu.stats.contingency import g_statistic
 from pusu.stats.isotonic import DIRECTIONS, pooled_blocks
 
 MIN_CONTRADICTION_ERRORS = 4.0  # Standard errors. The place of the worst contradiction is chosen among hundreds.
-_ORDERED_WORDS = {"false", "true"}, {"no", "yes"}, {"n", "y"}  # Whose alphabetical order is their natural one.
+_ORDERED_WORDS = {"false", "true"}, {"no", "yes"}, {"n", "y"}  # For these, the alphabetical order is the natural one.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Constraints:
 
     @classmethod
     def of(cls, monotone: Any, positive: object, bins: Any, *, textbook: bool) -> "Constraints":
-        """Checks what can be checked before the data is read."""
+        """Makes constraints from the options, and checks what can be checked before the data is read."""
         for name, given, example in ("monotone", monotone, {"debt": "increasing"}), ("bins", bins, {"age": [30, 50]}):
             if given is not None and not isinstance(given, Mapping):
                 raise PusuError(tr("{option} takes a dict such as {example}.", option=option(name), example=example))
@@ -61,7 +61,7 @@ class Constraints:
         return cls(directions, positive, {str(column): each for column, each in (bins or {}).items()})
 
     def applied(self, model_spec: ModelSpec, sample: Batch) -> ModelSpec:
-        """The spec with these in its features' settings. A constrained date loses its month, weekday and hour."""
+        """The spec with the constraints in its settings. A constrained date loses its month, weekday and hour."""
         settings: dict[str, dict[str, Any]] = {}
         for name, bins in self.bins.items():
             column = _constrained_column(model_spec, name, "bins")
@@ -123,7 +123,7 @@ def _check_natural_order(column: str, sample: Batch) -> None:
 
 
 def _parsed_bins(model_spec: ModelSpec, column: str, given: Any, sample: Batch) -> list[Any]:
-    """From a list, or from a string of items between commas. An item is read as a cell of that column would be."""
+    """Parses bins from a list, or a comma-separated string. Each item is read as a cell of the column would be."""
     items = given.replace("，", ",").split(",") if isinstance(given, str) else given
     items = list(items) if np.iterable(items) else [items]
     groups = [
@@ -163,7 +163,7 @@ def _parsed_bins(model_spec: ModelSpec, column: str, given: Any, sample: Batch) 
 
 
 def _category_bins(column: str, groups: list[list[str]], sample: Batch) -> list[Any]:
-    """Single values in their natural order are where bins start, as for numbers. Otherwise each item is a bin."""
+    """A category's bins. Single values in their natural order are where bins start. Otherwise each item is a bin."""
     values, named = without_unused(sample.categories(column))[1], [value for group in groups for value in group]
     if len(set(named)) < len(named):
         raise PusuError(
@@ -188,7 +188,7 @@ def _category_bins(column: str, groups: list[list[str]], sample: Batch) -> list[
 
 
 def warn_of_contradictions(classifier: Classifier) -> None:
-    """Says where the learned rows clearly go against a monotone constraint."""
+    """Warns where the learned rows clearly go against a monotone constraint."""
     if any("monotone" in spec.settings for spec in classifier.spec.features):
         for feature in classifier.features:
             if feature.monotone and (found := max(_reversals(feature), default=None)):

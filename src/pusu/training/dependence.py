@@ -15,8 +15,8 @@ from pusu.stats.contingency import g_of_independence
 from pusu.training.sample import TrainingSample
 
 MAX_ROWS = 4_000
-MAX_CLASSES = 12  # The largest.
-MAX_COLUMNS = 40  # Those that say most about the class, so that the cost doesn't follow the square of the width.
+MAX_CLASSES = 12  # Only the largest classes are measured.
+MAX_COLUMNS = 40  # Only the strongest are measured, as the cost grows with the square of their number.
 MIN_ROWS = 8  # In a class.
 BINS = 6
 ROWS_PER_CELL = 3.5
@@ -27,7 +27,7 @@ MAX_PAIRS, MAX_TABLED, TABLES_EACH = 30, 4, 2
 
 
 def with_dependence(classifier: Classifier, sample: TrainingSample) -> Classifier:
-    """The same model, with what its sample shows. With too little to measure, nothing is kept."""
+    """The model with the dependences that its sample shows. It is unchanged if there is too little to measure."""
     columns = sample.strongest_columns(classifier.spec, MAX_COLUMNS)
     kinds = {column: KINDS[classifier.spec.kinds[column]].variable(column).input_type for column in columns}
     if len(kinds) < 2 or not (groups := _rows_by_class(sample, classifier.spec.label)):
@@ -96,7 +96,7 @@ def _binned(batch: Batch, column: str, kind: str, groups: list[Ints]) -> tuple[l
 
 
 def _by_value(codes: Ints, values: list[str], size: int) -> tuple[list[Any], Ints]:
-    """The commonest values have a bin each. A value of a row or two is never stored: it may be someone's name."""
+    """Bins a category by its commonest values. A value with only a row or two is never stored: it may be a name."""
     rows = np.bincount(codes + 1, minlength=1)[1:]
     common = sorted(np.flatnonzero(rows > 2).tolist(), key=lambda code: (-rows[code], values[code]))
     common = common[: size - (np.count_nonzero(rows) > size or len(common) < np.count_nonzero(rows))]
@@ -106,7 +106,7 @@ def _by_value(codes: Ints, values: list[str], size: int) -> tuple[list[Any], Int
 
 
 def _by_rank(numbers: Floats, size: int) -> tuple[list[Any], Ints]:
-    """Bins of about as many rows each. Equal numbers stay together."""
+    """Cuts numbers into bins with about equal counts. Equal numbers stay together."""
     missing = np.isnan(numbers)
     ordered = np.sort(numbers[~missing])
     steps = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
@@ -116,7 +116,7 @@ def _by_rank(numbers: Floats, size: int) -> tuple[list[Any], Ints]:
 
 
 def _counted(bins: Ints, sizes: list[int]) -> Floats:
-    """Pairs × classes × bins × bins, from columns × rows."""
+    """The contingency tables, as pairs × classes × bins × bins. `bins` is columns × rows."""
     width = BINS + 1
     starts, cells = np.repeat(np.arange(len(sizes)), sizes) * width**2, len(sizes) * width**2
     counts = [
@@ -155,7 +155,7 @@ def _x_log_x(counts: Any) -> Any:
 
 
 def _normal_score(chi_square: Floats, freedom: Ints) -> Floats:
-    """Wilson and Hilferty's approximation."""
+    """The z-score of a χ² statistic, by Wilson and Hilferty's approximation."""
     variance = 2 / (9 * freedom.clip(min=1))
     return (np.cbrt(ratio(chi_square, freedom)) - 1 + variance) / np.sqrt(variance)
 

@@ -26,8 +26,8 @@ FEW_ROWS = 10
 MANY_CLASSES = 50
 FEW_GROUPS = 5
 LOW_RECALL = 0.2
-MIN_SHARE = 0.02  # Of the rows. Fewer hardly move the weights or the estimate.
-LEAK = 0.02  # A column's mistakes by itself, as a share of those of always saying the largest class.
+MIN_SHARE = 0.02  # A smaller share of the rows hardly moves the weights or the estimate.
+LEAK = 0.02  # A column's mistakes by itself, as a share of those of always predicting the largest class.
 _UNCUT = r"[\p{Han}\p{Hiragana}\p{Katakana}]{5}"
 
 
@@ -89,7 +89,7 @@ def warn_about_sample(model_spec: ModelSpec, sample: TrainingSample) -> None:
 
 
 def warn_of_weighting(classifier: Classifier, held_out: HeldOut | None) -> None:
-    """Survey weights describe the rows to come, but weights that balance the classes don't. Only the user can tell."""
+    """Notes the unweighted accuracy if it differs, as weights that balance classes don't describe new rows."""
     if not (held_out and classifier.spec.row_weight and classifier.estimate and classifier.estimate.interval):
         return
     unweighted, (low, high) = np.average(held_out.correct, weights=held_out.observations), classifier.estimate.interval
@@ -122,7 +122,7 @@ def warn_of_splitter(splitter: Splitter, batch: Batch) -> None:
 
 
 def warn_of_classes_missing_from_folds(classifier: Classifier, sample: TrainingSample) -> None:
-    """A class that was tested by a model which had none of its rows."""
+    """Warns of classes that cross-validation tested on a model which had none of their rows."""
     if not (splitter := sample.splitter):
         return
     classes, folds = sample.classes(classifier.spec, classifier.counts), splitter(sample.batch)
@@ -170,7 +170,7 @@ def warn_about_classes(classifier: Classifier) -> None:
 
 
 def warn_of_rare_classes(classifier: Classifier, sample: TrainingSample, held_out: HeldOut | None) -> None:
-    """A class that is small, or whose held-out rows were nearly all given to other classes."""
+    """Warns of classes that are small, or whose held-out rows were nearly all given to other classes."""
     classes, sizes = classifier.classes, classifier.counts.sizes
     rare, recall = (sizes < FEW_ROWS) & (sizes < sizes.max() / 4), np.zeros(len(sizes))
     if held_out is None:
@@ -259,16 +259,16 @@ def warn_about_counts(classifier: Classifier, *, updated: bool) -> None:
 
 
 def _warn_of_letter_case(column: str, values: Iterable[str]) -> None:
-    """Aa and AA are two genotypes, but Yes and yes are one answer. Only the user can tell."""
+    """Warns of values that differ only in case. Only the user knows if they are one, as Aa and AA are not."""
     vocabulary = defaultdict(list)
     for value in values:
         vocabulary[value.casefold()].append(f'"{value}"')
-    if twins := [tr(" and ").join(group) for group in vocabulary.values() if len(group) > 1 and len(group[0]) > 3]:
+    if alike := [tr(" and ").join(group) for group in vocabulary.values() if len(group) > 1 and len(group[0]) > 3]:
         warn(
             tr(
-                'in "{column}", values that differ only in letter case are kept apart: {twins}. If they mean the '
+                'in "{column}", values that differ only in letter case are kept apart: {alike}. If they mean the '
                 "same, spell them alike.",
                 column=column,
-                twins=listed(twins, 3),
+                alike=listed(alike, 3),
             )
         )

@@ -1,4 +1,4 @@
-"""Tells copies of a row from rows that are equal by chance. Leaving a row out is no test while its copy stays in.
+"""Tells copies of a row from rows that are equal by chance, so that leave-one-out can leave the copies out too.
 
 Copies come from oversampling, from joins and from weights, and together they are one observation. But in a table of
 three yes/no columns, equal rows are separate observations, and leaving them all out would leave nothing to learn from.
@@ -19,14 +19,14 @@ from pusu.stats.targets import Targets
 
 MAX_CHANCE_REPEATS = 0.05  # If a row expects fewer repeats by chance, then all of its repeats are copies.
 FEW_CHANCE_REPEATS = 0.5  # Rows that expect fewer show how many times their class was copied.
-TOO_MANY_FOR_CHANCE = 20  # Occurrences of such a row.
+TOO_MANY_FOR_CHANCE = 20  # More occurrences than this of such a row are copies.
 MIN_ROWS_TO_INFER_COPIES = 6  # Distinct rows of a class.
 FEW_DISTINCT_ROWS = 20
-MIN_RECURRENCES = 5  # Of most rows, in a table that keeps drawing on the same ones.
+MIN_RECURRENCES = 5  # How often most rows occur, in a table that keeps drawing on the same ones.
 
 
 class Copies(NamedTuple):
-    """For each distinct labelled row."""
+    """Which occurrences of each distinct labelled row are copies."""
 
     per_observation: Floats  # How many of its occurrences are one observation.
     never_by_chance: Bools  # Whether any further occurrence would be a copy too.
@@ -35,7 +35,7 @@ class Copies(NamedTuple):
 def find_copies(
     kinds: Mapping[str, str], rows: Batch, hashes: Ints, classes: Ints, occurrences: Floats, *, grouped: bool
 ) -> Copies:
-    """`rows` are distinct in their cells or their class, and `hashes` are of their cells.
+    """Finds which repeats are copies. `rows` differ in their cells or their class, and `hashes` are of their cells.
 
     If rows are `grouped`, new groups will repeat rows as these do, so only the copying of a whole class is looked for.
     """
@@ -105,7 +105,7 @@ class DuplicateCounter:
     """Counts how often the sample's rows occur in all of the data. It runs in the pass that counts the features."""
 
     kinds: Mapping[str, str]
-    keys: Ints  # Of the sample's rows, sorted.
+    keys: Ints  # The sorted hashes of the sample's rows.
 
     def __call__(self, batch: Batch, targets: Targets) -> Tables:
         keys = hashes_of_rows(self.kinds, batch) & KEY_MASK

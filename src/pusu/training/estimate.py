@@ -1,4 +1,4 @@
-"""What a model promises about new rows: the accuracy to expect, and its calibration."""
+"""What to expect of a model on new rows: its accuracy and its calibration."""
 
 from dataclasses import replace
 
@@ -37,7 +37,7 @@ NOVELTY_ROWS, NOVELTY_TEXT_BYTES, NOVELTY_COLUMNS = 600, 400_000, 100
 
 
 def estimate(classifier: Classifier, held_out: HeldOut) -> Estimate:
-    """The interval is Wilson's, for the effective number of rows."""
+    """The expected accuracy, with Wilson's interval for the effective number of rows."""
     accuracy, sample = held_out.accuracy, held_out.sample
     rows = held_out.effective_rows / (VARIANCE_INFLATION if classifier.weights else 1)
     low, high = wilson_interval(accuracy * rows, rows)
@@ -50,7 +50,7 @@ def estimate(classifier: Classifier, held_out: HeldOut) -> Estimate:
 
 
 def like_new_rows(classifier: Classifier, held_out: HeldOut) -> HeldOut:
-    """Without the rows that are harder than new rows will be, or easier."""
+    """The held-out rows without those that are harder or easier than new rows will be."""
     if (reviewed := held_out.sample.reviewed[held_out.rows]).any():
         if held_out.observations[~reviewed].sum() < MIN_TO_ESTIMATE:
             return replace(held_out, method=held_out.method + WITH_REVIEWED)
@@ -165,7 +165,7 @@ def _novelty(classifier: Classifier, held_out: HeldOut) -> Novelty:
 
 
 def _first_rows(held_out: HeldOut, texts: list[str]) -> Ints:
-    """The sample's order is that of a hash, so these are a random part."""
+    """The first held-out rows, up to a limit. They are a random subset, as the sample is in hash order."""
     rows = np.unique(held_out.rows)[:NOVELTY_ROWS]
     text_bytes = sum((held_out.sample.batch.sizes(column)[rows] for column in texts), np.zeros(len(rows)))
     return rows[: max(100, np.searchsorted(np.cumsum(text_bytes), NOVELTY_TEXT_BYTES))]

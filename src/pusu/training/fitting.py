@@ -44,7 +44,7 @@ class Trained(NamedTuple):
 def train(
     model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll, *, blanks: bool = True, estimated: bool = True
 ) -> Trained:
-    """With `blanks`, the default mode counts an empty cell as evidence. Without `estimated`, no time goes on that."""
+    """Trains a model. With `blanks` an empty cell is evidence. Without `estimated` the accuracy isn't estimated."""
     # BLAS gains nothing from threads at these sizes, and their number would change the rounding.
     with _thread_pools().limit(limits=1, user_api="blas"):
         textbook = model_spec.mode.textbook
@@ -93,7 +93,7 @@ def _textbook(model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll
 def _default(
     model_spec: ModelSpec, sample: TrainingSample, count_all: CountAll, blanks: bool, *, in_fold: bool = False
 ) -> Trained:
-    """For a fold of a cross-validation, there is no forest and no estimate."""
+    """Trains in the default mode. In a fold of a cross-validation, there is no forest and no estimate."""
     model_spec = model_spec.with_features([*model_spec.features, *(blank_specs(model_spec, sample) if blanks else ())])
     if search := _search(model_spec, sample, blanks, with_forest=not in_fold):
         forests = [search.forest.spec] if search.forest else []
@@ -148,7 +148,7 @@ def _held_out(sample: TrainingSample, validation: ValidationSet, scores: Floats)
 
 
 def blank_specs(model_spec: ModelSpec, sample: TrainingSample) -> list[FeatureSpec]:
-    """One for each column that has both blank and filled cells."""
+    """A `Blank` feature for each column that has both blank and filled cells."""
     blank = {column: KINDS[kind].missing(column, sample.batch) for column, kind in model_spec.kinds.items()}
     mixed = (column for column, own in blank.items() if own.any() and not own.all())
     return [
@@ -184,7 +184,7 @@ def _search(model_spec: ModelSpec, sample: TrainingSample, blanks: bool, *, with
 
 
 def _unfitted(classifier: Classifier) -> Classifier:
-    """One class gives nothing to fit. For classes learned later, each column counts once, as in the textbook."""
+    """Gives default weights to a model of one class, which has nothing to fit. Each column then counts once."""
     specs = [
         replace(spec, settings={**FEATURES[spec.kind].default_settings, **spec.settings})
         for spec in classifier.spec.features
@@ -198,7 +198,9 @@ def _unfitted(classifier: Classifier) -> Classifier:
 
 
 def _cross_validated(trained: Trained, model_spec: ModelSpec, sample: TrainingSample, blanks: bool) -> HeldOut:
-    """Leave-one-out takes a row out of the counts, but not out of the choice of bandwidths, pairs and weights.
+    """Cross-validates a small table.
+
+    Leave-one-out takes a row out of the counts, but not out of the choice of bandwidths, pairs and weights.
 
     On a small table that is too optimistic, by ten points on pure noise. So there those choices are made again for each
     fold. Without a splitter the counts are then of all the other rows, as a fifth fewer would cost a few texts much.

@@ -43,15 +43,15 @@ class Splitter:
 
     @classmethod
     def by_time(cls, column: str, kind: str | None, sample: Batch) -> "Splitter":
-        """`kind` is None for a column that is no feature."""
+        """A splitter into periods of time. `kind` is None for a column that isn't a feature."""
         input_type = KINDS[kind].input_type if kind else None
         if input_type in (None, "category"):  # In textbook mode a few years are a category.
             input_type = _input_type(column, sample)
         if input_type not in ("number", "date"):
             raise PusuError(
                 tr(
-                    '{time} takes a column of dates or numbers, and "{column}" is neither. Write its values as '
-                    "dates, such as 2024-03-01, or insist with {kinds_example}.",
+                    '{time} takes a column of dates or numbers, and "{column}" is neither. Write its values as dates, '
+                    "such as 2024-03-01, or give {kinds_example}.",
                     time=option("time"),
                     column=column,
                     kinds_example=option("kinds", {column: "date"}),

@@ -1,4 +1,4 @@
-"""Scores for rows of the sample, by a model that had not learned them. Every promise about new rows rests on these."""
+"""Scores for rows of the sample, by a model that had not learned them. All estimates for new rows rest on these."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +18,8 @@ PERIODS = 12  # Rows that are close in time are right or wrong together, so time
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     sample: TrainingSample
-    rows: Ints  # In the sample.
-    shares: Floats  # Of each row's observations. A cross-validation divides those of a repeated row among its folds.
+    rows: Ints  # Indices into the sample.
+    shares: Floats  # The share of each row's observations. Cross-validation splits a repeated row among folds.
     classes: Ints
     scores: Floats  # Classes × rows.
     method: str

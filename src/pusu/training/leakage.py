@@ -13,7 +13,7 @@ from pusu.training.folds import Splitter
 from pusu.training.sample import TrainingSample
 from pusu.training.validation import ValidationSet, accuracy
 
-MAX_COLUMNS = 50  # Those that say most by themselves.
+MAX_COLUMNS = 50  # Only the strongest columns are checked.
 MIN_GROUPS = 20
 MAX_MEAN_GROUP = 200  # Rows. A value with more is an ordinary category, which new rows will have too.
 MIN_AGREEMENT = 0.2  # Cohen's kappa.
@@ -43,7 +43,7 @@ def warn_of_identifier_leaks(classifier: Classifier, sample: TrainingSample) -> 
 def likely_identifier(classifier: Classifier, sample: TrainingSample, classes: Ints) -> str | None:
     strongest = set(sample.strongest_columns(classifier.spec, MAX_COLUMNS))
     columns = [column for column in classifier.columns if column.name in strongest and column.input_type != "date"]
-    # Of columns that repeat alike, such as a patient's code and their height, the code is the one to name.
+    # If columns repeat alike, such as a patient's code and their height, name the code.
     kappas = {
         column.name: _agreement(column, sample, classes) + 0.1 * (column.input_type == "category") for column in columns
     }
@@ -51,7 +51,7 @@ def likely_identifier(classifier: Classifier, sample: TrainingSample, classes: I
 
 
 def scores_on_new_values(classifier: Classifier, sample: TrainingSample, name: str) -> tuple[ValidationSet, Floats]:
-    """Rows × classes. Each row is scored from the counts of rows with other values in that column."""
+    """Scores each row from the counts of rows with other values in that column, as rows × classes."""
     grouped = replace(sample, splitter=Splitter.by_group(name, sample.batch))
     counts = grouped.count(classifier.spec)
     validation = ValidationSet.of(grouped, classifier.spec, counts)

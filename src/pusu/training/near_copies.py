@@ -10,7 +10,7 @@ from pusu.stats.arrays import Bools, Ints
 SHINGLE_BYTES = 32  # A 64-bit hash that is shifted by two bits for each byte forgets all earlier ones.
 KEPT_ONE_IN = 16  # Shingles are sampled by their hash, so two texts keep the same ones.
 MAX_SHARERS = 6  # A passage in more texts is boilerplate, which new texts will have too.
-MIN_SHARED, MIN_SHARE = 3, 0.2  # Of a text's sampled shingles.
+MIN_SHARED, MIN_SHARE = 3, 0.2  # How many of a text's sampled shingles must be shared, and what share of them.
 _ROW_BITS = 20
 # A random number for each letter, digit and byte past ASCII, the same in either case. Other bytes are skipped.
 _BYTES = np.array([bytes([byte]).lower()[0] for byte in range(256)])

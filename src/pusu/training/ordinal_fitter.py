@@ -39,7 +39,7 @@ class OrdinalFitter(WeightFitter):
         return mean
 
     def mean_evidence(self) -> Floats:
-        """Terms × 2."""
+        """The coefficients of each term's weighted mean, as terms × 2."""
         return self.ordinal.coefficients(self._means) * np.append(self.fit.weights, 0.0)[self.weight_of_term, None]
 
     def _fit_slopes(self, slopes: Bools) -> None:

@@ -27,7 +27,7 @@ class Passes(Protocol):
     def count(
         self, model_spec: ModelSpec, splitter: FoldAssigner | None = None, extra_counters: Sequence[ExtraCounter] = ()
     ) -> Counts:
-        """The second pass."""
+        """The second pass: the counts of all the rows."""
 
 
 class LocalPasses:

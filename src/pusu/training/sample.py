@@ -21,8 +21,8 @@ from pusu.training.duplicates import Copies, DuplicateCounter, find_copies
 from pusu.training.folds import Splitter
 from pusu.training.screening import ranked_columns
 
-OVERSAMPLED_SHARE, MIN_OVERSAMPLED_ROWS = 1 / 3, 3  # Of a class's distinct rows, those that have copies.
-MANY_COPIES = 0.25  # Of the rows.
+OVERSAMPLED_SHARE, MIN_OVERSAMPLED_ROWS = 1 / 3, 3  # For a class's distinct rows that have copies.
+MANY_COPIES = 0.25  # A share of the rows.
 
 
 class CountAll(Protocol):
@@ -156,7 +156,7 @@ class TrainingSample:
         return self.with_copies_in_all_data(in_all), replace(counts, tables=counts.tables[:-1])
 
     def with_copies_in_all_data(self, weights: Floats) -> "TrainingSample":
-        """`weights` are those of the sample's rows in all of the data."""
+        """The sample with the copies that are outside it. `weights` are its rows' weights in all of the data."""
         has_more = self.never_by_chance & (weights > self.weights * (1 + 1e-6))
         copies = self.copies * np.where(has_more, ratio(weights, self.weights), 1)
         return replace(self, copies=copies, left_out=np.where(has_more, weights, self.left_out))

@@ -31,7 +31,7 @@ def ranked_columns(model_spec: ModelSpec, sample: Batch) -> list[str]:
 
 
 def _quantile_bins(numbers: Floats) -> Ints:
-    """For columns × rows. NaN gets the bin `BINS`."""
+    """The quantile bin of each number in columns × rows. NaN gets the bin `BINS`."""
     missing = np.isnan(numbers)
     places = (numbers.shape[1] - missing.sum(axis=1, keepdims=True)) * np.arange(1, BINS) // BINS
     bins = missing * np.int8(BINS)

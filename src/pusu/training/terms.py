@@ -23,7 +23,7 @@ class Terms:
 
     @classmethod
     def of(cls, classifiers: list[Classifier], validation: ValidationSet) -> "Terms":
-        """From the classifier of each fold. A forest is left out, as it is weighted after the others."""
+        """Computes the terms from each fold's classifier. A forest is left out, as it is weighted after the others."""
         model, loss, rows = classifiers[0], validation.loss, len(validation.rows)
         priors = [prior for feature in model.features_without_forest for prior in feature.weight_priors]
         values = np.empty((len(priors), len(model.classes), rows), np.float32)

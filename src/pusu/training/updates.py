@@ -29,7 +29,7 @@ MIN_EXPECTED_NEW_CELLS = 12
 
 
 def like(model: Classifier, model_spec: ModelSpec, counts: Counts) -> Classifier:
-    """Other counts under a model's weights, and on its grids."""
+    """A model with other counts, but the given model's weights and grids."""
     tables = tuple(
         {
             name: table.coarsened(max(table.dropped or 0, old[name].dropped or 0)) if old[name].dropped else table
@@ -37,11 +37,11 @@ def like(model: Classifier, model_spec: ModelSpec, counts: Counts) -> Classifier
         }
         for old, new in zip(model.counts.tables, counts.tables, strict=True)
     )
-    return _recounted(History(None, {}).kept_in(replace(model, spec=model_spec)), replace(counts, tables=tables))
+    return _with_counts(History(None, {}).kept_in(replace(model, spec=model_spec)), replace(counts, tables=tables))
 
 
 def learn(model: Classifier, counts: Counts, name: str) -> Classifier:
-    """`name` is that of the data which was counted."""
+    """The model with the counts added. `name` names their data in messages."""
     pairs = zip(counts.classes.names, counts.classes.labels, strict=True)
     if new := [f'"{label}"' for own, label in pairs if own not in model.classes.names]:
         if isinstance(model, Tagger):
@@ -63,14 +63,14 @@ def learn(model: Classifier, counts: Counts, name: str) -> Classifier:
                 )
             )
     history, batch, rows = _history(model), digest(counts), replace(model, counts=counts).rows
-    # One row may well come twice.
+    # A single row is not warned about, as it may well come twice.
     if not new and rows > 1 and (history.has_learned(batch) or _has_nothing_new(model, counts)):
         message = tr(
             "the model seems to have learned the rows of {name} already, and now counts them twice. If you didn't "
             "intend that, run forget on them once."
         )
         warn(message.format(name=name))
-    return _recounted(history.with_batch(batch, rows).kept_in(model), model.counts + counts)
+    return _with_counts(history.with_batch(batch, rows).kept_in(model), model.counts + counts)
 
 
 def _history(model: Classifier) -> History:
@@ -96,7 +96,7 @@ def _has_nothing_new(model: Classifier, counts: Counts) -> bool:
 
 
 def forget(model: Classifier, counts: Counts, name: str) -> Classifier:
-    """`name` is that of the data which was counted."""
+    """The model with the counts subtracted. `name` names their data in messages."""
     if isinstance(model, Tagger):
         for tag in dict.fromkeys(tag_names(counts) + model.tags):
             _without(model.model_of(tag), one_vs_rest_counts(counts, tag), name)
@@ -108,13 +108,13 @@ def forget(model: Classifier, counts: Counts, name: str) -> Classifier:
     if any(table.partial for spec, tables in features if spec.kind not in KINDS for table in tables.values()):
         warn(
             tr(
-                "the model's pairs, rules or blanks have not counted all of its rows, as happens when models that "
+                "the model's interactions or blanks have not counted all of its rows, as happens when models that "
                 "were trained separately are merged. So forgetting is not exact, and may cost much accuracy. Run "
                 "train again on the rows that remain."
             )
         )
     history = _history(model).with_batch(digest(counts), -replace(model, counts=counts).rows)
-    return _recounted(history.kept_in(model), left)
+    return _with_counts(history.kept_in(model), left)
 
 
 def _without(model: Classifier, counts: Counts, name: str) -> Counts:
@@ -136,7 +136,7 @@ def merge(models: Sequence[Classifier], names: Sequence[str]) -> Classifier:
     largest = max(range(len(models)), key=lambda index: (models[index].rows, _digest(models[index])))
     base = models[largest]
     for model, name in zip(models, names, strict=True):
-        if difference := _difference(models[0].spec, model.spec) or _unlike_settings(models[0], model):
+        if difference := _difference(models[0].spec, model.spec) or _difference_in_settings(models[0], model):
             raise PusuError(
                 tr(
                     "{first} and {second} can't be merged: {difference}. Train the second again, and give the first "
@@ -149,21 +149,21 @@ def merge(models: Sequence[Classifier], names: Sequence[str]) -> Classifier:
             )
     if base.weights and not all(base.weights.same(model.weights) for model in models):
         message = tr(
-            "the models were trained separately. The result has the pairs, rules and weights of the largest, {name}."
+            "the models were trained separately. The result has the interactions and weights of the largest, {name}."
         )
         note(message.format(name=names[largest]))
     others = [_aligned(model, base) for index, model in enumerate(models) if index != largest]
     history = _history(base)
     for counts in others:
         history = history.with_batch(digest(counts), replace(base, counts=counts).rows)
-    return _recounted(history.kept_in(base), sum_counts([base.counts, *others]))
+    return _with_counts(history.kept_in(base), sum_counts([base.counts, *others]))
 
 
 def _digest(model: Classifier) -> bytes:
     return blake2b(model.weights.by_class.tobytes()).digest() if model.weights else b""
 
 
-def _recounted(model: Classifier, counts: Counts) -> Classifier:
+def _with_counts(model: Classifier, counts: Counts) -> Classifier:
     result = _without_forgotten_values(replace(model, counts=counts, estimate=None))
     if isinstance(model, Tagger):
         check_tags(counts, model.spec.label)
@@ -174,7 +174,7 @@ def _recounted(model: Classifier, counts: Counts) -> Classifier:
 
 
 def _shortfall(model: Classifier, counts: Counts) -> str:
-    """Where a count would go below zero."""
+    """Says which count would go below zero."""
     classes = model.classes | counts.classes
     ours, theirs = model.counts.within(classes), counts.within(classes)
     if grid := theirs.label.get("grid"):
@@ -248,7 +248,7 @@ def _difference(ours: ModelSpec, theirs: ModelSpec) -> str | None:
     return listed(differing, 3)
 
 
-def _unlike_settings(ours: Classifier, theirs: Classifier) -> str | None:
+def _difference_in_settings(ours: Classifier, theirs: Classifier) -> str | None:
     first, second = (
         {
             (folded(spec.column), spec.kind): FEATURES[spec.kind].required_to_merge(spec, tables)
@@ -279,7 +279,7 @@ def _aligned(model: Classifier, base: Classifier) -> Counts:
 
 
 def _without_forgotten_values(model: Classifier) -> Classifier:
-    """Pairs, rules and the findings name values of categories. Only those that are still counted stay spelled out."""
+    """Removes the spellings of values that are no longer counted from the interactions and the findings."""
     learned = {
         spec.column: by_hash(tables[KINDS[spec.kind].filled_table].spelled())
         for spec, tables in zip(model.spec.features, model.counts.tables, strict=True)

@@ -19,7 +19,7 @@ from pusu.training.sample import TrainingSample
 MIN_TO_ESTIMATE = 20
 MAX_NUMBERS = 40_000_000  # Rows × classes × terms.
 MAX_SCORES = 3_000_000  # Rows × classes. Fitting holds about fifteen such arrays, however few the terms are.
-MAX_WEIGHT = 1e6  # Of all rows. Beside more, single precision would lose the L2 penalties that keep a fit well posed.
+MAX_WEIGHT = 1e6  # For all rows together. With more, single precision would lose the L2 penalties.
 MAX_TEXT_BYTES = 4 << 20
 MAX_TEXTBOOK_BYTES = 1 << 20  # There is nothing to fit, only an accuracy to estimate.
 TEXT_TERMS = 12  # A text is one term, but it is fitted from this many.
@@ -32,14 +32,14 @@ class Fold(NamedTuple):
     batch: Batch
     loo: Targets
     counted: list[int] | None
-    sample_weights: Floats  # Of the sample's rows, and 0 for those that are not counted.
+    sample_weights: Floats  # The weights of the sample's rows, and 0 for those that are not counted.
 
 
 @dataclass(frozen=True, eq=False)
 class ValidationSet:
-    """For leave-one-out it has one fold. With groups or time, each fold is scored by the counts of other folds."""
+    """The validation rows, in one fold for leave-one-out, or in several with groups or time."""
 
-    rows: Ints  # In the sample.
+    rows: Ints  # Indices into the sample.
     folds: list[Fold]
     loss: LogLoss
     groups: Ints | None  # Each row's group, if rows come in groups.
@@ -49,7 +49,7 @@ class ValidationSet:
 
     @classmethod
     def of(cls, sample: TrainingSample, model_spec: ModelSpec, counts: Counts, more_terms: int = 0) -> "ValidationSet":
-        """As many rows of the sample as time and memory allow."""
+        """Takes as many rows of the sample as time and memory allow."""
         classes, splitter = sample.classes(model_spec, counts), sample.splitter
         held_out = sample.left_out
         singletons = counts.sizes[classes] <= held_out * (1 + 1e-9)

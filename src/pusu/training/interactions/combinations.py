@@ -15,13 +15,13 @@ from pusu.stats.grid import Locator, quantile_edges
 from pusu.training.interactions.search import Search
 
 MIN_ROWS = 200
-MAX_COLUMNS = 16  # The strongest.
+MAX_COLUMNS = 16  # Only the strongest columns are tried.
 MIN_DISTINCT = 16  # A pair has a bin for nearly every value of a column with fewer.
 ROUNDS, PER_ROUND = 3, 2
 MAX_SUMMANDS = 4
 SCREENING_ROWS, SCREENING_BINS, SHORTLIST = 4_000, 16, 10
 MIN_GAIN = 8.0  # Nats.
-MIN_RELATIVE_GAIN = 0.002  # Of the loss.
+MIN_RELATIVE_GAIN = 0.002  # A share of the loss.
 SIMILAR_SCALE = 8.0  # Columns whose spreads are within this factor may have the same unit.
 BANDWIDTHS = (0.5, 2.0, 6.0)  # In bins.
 
@@ -94,7 +94,7 @@ def _extended(chosen: Candidate, numbers: dict[str, Floats], dates: set[str]) ->
 
 
 def _coefficients(first: Floats, second: Floats) -> list[float]:
-    """For the second of two numbers: ± what gives it the first one's spread, and ±1 if they may share a unit."""
+    """Coefficients to try for `second`: ± what gives it the spread of `first`, and ±1 if they may share a unit."""
     spreads = _spread(first), _spread(second)
     if not all(1e-100 < spread < 1e100 for spread in spreads):
         return []
@@ -104,7 +104,7 @@ def _coefficients(first: Floats, second: Floats) -> list[float]:
 
 
 def _spread(numbers: Floats) -> float:
-    """From the 10th percentile to the 90th."""
+    """The distance from the 10th percentile to the 90th."""
     ordered = np.sort(numbers[~np.isnan(numbers)])
     return float(ordered[len(ordered) * 9 // 10]) - float(ordered[len(ordered) // 10]) if len(ordered) else 0.0
 

@@ -22,7 +22,10 @@ MAX_WORK = 30_000_000  # Pairs × residuals. Beyond it, only some of the rows ar
 
 
 def estimated_gains(search: Search, axes: list[Axis], bins: Ints, pairs: Ints, blur: float) -> Floats:
-    """`bins` is axes × validation rows, counted from 1, with 0 for none. `pairs` has two axes' indices on each line."""
+    """Estimates each pair's gain.
+
+    `bins` is axes × validation rows, counted from 1, with 0 for none. `pairs` has two axes' indices on each line.
+    """
     loss, width = search.loss, len(search.posterior)
     is_own = np.arange(width)[:, None] == loss.classes
     rows, classes = np.nonzero((is_own | (search.posterior > NEGLIGIBLE_POSTERIOR)).T)
@@ -58,7 +61,10 @@ def estimated_gains(search: Search, axes: list[Axis], bins: Ints, pairs: Ints, b
 
 
 def _gains(sums: Floats, axes: tuple[Axis, Axis], blur: float, left_out: float) -> Floats:
-    """`sums` is 4 × first bins × second bins × classes × pairs. Each class of each pair is an `Interaction`'s class."""
+    """The gains of a block of pairs.
+
+    `sums` is 4 × first bins × second bins × classes × pairs. Each class of each pair is an `Interaction`'s class.
+    """
     counts, own_gradient, other_gradient, hessian = sums
     interaction = Interaction(counts.reshape(*counts.shape[:2], -1), axes, blur)
     seen, first, second, totals = (

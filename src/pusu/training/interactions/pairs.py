@@ -19,7 +19,7 @@ PAIRS_PER_ROUND = 5
 MAX_AXES = 64  # On a wider table only the strongest columns are tried, so the cost doesn't follow their square.
 SHORTLIST = 200  # How many candidates are kept after the first round.
 TRIED_PER_ROUND, TRIED_PER_AXIS = 10, 2  # Those with the highest estimates have their gains worked out exactly.
-MAX_CELLS_PER_ROW = 3  # Of one pair, in all classes. A much emptier table is slow to try, and says little.
+MAX_CELLS_PER_ROW = 3  # For one pair, in all classes. A much emptier table is slow to try, and says little.
 BLURS = (0.4, 0.0, 0.7)  # Pairs are ranked with the first, and those that are chosen take their best.
 
 Axes = tuple[Axis, Axis]
@@ -52,7 +52,7 @@ def add_pairs(search: Search) -> None:
 
 
 def _spread_over_axes(pairs: list[Axes], most: int) -> list[Axes]:
-    """Without those that have an axis of `most` earlier ones. Pairs that share an axis often say the same thing."""
+    """The pairs, with each axis used at most `most` times. Pairs that share an axis often say the same thing."""
     kept, uses = [], Counter[Axis]()
     for one, two in pairs:
         if uses[one] < most and uses[two] < most:
@@ -81,7 +81,7 @@ class _PairTerms:
         return estimated_gains(self.search, list(self.places), self.validation_bins, places, BLURS[0])
 
     def term(self, pair: Axes, blur: float) -> Floats:
-        """Classes × rows."""
+        """A pair's held-out term, as classes × rows."""
         one, two = pair
         counted, tested = (crossed_cells(a, b, two.size) for a, b in zip(self.bins[one], self.bins[two], strict=True))
         parts = []
@@ -97,7 +97,7 @@ class _PairTerms:
         return np.array(parallel_map(lambda pair: self._tried(pair, BLURS[0])[0], pairs, worthwhile=self.is_large))
 
     def with_best_blur(self, pair: Axes) -> tuple[float, Floats]:
-        """That blur, and the term that it gives. Only a number's bins are blurred."""
+        """A pair's best blur, and the term that it gives. Only a number's bins are blurred."""
         blurs = BLURS if any(axis.ordered for axis in pair) else BLURS[:1]
         tried = parallel_map(lambda blur: self._tried(pair, blur), blurs, worthwhile=self.is_large)
         best = int(np.argmax([gain for gain, _ in tried]))

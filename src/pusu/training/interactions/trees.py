@@ -21,7 +21,9 @@ THRESHOLD, SUBSET, ONE_VALUE = range(3)  # How a column is split.
 
 
 class TrainingRows(NamedTuple):
-    """The impurity of some rows is the sum of squared errors of a vector that is `targets[row]` at `places[row]`.
+    """The rows that trees are grown on.
+
+    The impurity of some rows is the sum of squared errors of a vector that is `targets[row]` at `places[row]`.
 
     With a 1 at each row's class that is the Gini impurity. With a number at place 0 it is the variance of that number.
     """
@@ -35,7 +37,7 @@ class TrainingRows(NamedTuple):
 
 
 class Splits(NamedTuple):
-    """In the layout of `kinds.forest.Trees`."""
+    """The trees' splits, in the layout of `kinds.forest.Trees`."""
 
     parents: Ints
     columns: Ints
@@ -44,7 +46,7 @@ class Splits(NamedTuple):
 
 
 def grow(data: TrainingRows, in_bag: Bools, column_shares: Floats, max_splits: int) -> Splits:
-    """`in_bag` is trees × rows. The rows must be in a random order. Columns are drawn with these probabilities."""
+    """Grows the trees. `in_bag` is trees × rows, in a random order. Columns are drawn by `column_shares`."""
     trees, room = len(in_bag), len(in_bag) + 2 * max_splits
     rows, sizes = np.nonzero(in_bag)[1].astype(np.int32), in_bag.sum(axis=1)
     pool = np.searchsorted(np.cumsum(column_shares), (np.arange(1024) + 0.5) / 1024 * column_shares.sum())
