@@ -31,6 +31,7 @@ import pusu.sklearn
 from pusu.api.model import load_classifier
 from pusu.data.column import BAG
 from pusu.sklearn import NaiveBayes
+from pusu.training.updates import StaleWeightsWarning
 
 TEXTS = ["cheap pills now", "win cheap prizes", "team lunch today", "the agenda for lunch", "便宜 中奖", "会议 lunch"]
 VERDICTS = ["spam", "spam", "ham", "ham", "spam", "ham"]
@@ -257,13 +258,15 @@ def test_partial_fit_needs_no_classes_and_equals_fit(penguins):
     assert_allclose(parallel_imap.predict_proba(X), NaiveBayes(textbook=True).fit(X, y, weights).predict_proba(X))
 
 
-def test_partial_fit_says_once_that_the_weights_are_old():
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_partial_fit_says_once_that_the_weights_are_old(lang, monkeypatch):
+    monkeypatch.setenv("PUSU_LANG", lang)
     X, y = load_iris(return_X_y=True)
     fitted = NaiveBayes()
     with pytest.warns(pusu.PusuWarning) as said:
         for start in range(6):
             fitted.partial_fit(X[start::6], y[start::6])
-    assert sum("weights were fitted" in str(each.message) for each in said) == 1
+    assert sum(each.category is StaleWeightsWarning for each in said) == 1
     assert fitted.score(X, y) > 0.9 and load_classifier(fitted.model_).counts.sizes.sum() == 150
 
 

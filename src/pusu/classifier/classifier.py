@@ -13,7 +13,7 @@ from pusu.classifier.counts import Counts
 from pusu.classifier.spec import ModelSpec
 from pusu.data.batch import Batch
 from pusu.kinds.features import FEATURES
-from pusu.kinds.forest import Forest
+from pusu.kinds.forest import Forest, forest_among
 from pusu.kinds.forest_rules import ForestRules
 from pusu.kinds.groups import FeatureGroup, group_indices
 from pusu.kinds.kind import Context, Feature, Kind
@@ -125,7 +125,7 @@ class Classifier(PicklesFieldsOnly):
 
     @cached
     def forest(self) -> Forest | None:
-        return last if self.features and isinstance(last := self.features[-1], Forest) else None
+        return forest_among(self.features)
 
     @cached
     def forest_rules(self) -> ForestRules:

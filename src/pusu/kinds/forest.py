@@ -1,5 +1,6 @@
 """A random forest whose splits are fixed and whose leaves count rows. It corrects the sum of a model's other terms."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -263,6 +264,11 @@ class Forest(Feature):
             and tables["leaves"].has_keys_below(trees.size)
             and super().is_valid(spec, tables)
         )
+
+
+def forest_among(features: Sequence[Feature]) -> Forest | None:
+    """A model's forest, if it has one."""
+    return last if features and isinstance(last := features[-1], Forest) else None
 
 
 def _log_lifts(counts: Floats, rows: Floats, prior: Floats) -> Floats:

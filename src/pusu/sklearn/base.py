@@ -12,7 +12,7 @@ from scipy import sparse
 
 from pusu.api.files import model_of
 from pusu.api.model import Model, load_classifier
-from pusu.base.errors import PusuError, PusuWarning, listed, needs_extra, note
+from pusu.base.errors import PusuError, listed, needs_extra, note
 from pusu.base.translation import tr
 from pusu.data.io.frames import from_values
 from pusu.data.options import ReadOptions
@@ -26,6 +26,7 @@ from pusu.sklearn.inputs import (
     transpose_in_blocks,
     validate_features,
 )
+from pusu.training.updates import NewClassNote, StaleWeightsWarning
 
 with needs_extra("sklearn", "pusu.sklearn"):
     from sklearn.base import BaseEstimator
@@ -56,9 +57,9 @@ class BaseNaiveBayes(BaseEstimator):  # type: ignore[misc]
     def _learn_more_rows(self, rows: pl.DataFrame, weight: str | None) -> Model:
         classifier = load_classifier(self.model_)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "new to the model", PusuWarning)  # Classes need no declaring.
+            warnings.simplefilter("ignore", NewClassNote)  # Classes need no declaring.
             if classifier.weights and classifier.counts.sizes.sum() >= 2 * classifier.weights.rows:
-                warnings.filterwarnings("ignore", "the weights were fitted on", PusuWarning)  # An earlier call said it.
+                warnings.simplefilter("ignore", StaleWeightsWarning)  # An earlier call said it.
             return with_row_weight(self.model_, weight).learn(rows, **READING)
 
     def _to_frame(self, X: Any, *, reset: bool) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from pusu.base.errors import PusuError, listed, note, option, warn
+from pusu.base.errors import Note, PusuError, PusuWarning, listed, note, option, warn
 from pusu.base.formatting import format_count
 from pusu.base.translation import tr, trn
 from pusu.classifier.classifier import Classifier
@@ -28,6 +28,14 @@ from pusu.training.dependence import without_values
 MIN_EXPECTED_NEW_CELLS = 12
 
 
+class NewClassNote(Note):
+    """An update has brought a class or a tag that the model didn't have."""
+
+
+class StaleWeightsWarning(PusuWarning):
+    """The counts have changed so much that the weights should be fitted again."""
+
+
 def like(model: Classifier, model_spec: ModelSpec, counts: Counts) -> Classifier:
     """A model with other counts, but the given model's weights and grids."""
     tables = tuple(
@@ -44,24 +52,16 @@ def learn(model: Classifier, counts: Counts, name: str) -> Classifier:
     """The model with the counts added. `name` names their data in messages."""
     pairs = zip(counts.classes.names, counts.classes.labels, strict=True)
     if new := [f'"{label}"' for own, label in pairs if own not in model.classes.names]:
+        count, names = len(new), listed(new)
         if isinstance(model, Tagger):
-            note(
-                trn(
-                    "new to the model: the tag {names}.",
-                    "new to the model: the tags {names}.",
-                    len(new),
-                    names=listed(new),
-                )
+            message = trn(
+                "new to the model: the tag {names}.", "new to the model: the tags {names}.", count, names=names
             )
         else:
-            note(
-                trn(
-                    "new to the model: the class {names}.",
-                    "new to the model: the classes {names}.",
-                    len(new),
-                    names=listed(new),
-                )
+            message = trn(
+                "new to the model: the class {names}.", "new to the model: the classes {names}.", count, names=names
             )
+        warn(message, NewClassNote)
     history, batch, rows = _history(model), digest(counts), replace(model, counts=counts).rows
     # A single row is not warned about, as it may well come twice.
     if not new and rows > 1 and (history.has_learned(batch) or _has_nothing_new(model, counts)):
@@ -169,7 +169,7 @@ def _with_counts(model: Classifier, counts: Counts) -> Classifier:
         check_tags(counts, model.spec.label)
     diagnostics.warn_about_counts(result, updated=True)
     if staleness := stale_weights_warning(result):
-        warn(staleness)
+        warn(staleness, StaleWeightsWarning)
     return result
 
 
