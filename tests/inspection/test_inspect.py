@@ -231,7 +231,7 @@ def test_the_strongest_rules_count_the_rows_that_meet_them():
     hit = ((a > 9) & (b > 9) & (c > 9)) ^ ((d > 14) & (e > 9)) ^ (random.random(4_000) < 0.05)
     frame = pl.DataFrame(dict(zip("abcde", cells, strict=True)) | {"y": hit})
     inspection = pusu.train(frame, label="y").inspect(top=4)
-    assert len(inspection.rules) == 4 and re.search(r"48 trees +rules +\d", str(inspection))
+    assert len(inspection.rules) == 4 and re.search(r"24 trees +rules +\d", str(inspection))
     for rule in inspection.rules:
         condition = re.sub(r"≤ (\w)", r"<= \1 and \1", rule.rule).replace("≥", ">=").replace(" or blank", "")
         meeting = frame.filter(pl.sql_expr(condition))

@@ -22,7 +22,8 @@ from pusu.training.interactions.search import HeldOutForest, Search
 from pusu.training.interactions.trees import ONE_VALUE, SUBSET, THRESHOLD, Splits, TrainingRows, grow
 from pusu.training.sample import TrainingSample
 
-TREES, MAX_SPLITS = 48, 6_000  # The splits are for all trees together. With many more, a query would be too long.
+MAX_SPLITS = 7_500  # In all the trees together. With many more, a query would be too long for BigQuery.
+TREES, DEEP_TREES, ROWS_FOR_DEEP_TREES = 48, 24, 1_000  # With many rows, those splits do more in fewer trees.
 MIN_ROWS, MAX_CLASSES, MAX_COLUMNS = 60, 100, 128
 MIN_LISTED_SHARE = 0.8  # Of a category's cells, those that must hold one of its commonest values.
 MAX_VALUES_FOR_SUBSETS = 8  # A category with more is split one value at a time, so that a rule stays short.
@@ -52,7 +53,8 @@ def grow_forests(search: Search, *, blanks: bool) -> list[HeldOutForest]:
     split_kinds = np.array(list(map(_split_kind, axes.values())))
     data = TrainingRows(bins, split_kinds, classes, sample.observations, *_targets(search, classes))
     hashes = _hashes_of_clusters(sample)
-    in_bag = ~out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, TREES)
+    trees = TREES if len(classes) < ROWS_FOR_DEEP_TREES else DEEP_TREES
+    in_bag = ~out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, trees)
     in_bag |= (sample.observations >= REPEATS_TO_KEEP_IN_BAG) & (hashes is None)
 
     even = np.full(len(axes), 1 / len(axes))
@@ -61,7 +63,7 @@ def grow_forests(search: Search, *, blanks: bool) -> list[HeldOutForest]:
     importance, alone = (ratio(each, each.sum()) for each in (grown[0].importance, search.gains_alone(list(axes))))
     if len(classes) >= MIN_ROWS_TO_REGROW and (importance - 2 * alone).clip(min=0).sum() > MIN_HIDDEN_IMPORTANCE:
         grown.append(grow(data, in_bag, REGROWN_SHARE * importance + (1 - REGROWN_SHARE) * even, MAX_SPLITS))
-    specs = (_spec(splits, list(axes.values())) for splits in grown if len(splits.parents))
+    specs = (_spec(splits, list(axes.values()), trees) for splits in grown if len(splits.parents))
     return [held_out_forest(search, search.counted_by_fold([spec])) for spec in specs]
 
 
@@ -157,14 +159,14 @@ def _split_kind(axis: Axis) -> int:
     return THRESHOLD if axis.ordered else SUBSET if axis.size <= MAX_VALUES_FOR_SUBSETS else ONE_VALUE
 
 
-def _spec(splits: Splits, axes: list[Axis]) -> FeatureSpec:
+def _spec(splits: Splits, axes: list[Axis], trees: int) -> FeatureSpec:
     """Only the axes that are split on are kept, and in a mask only the bins that its axis has."""
     used, split_axes = np.unique(splits.columns, return_inverse=True)
     axes = [axes[index] for index in used]
     every_bin = np.array([(1 << axis.size) - 1 | axis.setting["blanks"] << BLANK for axis in axes])
     settings = {
         "axes": [axis.setting for axis in axes],
-        "trees": TREES,
+        "trees": trees,
         "parents": splits.parents.tolist(),
         "split_axes": split_axes.tolist(),
         "masks": (splits.masks & every_bin[split_axes]).tolist(),
