@@ -62,9 +62,8 @@ class TrainingSample:
             if column in texts and batch.bags(column) is None:
                 # The rows' order decides the folds, and a text's hash changes with the version of Polars.
                 columns[index] = batch.strings(column).rank("dense").fill_null(0).to_numpy().astype(np.int64)
-        _, rows, inverse = np.unique(
-            combine_hashes([combine_hashes(columns), labels]), return_index=True, return_inverse=True
-        )
+        order = combine_hashes([combine_hashes(columns) if texts else row_hashes, labels])
+        _, rows, inverse = np.unique(order, return_index=True, return_inverse=True)
         distinct, hashes, each_weight = batch.take(rows), row_hashes[rows], row_weights(model_spec, batch)
         weights = np.bincount(inverse, each_weight)
 

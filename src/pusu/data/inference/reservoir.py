@@ -127,7 +127,7 @@ def _concatenated(parts: Sequence[PartSample]) -> PartSample:
     if len(parts) == 1:
         return first
     return first._replace(
-        cells=pl.concat([part.cells for part in parts], rechunk=True),
+        cells=pl.concat([part.cells for part in parts], rechunk=len(parts) > 4),
         places=first.places._replace(numbers=np.concatenate([part.places.numbers for part in parts])),
         provided={name: np.concatenate([part.provided[name] for part in parts]) for name in first.provided},
         priorities=np.concatenate([part.priorities for part in parts]),

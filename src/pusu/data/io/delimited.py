@@ -109,8 +109,9 @@ class Delimited(TextReader):
         layout, before, left_out, rows = self._layout, 0.0, list[int](), 0
         unwanted = set(layout.heading.hidden).difference(columns)
         chunks = self.file.chunks(layout.dialect.whole_rows, layout.header_bytes, layout.header_lines + 1, layout.width)
-        is_wide = layout.width > 2 * limits.BATCH_COLUMNS  # Its chunks are too large to parse several at once.
-        for (cells, places, done, _), remarks in (map if is_wide else parallel_imap)(self._parse, chunks):
+        # A wide file has large chunks. While predicting, a model as wide is in memory too, so they take turns.
+        one_at_a_time = layout.width > 2 * limits.BATCH_COLUMNS and not self.expected.label
+        for (cells, places, done, _), remarks in (map if one_at_a_time else parallel_imap)(self._parse, chunks):
             left_out, rows = left_out + remarks, rows + cells.height
             if len(left_out) > max(rows, 10):
                 raise self._ragged(left_out[0], 1)
