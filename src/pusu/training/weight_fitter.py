@@ -1,4 +1,4 @@
-"""Fits the weights on held-out terms, each step shrunk toward the last: one in all, by term, then by class."""
+"""Fits the weights on held-out terms in three steps, each shrunk toward the last: one for all, by term, by class."""
 
 import numpy as np
 
