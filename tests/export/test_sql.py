@@ -84,10 +84,10 @@ def test_a_forest_of_several_classes_whose_leaves_were_emptied(engine):
 @pytest.fixture(scope="module")
 def chessboard():
     """A model whose forest is as large as any, and some rows."""
-    u, v, w = np.random.default_rng(0).random((3, 4_000)).round(3)
-    frame = pl.DataFrame(
-        {"u": u, "v": v, "w": w, "y": np.array([*"abc"])[(np.sum([u, v, w] // np.array(0.34), 0) % 3).astype(int)]}
-    )
+    random = np.random.default_rng(0)
+    numbers = random.random((3, 4_000)).round(3)
+    colours = ((numbers // 0.34).sum(axis=0).astype(int) + (random.random(4_000) < 0.1)) % 3
+    frame = pl.DataFrame(dict(zip("uvw", numbers, strict=True)) | {"y": np.array([*"abc"])[colours]})
     return pusu.train(frame, label="y"), frame[:100]
 
 
