@@ -11,7 +11,8 @@ from typing import Any
 # The environment variables that set malloc's parameters, and the numbers by which mallopt knows the same.
 _ARENAS, _MMAP_THRESHOLD, _TRIM_THRESHOLD = "MALLOC_ARENA_MAX", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"
 _PARAMETERS = {_ARENAS: -8, _MMAP_THRESHOLD: -3, _TRIM_THRESHOLD: -1}
-_THRESHOLDS = {_MMAP_THRESHOLD: 8 << 20, _TRIM_THRESHOLD: 64 << 20}
+_FOR_COMMAND = {_ARENAS: 1, _MMAP_THRESHOLD: 8 << 20, _TRIM_THRESHOLD: 64 << 20}
+_FOR_TASK = {_MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 128 << 20}  # A block of a file is just over 8 MB.
 _DEFAULT_THRESHOLD = 128 << 10
 
 _running_tasks, _lock = 0, threading.Lock()
@@ -23,7 +24,7 @@ def configure_malloc() -> None:
     By default each thread has an arena, whose freed memory no other thread can use, and blocks of up to 32 MB come to
     be kept there. On a large vocabulary that is a third of the peak.
     """
-    _set({name: value for name, value in {_ARENAS: 1, **_THRESHOLDS}.items() if name not in os.environ})
+    _set({name: value for name, value in _FOR_COMMAND.items() if name not in os.environ})
 
 
 @contextmanager
@@ -39,14 +40,14 @@ def reusing_freed_memory() -> Iterator[None]:
         return
     with _lock:
         _running_tasks += 1
-        _set(_THRESHOLDS)
+        _set(_FOR_TASK)
     try:
         yield
     finally:
         with _lock:
             _running_tasks -= 1
             if not _running_tasks:
-                own = {name: os.environ.get(name, "") for name in _THRESHOLDS}
+                own = {name: os.environ.get(name, "") for name in _FOR_TASK}
                 _set({name: int(value) if value.isdecimal() else _DEFAULT_THRESHOLD for name, value in own.items()})
                 _glibc().malloc_trim(0)
 

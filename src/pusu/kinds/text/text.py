@@ -66,7 +66,7 @@ class Text(Multinomial):
         }
         for name, found in zip(TABLES, postings, strict=True):
             distinct, share = normalised_presence(found, batch.rows)
-            tables[name] = targets.count_ranked(found.cells, share[found.classes])
+            tables[name] = Targets(targets.classes, targets.weights * share[targets.ranks]).count_ranked(found.cells)
             tables[f"{name} present"] = targets.totals(distinct[targets.ranks])
         return tables
 
