@@ -53,6 +53,15 @@ def test_a_held_out_term_is_that_of_the_counts_without_the_row(heavy_rows):
             assert_allclose(terms[0, row], log_lift(without, without.sum(axis=0))[own[row]], atol=1e-12)
 
 
+def test_held_out_scores_are_the_weighted_terms_of_the_rows_that_have_a_cell():
+    random = np.random.default_rng(0)
+    targets, cells = Targets(random.integers(3, size=90), np.ones(90)), random.integers(-1, 8, (5, 90))
+    histograms, weights = Histograms([targets.table(own, 8, 3) for own in cells], [0.25] * 5), random.random((5, 3, 3))
+    terms = np.array(list(histograms.held_out_terms(cells, targets)))
+    wanted = (terms * weights[:, :, None] * (cells >= 0)[:, None, :, None]).sum(axis=(0, 1))
+    assert_allclose(histograms.held_out_scores(cells, targets, list(weights)), wanted, atol=1e-12)
+
+
 def test_histograms_have_the_same_terms_together_as_alone():
     random, bandwidths = np.random.default_rng(0), [0.5, 0.0, 1 / 64]
     tables = [random.poisson(3, (size, 4)).astype(float) for size in (50, 1, 256)]

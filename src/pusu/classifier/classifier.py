@@ -206,12 +206,8 @@ class Classifier(PicklesFieldsOnly):
     @cached
     def _score_tables(self) -> list[StackedScores | None]:
         """For each group, the scores of all its cells, or None if they are worked out for each batch."""
-        weights, is_wide = self.weights_of, len(self.features) > 500
-        return parallel_map(
-            lambda group: group.score_tables([weights[each] for each in group.features]),
-            self._groups,
-            worthwhile=is_wide,
-        )
+        is_wide = len(self.weights_of) > 500
+        return parallel_map(lambda group: group.score_tables(self._weights_in(group)), self._groups, worthwhile=is_wide)
 
     @cached
     def _columns_in_groups(self) -> list[Bools]:
@@ -235,15 +231,12 @@ class Classifier(PicklesFieldsOnly):
             return
         for index, group in enumerate(self._groups):
             if loo or (stacked := self._score_tables[index]) is None:
-                yield from self._weighted_terms(group, batch, loo)
+                yield from zip(group.features, group.evidence(batch, loo, self._weights_in(group)), strict=True)
             else:
                 yield from zip(group.features, map(ScoreTable, group.find(batch), stacked.tables), strict=True)
 
-    def _weighted_terms(
-        self, group: FeatureGroup, batch: Batch, loo: Targets | None
-    ) -> Iterator[tuple[Feature, ScoreTable]]:
-        for feature, (cells, terms) in zip(group.features, group.terms(batch, loo), strict=True):
-            yield feature, ScoreTable(cells, np.einsum("tmk,tk->mk", terms, self.weights_of[feature]))
+    def _weights_in(self, group: FeatureGroup) -> list[Floats]:
+        return [self.weights_of[feature] for feature in group.features]
 
     def scores(self, batch: Batch, loo: Targets | None = None, prior: Floats | None = None) -> Floats:
         """Rows × classes: the log posterior, up to a constant in each row."""
@@ -261,12 +254,10 @@ class Classifier(PicklesFieldsOnly):
         scores, n_observed = np.zeros((batch.rows, len(self.classes))), np.zeros(batch.rows, np.int32)
         for index, group in enumerate(self._groups):
             if loo or (stacked := self._score_tables[index]) is None:
-                for feature, evidence in self._weighted_terms(group, batch, loo):
-                    evidence.add_to(scores)
-                    n_observed += (evidence.cells >= 0) & self.spec.in_joint(feature.spec)
+                cells = group.add_evidence(scores, batch, loo, self._weights_in(group))
             else:
                 stacked.add_to(scores, cells := np.array(list(group.find(batch)), np.int32))
-                n_observed += (cells >= 0)[self._columns_in_groups[index]].sum(axis=0, dtype=np.int32)
+            n_observed += (cells >= 0)[self._columns_in_groups[index]].sum(axis=0, dtype=np.int32)
         shares = np.arange(len(self.columns) + 1) / max(len(self.columns), 1)
         ScoreTable(n_observed, shares[:, None] * self.intercept).add_to(scores)
         return scores

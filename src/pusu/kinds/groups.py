@@ -33,6 +33,19 @@ class FeatureGroup:
     def terms(self, batch: Batch, loo: Targets | None) -> Iterator[ScoreTable]:
         return (feature.terms(batch, loo) for feature in self.features)
 
+    def evidence(self, batch: Batch, loo: Targets | None, weights: Sequence[Floats]) -> Iterator[ScoreTable]:
+        """The sum of each feature's terms under its weights, which are terms × classes."""
+        for (cells, terms), own in zip(self.terms(batch, loo), weights, strict=True):
+            yield ScoreTable(cells, np.einsum("tmk,tk->mk", terms, own))
+
+    def add_evidence(self, scores: Floats, batch: Batch, loo: Targets | None, weights: Sequence[Floats]) -> Ints:
+        """Adds that to the scores. Returns the cells, as features × rows, with −1 where there is no evidence."""
+        cells = []
+        for each in self.evidence(batch, loo, weights):
+            each.add_to(scores)
+            cells.append(each.cells)
+        return np.array(cells)
+
     def score_tables(self, weights: Sequence[Floats]) -> StackedScores | None:
         """The scores of all the cells, if the tables are small or are monotone, and so pooled. Otherwise None."""
         if not all(map(_is_scored_whole, self.features)):
@@ -75,6 +88,13 @@ class StackedGroup(FeatureGroup):
         if not loo:
             return super().terms(batch, loo)
         return held_out_tables(self.stacked(), np.stack(list(self.find(batch, loo))), loo, dtype)
+
+    def add_evidence(self, scores: Floats, batch: Batch, loo: Targets | None, weights: Sequence[Floats]) -> Ints:
+        if not loo:
+            return super().add_evidence(scores, batch, loo, weights)
+        cells = np.stack(list(self.find(batch, loo)))
+        scores += self.stacked().held_out_scores(cells, loo, weights)
+        return cells
 
     def score_tables(self, weights: Sequence[Floats]) -> StackedScores | None:
         return self.stacked().scores(weights)

@@ -69,19 +69,35 @@ class StackedCounts:
     def held_out_terms(self, cells: Ints, loo: Targets, dtype: type = float) -> Iterator[Floats]:
         """For each table, the leave-one-out terms of some rows, as terms × rows × classes.
 
-        `cells` is tables × rows. A cell of −1 gets arbitrary terms. Rows with the same cell and weight have the same
-        terms, so those of the usual weight are worked out once for each cell, and only the others once for each row.
+        `cells` is tables × rows. A cell of −1 gets arbitrary terms.
         """
-        size, (classes, rows) = int(self.starts[-1]), (len(self.counts), len(loo.weights))
+        for block in self._held_out_blocks(cells, loo, dtype):
+            yield from block.transpose(2, 0, 3, 1)
+
+    def held_out_scores(self, cells: Ints, loo: Targets, weights: Sequence[Floats]) -> Floats:
+        """The sum of those terms over all the tables, under each one's weights, as rows × classes."""
+        scores, start = np.zeros((len(self.counts), cells.shape[1])), 0
+        for block in self._held_out_blocks(cells, loo, float):
+            tables, start = slice(start, start + block.shape[2]), start + block.shape[2]
+            block *= cells[tables] >= 0
+            scores += np.einsum("tkfr,ftk->kr", block, np.array(weights[tables]))
+        return scores.T
+
+    def _held_out_blocks(self, cells: Ints, loo: Targets, dtype: type) -> Iterator[Floats]:
+        """Terms × classes × tables × rows, for some of the tables at a time.
+
+        Rows with the same cell and weight have the same terms. So those of the usual weight are worked out once for
+        each cell, and only the others once for each row.
+        """
+        size, classes, rows = int(self.starts[-1]), len(self.counts), len(loo.weights)
         if not size or not rows:
-            yield from (np.zeros((len(self.terms(np.arange(0))), rows, classes)) for _ in cells)
+            yield np.zeros((len(self.terms(np.arange(0))), classes, *cells.shape))
             return
         usual = np.partition(loo.weights, rows // 2)[rows // 2]
         unusual = np.flatnonzero(loo.weights != usual)
         if size + len(cells) * len(unusual) > cells.size:
             size, unusual = 0, np.arange(rows)
         usual_terms = self._terms_in_parts(np.arange(size), np.full(size, usual), dtype)
-        own_places = loo.classes * np.int64(rows) + np.arange(rows)
         for some in even_slices(len(cells), max(1, _NUMBERS_AT_ONCE // (classes * len(unusual) + 1))):
             entries = (cells[some] + self.starts[some, None]).clip(0, self.starts[-1] - 1)
             left_out = np.tile(loo.weights[unusual], len(entries))
@@ -91,10 +107,13 @@ class StackedCounts:
             entries[:, unusual] = np.arange(size, table.shape[-1]).reshape(len(entries), -1)
             other_class, own_class = np.ascontiguousarray(table[:, 0]), table[:, 1].reshape(len(table), -1)
             own_starts = loo.classes * np.int64(table.shape[-1])
-            for own in entries:
-                terms = other_class.take(own, axis=-1)
-                terms.reshape(len(table), -1)[:, own_places] = own_class.take(own_starts + own, axis=1)
-                yield terms.transpose(0, 2, 1)
+            for span in even_slices(len(entries), max(1, _NUMBERS_AT_ONCE // (classes * rows))):
+                own = entries[span]
+                block = other_class.take(own, axis=-1)
+                places = loo.classes * np.int64(own.size) + np.arange(own.size).reshape(own.shape)
+                for term, own_terms in zip(block, own_class, strict=True):
+                    term.ravel()[places] = own_terms.take(own_starts + own)
+                yield block
 
     def _terms_in_parts(self, cells: Ints, left_out: Floats, dtype: type) -> list[Floats]:
         """Working out terms takes several times their memory."""
