@@ -101,8 +101,8 @@ def fit_shared(
     point = whole.centre.copy()
     if start:
         point[: len(start.weights)], point[count:] = start.weights, start.intercept[:intercepts]
-    point = _descend(point, scores, step, loss, whole, max_steps)
-    return Fit(point[:count], intercept(point), scores(point), hessian)
+    point, fitted = _descend(point, scores, step, loss, whole, max_steps)
+    return Fit(point[:count], intercept(point), fitted, hessian)
 
 
 def fit_by_class(terms: Floats, loss: LogLoss, penalty: Penalty, share: Floats, start: Fit) -> Fit:
@@ -130,10 +130,10 @@ def fit_by_class(terms: Floats, loss: LogLoss, penalty: Penalty, share: Floats, 
 
         return np.stack(parallel_map(for_class, range(classes), worthwhile=terms.size > BLOCK)) * 0.8
 
-    point = _descend(
+    point, fitted = _descend(
         np.column_stack([np.tile(start.weights, (classes, 1)), start.intercept]), scores, step, loss, whole
     )
-    return Fit(point[:, :count].T, point[:, count], scores(point), start.hessian)
+    return Fit(point[:, :count].T, point[:, count], fitted, start.hessian)
 
 
 def _descend(
@@ -143,24 +143,24 @@ def _descend(
     loss: LogLoss,
     penalty: Penalty,
     max_steps: int = MAX_STEPS,
-) -> Floats:
-    """Newton's method with a backtracking line search, until the loss stops falling."""
-    value, posterior = loss.value_and_posterior(scores(point))
+) -> tuple[Floats, Floats]:
+    """Newton's method with a backtracking line search, until the loss stops falling. Returns a point and its scores."""
+    value, posterior = loss.value_and_posterior(fitted := scores(point))
     value += penalty.of(point)
     for _ in range(max_steps):
         move = step(point, posterior)
         for _ in range(20):
-            new_value, posterior = loss.value_and_posterior(scores(point + move))
+            new_value, posterior = loss.value_and_posterior(moved := scores(point + move))
             new_value += penalty.of(point + move)
             if new_value <= value + TOLERANCE:
                 break
             move /= 2
         else:
             break
-        point, gain, value = point + move, value - new_value, new_value
+        point, fitted, gain, value = point + move, moved, value - new_value, new_value
         if gain < TOLERANCE + 2e-4 * value:
             break
-    return point
+    return point, fitted
 
 
 def _hessian(terms: Floats, posterior: Floats, weights: Floats, share: Floats, intercepts: int) -> Floats:

@@ -20,13 +20,15 @@ class Terms:
     values: Floats  # Terms × classes × rows.
     observed: Floats  # For each row, the fraction of its columns that have a known value.
     accuracies: dict[str, float]  # For each column, the accuracy of its first term by itself.
+    buffer: Floats  # `values`, followed by room for more terms.
 
     @classmethod
-    def of(cls, classifiers: list[Classifier], validation: ValidationSet) -> "Terms":
+    def of(cls, classifiers: list[Classifier], validation: ValidationSet, room: int = 0) -> "Terms":
         """Computes the terms from each fold's classifier. A forest is left out, as it is weighted after the others."""
         model, loss, rows = classifiers[0], validation.loss, len(validation.rows)
         priors = [prior for feature in model.features_without_forest for prior in feature.weight_priors]
-        values = np.empty((len(priors), len(model.classes), rows), np.float32)
+        buffer = np.empty((len(priors) + room, len(model.classes), rows), np.float32)
+        values = buffer[: len(priors)]
         by_feature, features = model.by_feature(values), [each.features for each in classifiers]
 
         specs, alone = [each.spec for each in model.features_without_forest], np.zeros(len(by_feature))
@@ -55,7 +57,7 @@ class Terms:
         accuracies = {
             spec.column: each for spec, each in zip(specs, alone.tolist(), strict=False) if model.spec.in_joint(spec)
         }
-        return cls(specs, priors, values, np.divide(observed, max(len(accuracies), 1)), accuracies)
+        return cls(specs, priors, values, np.divide(observed, max(len(accuracies), 1)), accuracies, buffer)
 
 
 def _accuracies(terms: list[Floats], loss: LogLoss) -> Floats:

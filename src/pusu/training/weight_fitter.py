@@ -37,7 +37,7 @@ class WeightFitter:
         l2 = (1 / centres.clip(min=0.01) ** 2).clip(MIN_L2, np.where(significant, MAX_SIGNIFICANT_L2, np.inf))
         l2 = np.where(toward == "zero", [prior.l2 for prior in priors], l2)
         self.weight_of_term, self.values = self._screened(terms.values, gains, toward == "common")
-        self._buffer = self.values
+        self._buffer = terms.buffer if self.values is terms.values else self.values
         firsts = np.unique(self.weight_of_term, return_index=True)[1][-len(self.values) :]
         self.penalty = Penalty(centres[firsts], l2[firsts], np.where(self.slopes[firsts], -np.inf, 0.0))
         self.fit = start._replace(weights=self.penalty.centre)

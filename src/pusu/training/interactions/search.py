@@ -17,7 +17,7 @@ from pusu.training.terms import Terms
 from pusu.training.validation import ValidationSet
 from pusu.training.weight_fitter import gain
 
-ROOM_FOR_TERMS = 40
+ROOM_FOR_TERMS = 47  # As many pairs and combinations as can be added, and one more term for a numeric label.
 PRIOR = WeightPrior("zero", 5.0)  # The penalty on the weight of every feature that is added here.
 
 
@@ -33,7 +33,7 @@ class Search:
         self.validation = ValidationSet.of(sample, model_spec, counts, room)
         self.loss, self.by_fold = self.validation.loss, self.validation.classifiers(model_spec, counts)
         self.model = self.by_fold[0] if self.validation.folds[0].counted is None else Classifier(model_spec, counts)
-        terms = Terms.of(self.by_fold, self.validation)
+        terms = Terms.of(self.by_fold, self.validation, room)
         self.specs, self.accuracies = list(terms.specs), terms.accuracies  # The specs of all features but a forest.
         self.fitter = fitter_for(terms, self.loss, self.by_fold[0].ordinal)
         self.added: list[FeatureSpec] = []
