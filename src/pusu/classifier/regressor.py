@@ -13,6 +13,7 @@ from pusu.base.errors import PusuError, option
 from pusu.base.formatting import format_count, percent
 from pusu.base.translation import tr
 from pusu.classifier.classifier import Classifier
+from pusu.data.schema import ColumnFormat
 from pusu.stats.arrays import Floats, ratio
 from pusu.stats.grid import Bins, keys_of
 from pusu.stats.moments import POWERS, Moments
@@ -22,7 +23,7 @@ from pusu.stats.targets import Targets
 FINDING = "errors"
 MIN_VARIANCE = 1e-12
 GRID_DIGITS = 10  # A grid keeps about eleven significant digits.
-SHOWN_DIGITS = 2  # Amounts are shown with enough decimals to give the error to expect this many digits.
+SHOWN_DIGITS = 3  # Amounts are shown with enough decimals to give twice the error to expect this many digits.
 
 
 class HeldOutErrors(NamedTuple):
@@ -185,11 +186,24 @@ class Regressor:
     def decimals(self) -> int:
         """How many decimals to show for an amount in the label's unit."""
         error = (self.errors and self.errors.mae) or self.deviation / 3 or abs(self.mean) / 10 or 10.0
-        return max(SHOWN_DIGITS - 1 - math.floor(math.log10(error)), 0)
+        decimals = max(SHOWN_DIGITS - 1 - math.floor(math.log10(2 * error)), 0)
+        return 2 if decimals == 1 and self._format.currency else decimals
 
-    def written(self, number: float, *, signed: bool = False) -> str:
-        """Formats an amount, with the currency, the unit or the percent sign that the label had."""
-        format, decimals = self.classifier.spec.schema.format_of(self.classifier.spec.label), self.decimals
+    @property
+    def _format(self) -> ColumnFormat:
+        return self.classifier.spec.schema.format_of(self.classifier.spec.label)
+
+    @cached
+    def _has_whole_labels(self) -> bool:
+        return not (self._learned[0] % 1).any()
+
+    def written(self, number: float, *, signed: bool = False, as_learned: bool = False) -> str:
+        """Formats an amount, with the currency, the unit or the percent sign that the label had.
+
+        `as_learned` is for a label itself, which needs no decimals if all labels are whole numbers.
+        """
+        format = self._format
+        decimals = 0 if as_learned and self._has_whole_labels and not number % 1 else self.decimals
         before, after = "", f" {format.unit or format.currency}" if format.unit or format.currency else ""
         if format.percent == "sign":
             number, decimals, after = 100 * number, max(decimals - 2, 0), "%"

@@ -110,7 +110,7 @@ def explain_number(numbers: ScoredNumbers, coverage: float | None = None) -> Num
     if (tail := default_tail(regressor) if coverage is None else regressor.tail_for(coverage)) is not None:
         coverage, (low, high) = coverage or COVERAGE, (float(end[0]) for end in numbers.interval(tail))
         message = tr("{label}: about {prediction}, and from {low} to {high} with a probability of {coverage}")
-        ends = {"low": regressor.written(low), "high": regressor.written(high)}
+        ends = {"low": regressor.written(low, as_learned=True), "high": regressor.written(high, as_learned=True)}
         title = message.format(coverage=percent(coverage, trim=True), **ends, **values)
     terms = [term for column in classifier.columns for term in _terms(numbers, column)]
     if classifier.forest and numbers.effect_of_forest[0]:

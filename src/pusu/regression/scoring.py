@@ -159,4 +159,5 @@ class ScoredNumbers:
             rows = phrases.rows + part.start
             coefficients = self._ordinal.coefficients(phrases.table)
             effects = np.einsum("nc,nc->n", coefficients, self._effect_of_coefficients[rows]) * phrases.known
+            effects *= phrases.names.str.contains(r"[\p{L}\p{N}]").to_numpy()  # Punctuation is no reason to quote.
             yield WordEffects(rows, phrases.names, effects)

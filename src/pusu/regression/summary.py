@@ -64,7 +64,7 @@ class NumberSummary(Result):
 
     def heading(self) -> str:
         with language(self._lang):
-            lowest, highest, mean = map(self._regressor.written, (self.lowest, self.highest, self.mean))
+            lowest, highest = (self._regressor.written(end, as_learned=True) for end in (self.lowest, self.highest))
             text = trn(
                 "{label}, from {rows} row: {lowest} to {highest}, with a mean of {mean}",
                 "{label}, from {rows} rows: {lowest} to {highest}, with a mean of {mean}",
@@ -73,7 +73,7 @@ class NumberSummary(Result):
                 rows=format_count(self.rows),
                 lowest=lowest,
                 highest=highest,
-                mean=mean,
+                mean=self._regressor.written(self.mean),
             )
             return printable(text)
 

@@ -80,7 +80,7 @@ def _errors(regressor: Regressor, held_out: HeldOut) -> HeldOutErrors:
 
 
 def _clustered_variance(held_out: HeldOut, deviations: Floats) -> float:
-    """Of the mean error, by the sandwich estimator, if rows come in groups or in periods of time."""
+    """The variance of the mean error if rows come in groups or in periods of time, by the sandwich estimator."""
     if not (splitter := held_out.sample.splitter):
         return 0.0
     clusters = splitter.keys(held_out.sample.batch)[held_out.rows]

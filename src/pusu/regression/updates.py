@@ -20,7 +20,7 @@ def warn_of_labels_outside(before: Regressor, after: Regressor) -> None:
             'in training, "{label}" ranged from {lowest} to {highest}, and {rows} of the new rows are outside that '
             "range. The model treats them like its lowest or highest rows. Check them, or run train on all the data."
         )
-        lowest, highest = map(before.written, before.extremes)
+        lowest, highest = (before.written(end, as_learned=True) for end in before.extremes)
         warn(
             message.format(
                 label=before.classifier.spec.label, lowest=lowest, highest=highest, rows=format_count(outside)

@@ -7,7 +7,7 @@ import numpy as np
 from pusu.base.cached import cached
 from pusu.stats.arrays import Floats, ratio
 
-MAX_PRECISION = 100.0  # Of a prediction on the scale of the positions, which the ranges' widths limit.
+MAX_PRECISION = 100.0  # A predicted position is taken to have a variance of at least 1 over this.
 
 
 def positions_of(rows: Floats, means: Floats) -> Floats:

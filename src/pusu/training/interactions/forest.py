@@ -101,7 +101,7 @@ def fit_forest(search: Search, votes: Votes, scores: Floats) -> ForestFit:
     before, after = (loss.value_and_posterior(each)[0] for each in (scores, fit.scores))
     required = MIN_GAIN + MIN_RELATIVE_GAIN * before + MIN_GAIN_PER_ROW * loss.weights.sum()
     if ordinal:  # The log loss grows with the number of ranges, however well the number is predicted.
-        required = MIN_GAIN + MIN_ORDINAL_GAIN_PER_ROW * loss.weights.sum()
+        required = MIN_ORDINAL_GAIN_PER_ROW * loss.weights.sum()
     weights = np.array(np.broadcast_arrays(fit.weights[2], fit.intercept, 1 - fit.weights[1]))
     return ForestFit(weights, fit.scores, before - after - required if fit.weights[2] else 0.0)
 
