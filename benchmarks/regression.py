@@ -34,7 +34,9 @@ def encoded(estimator):
 
 METHODS = {
     "pusu": lambda train: pusu.train(train, label="label", kinds={"label": "number"}),
-    "`--no-interactions`": lambda train: pusu.train(train, label="label", kinds={"label": "number"}, no_interactions=True),
+    "`--no-interactions`": lambda train: pusu.train(
+        train, label="label", kinds={"label": "number"}, no_interactions=True
+    ),
     "Ridge regression": encoded(RidgeCV()),
     "Random forest": encoded(RandomForestRegressor(random_state=0)),
     "LightGBM": encoded(LGBMRegressor(verbose=-1)),

@@ -22,10 +22,10 @@ MAX_RARE_CODES = 100
 MAX_ORDER_RATIO, ORDER_ERRORS = 0.6, 3.5  # See `_is_smooth`.
 COLUMNS_TO_TEST, VALUES_TO_TEST = 100, 5
 
-MIN_RANGES, MAX_RANGES = 4, 24
+MIN_RANGES, MAX_RANGES = 4, 16
 RANGES_PER_CUBE_ROOT = 2.0
 MIN_RANGE_ROWS = 3
-WIDTH_SHARE = 0.5  # With 0 the ranges have equal numbers of rows, and with 1 they have equal widths.
+WIDTH_SHARE = 0.6  # With 0 the ranges have equal numbers of rows, and with 1 they have equal widths.
 
 
 def numeric_label(
