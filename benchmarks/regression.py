@@ -39,7 +39,7 @@ METHODS = {
     ),
     "Ridge regression": encoded(RidgeCV()),
     "Random forest": encoded(RandomForestRegressor(random_state=0)),
-    "LightGBM": encoded(LGBMRegressor(verbose=-1)),
+    "LightGBM": encoded(LGBMRegressor(verbose=-1, n_jobs=1)),
 }
 
 
