@@ -14,6 +14,7 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 
 import pusu
 from pusu.api.model import load_classifier
+from pusu.training.interactions.trees import grow
 
 
 def test_the_prediction_is_the_posterior_mean(timer, trips):
@@ -220,3 +221,12 @@ def test_what_needs_classes_is_refused(arguments, command, saved):
 def test_chinese_has_no_english(arguments, command, saved, timer):
     words = set(re.findall("[A-Za-z]{2,}", command(*arguments.split(), "--lang", "zh").out))
     assert words <= {*timer.summary.columns, "minutes", "bike", "van"}
+
+
+def test_a_column_that_no_tree_splits_on_does_not_flatter_the_estimate(monkeypatch):
+    def grow_without_the_first(data, in_bag, shares, max_splits):
+        return grow(data, in_bag, np.append(0, shares[1:]), max_splits)
+
+    monkeypatch.setattr("pusu.training.interactions.forest.grow", grow_without_the_first)
+    noise = pl.DataFrame(np.random.default_rng(0).normal(size=(1_100, 21)))
+    assert pusu.train(noise, label="column_0").summary.expected_r2 < 0.03

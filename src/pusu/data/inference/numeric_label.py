@@ -143,13 +143,16 @@ def range_edges(values: Floats, weights: Floats, rows: float) -> tuple[float, ..
     cuts = (np.diff((places * wanted).astype(int)) > 0) | is_common[1:] | is_common[:-1] | (len(distinct) <= wanted)
     cuts &= np.diff(distinct) > 1e-9 * np.abs(distinct[1:])  # Closer numbers differ only by rounding.
 
-    edges, below, start = [], np.cumsum(sizes), 0.0
+    kept, below = list[int](), np.cumsum(sizes)
     fewest = min(MIN_RANGE_ROWS, max(below[-1] // wanted, 2), below[-1] // 2)
     for cut in np.flatnonzero(cuts).tolist():
-        if min(below[cut] - start, below[-1] - below[cut]) >= fewest:
-            edges.append(_roundest(float(distinct[cut]), float(distinct[cut + 1])))
-            start = below[cut]
-    return tuple(edges)
+        if below[-1] - below[cut] < fewest:
+            break
+        if below[cut] - (below[kept[-1]] if kept else 0) >= fewest:
+            kept.append(cut)
+        elif kept and is_common[cut + 1] and not is_common[kept[-1]]:  # The few rows join the range below them.
+            kept[-1] = cut
+    return tuple(_roundest(float(distinct[cut]), float(distinct[cut + 1])) for cut in kept)
 
 
 def _roundest(low: float, high: float) -> float:

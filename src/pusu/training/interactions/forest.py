@@ -160,15 +160,16 @@ def _split_kind(axis: Axis) -> int:
 
 
 def _spec(splits: Splits, axes: list[Axis], trees: int) -> FeatureSpec:
-    """Only the axes that are split on are kept, and in a mask only the bins that its axis has."""
-    used, split_axes = np.unique(splits.columns, return_inverse=True)
-    axes = [axes[index] for index in used]
+    """A mask keeps only the bins that its axis has.
+
+    An axis stays even if no tree splits on it, as a row's bins in all the axes say which trees were grown without it.
+    """
     every_bin = np.array([(1 << axis.size) - 1 | axis.setting["blanks"] << BLANK for axis in axes])
     settings = {
         "axes": [axis.setting for axis in axes],
         "trees": trees,
         "parents": splits.parents.tolist(),
-        "split_axes": split_axes.tolist(),
-        "masks": (splits.masks & every_bin[split_axes]).tolist(),
+        "split_axes": splits.columns.tolist(),
+        "masks": (splits.masks & every_bin[splits.columns]).tolist(),
     }
     return FeatureSpec("forest", tuple(axis.column for axis in axes), settings)
