@@ -191,7 +191,7 @@ def test_rows_without_labels_show_drift(table, tmp_path, label):
     with pytest.warns(pusu.PusuWarning, match='no labels in "y", so the page shows its drift'):
         pusu.train(table(200).select(*columns, "y"), label="y").report(page, moved)
     assert "1 of 2 columns has drifted" in section(page, "drift")
-    assert "category never seen: 100% of the values" in section(page, "drift")
+    assert "category 100% of the values are never seen" in section(page, "drift")
     assert not section(page, "results")
 
 

@@ -67,8 +67,8 @@ def test_the_answer_is_one_probability_and_reasons_whose_counts_are_the_datas(br
 
     overall = f"were defaulted, against {(loans['outcome'] == 'defaulted').mean():.0%} of all."
     assert f"late_payments is 2: {evidence(loans.filter(late_payments=2))} such rows {overall}" in answer
-    low = float(re.search(r"debt_ratio is 52: .* at ≥([\d.]+) ", answer)[1])
-    assert f"52: {evidence(loans.filter(pl.col('debt_ratio') >= low))} rows at ≥{low:g} {overall}" in answer
+    low = float(re.search(r"debt_ratio is 52: .* similar rows \(≥([\d.]+)\) ", answer)[1])
+    assert f"52: {evidence(loans.filter(pl.col('debt_ratio') >= low))} similar rows (≥{low:g}) {overall}" in answer
     assert browser.value("document.documentElement.scrollWidth") <= width
     assert browser.value("[...document.querySelectorAll('.scroll')].every(box => box.scrollWidth <= box.clientWidth)")
 

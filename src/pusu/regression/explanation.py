@@ -29,9 +29,9 @@ WIDTH, LINE_HEIGHT = 560, 30
 
 @dataclass(frozen=True)
 class Effect:
-    """`kind` is "column"; for a text, "phrase" or "rest"; or "rule" for what the trees add."""
+    """One term's effect on the prediction. `kind` is "column" or, for a text, "phrase" or "rest"."""
 
-    name: str  # The column's.
+    name: str  # The column's name.
     kind: str
     value: str | None  # The cell or the phrase. None if the cell is blank.
     effect: float  # In the label's unit.
@@ -167,7 +167,7 @@ def _fact(numbers: ScoredNumbers, term: Effect) -> str:
 
 
 def _similar_rows(numbers: ScoredNumbers, term: Effect) -> str:
-    """Their average is quoted only where it points the same way as the effect, which allows for the other columns."""
+    """Describes the average of similar rows, but only if it points the same way as the effect."""
     scored, regressor = numbers.scored, numbers.regressor
     if term.kind != "column" or not term.value:
         return ""

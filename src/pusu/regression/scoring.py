@@ -59,7 +59,7 @@ class WordEffects(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ScoredNumbers:
-    """Each part is worked out when it is first asked for."""
+    """The predictions and effects for one batch. Each part is computed on first use."""
 
     regressor: Regressor
     scored: ScoredBatch
@@ -132,7 +132,7 @@ class ScoredNumbers:
 
     @cached
     def effects(self) -> dict[str, Floats]:
-        """By column. With `effect_of_forest`, they add up in each row to the prediction less the average.
+        """Each column's effect. In each row they add up to the prediction less the average.
 
         With a long tail, the row that is average in every column has less than the average label. The known columns
         share that difference, by how much each one varies.

@@ -80,7 +80,7 @@ def _errors(regressor: Regressor, held_out: HeldOut) -> HeldOutErrors:
 
 
 def _clustered_variance(held_out: HeldOut, deviations: Floats) -> float:
-    """The variance of the mean error if rows come in groups or in periods of time, by the sandwich estimator."""
+    """The variance of the mean error, by the sandwich estimator, if rows come in groups or periods of time."""
     if not (splitter := held_out.sample.splitter):
         return 0.0
     clusters = splitter.keys(held_out.sample.batch)[held_out.rows]
@@ -139,7 +139,7 @@ def _warn_of_identifier_leaks(regressor: Regressor, sample: TrainingSample) -> N
 
 
 def _warn_of_outliers(label: str, sample: TrainingSample) -> None:
-    """A typing error, or a code such as 9999, moves its range's mean and so every prediction."""
+    """Warns of a far outlier in the label, such as a code of 9999, which would move every prediction."""
     labels = sample.batch.numbers(label)
     distances = np.abs(labels - np.median(labels))
     furthest = int(distances.argmax())

@@ -48,7 +48,7 @@ class Ordinal:
         return weighted @ np.linalg.pinv(self.basis.T @ weighted, 1e-10, hermitian=True)
 
     def coefficients(self, scores: Floats) -> Floats:
-        """From rows × classes. Unlike `@`, `einsum` gives a row the same result in a batch of any size."""
+        """The parabolas for rows × classes of scores. Unlike `@`, `einsum` gives the same in a batch of any size."""
         return np.einsum("nk,kc->nc", scores, self.to_coefficients)
 
     def scores(self, coefficients: Floats) -> Floats:

@@ -25,7 +25,7 @@ from pusu.training.sample import TrainingSample
 MAX_SPLITS = 7_500  # In all the trees together. With many more, a query would be too long for BigQuery.
 TREES, DEEP_TREES, ROWS_FOR_DEEP_TREES = 48, 24, 1_000  # With many rows, those splits do more in fewer trees.
 MIN_ROWS, MAX_CLASSES, MAX_COLUMNS = 60, 100, 128
-MIN_LISTED_SHARE = 0.8  # Of a category's cells, those that must hold one of its commonest values.
+MIN_LISTED_SHARE = 0.8  # The share of a category's cells that must hold one of its commonest values.
 MAX_VALUES_FOR_SUBSETS = 8  # A category with more is split one value at a time, so that a rule stays short.
 REPEATS_TO_KEEP_IN_BAG = 3  # A tree would be the same with one observation fewer of such a row.
 KEPT_SHARE, LIFT_WEIGHT, L2 = 0.7, 0.4, 4.0  # The centres of the L2 penalty on the two weights, and its strength.
@@ -41,7 +41,7 @@ class ForestFit(NamedTuple):
 
 
 def grow_forests(search: Search, *, blanks: bool) -> list[HeldOutForest]:
-    """The candidates, of which there are at most two. With `blanks`, a split may ask whether a cell is blank."""
+    """Grows at most two candidate forests. With `blanks`, a split may ask whether a cell is blank."""
     sample = search.sample
     if search.loss.weights.sum() < MIN_ROWS or len(search.model.classes) > MAX_CLASSES:
         return []
@@ -68,7 +68,7 @@ def grow_forests(search: Search, *, blanks: bool) -> list[HeldOutForest]:
 
 
 def best_forest(search: Search, candidates: list[HeldOutForest]) -> HeldOutForest | None:
-    """The one that gains most, if any gains enough. The second must win clearly, as it has seen every row a little."""
+    """The forest that gains most, or None. The second must win clearly, as it has seen every row a little."""
     best, best_gain = None, 0.0
     for forest in candidates:
         if (gain := fit_forest(search, forest.votes, search.scores).gain) > 1.1 * best_gain:
@@ -89,7 +89,7 @@ def held_out_forest(search: Search, by_fold: list[Classifier]) -> HeldOutForest:
 
 
 def fit_forest(search: Search, votes: Votes, scores: Floats) -> ForestFit:
-    """`scores` are those of the validation rows without the forest."""
+    """Fits the forest's weights. `scores` are those of the validation rows without the forest."""
     (lifts, shares), loss = votes, search.loss
     evidence = scores - loss.log_prior[:, None]
     terms = np.array([evidence * (1 - shares), evidence * shares, lifts.T], np.float32)
@@ -107,7 +107,9 @@ def fit_forest(search: Search, votes: Votes, scores: Floats) -> ForestFit:
 
 
 def _fit_ordinal(terms: Floats, loss: LogLoss, penalty: Penalty, shares: Floats, positions: Floats) -> Fit:
-    """The trees' term, m × position, is part of a normal log likelihood. The rest, −position²/2, is an intercept.
+    """Fits the forest's weights for a numeric label.
+
+    The trees' term, m × position, is part of a normal log likelihood. The rest, −position²/2, is an intercept.
 
     Both are divided by the variance of the trees' errors, so that their weights are shares, as they are for classes.
     """
@@ -122,14 +124,14 @@ def _fit_ordinal(terms: Floats, loss: LogLoss, penalty: Penalty, shares: Floats,
 
 
 def _targets(search: Search, classes: Ints) -> tuple[Ints, Floats]:
-    """For a numeric label the impurity is the variance of the ranges' positions, which no outlier can dominate."""
+    """The trees' targets. For a numeric label they are the ranges' positions, which no outlier can dominate."""
     if (ordinal := search.model.ordinal) is None:
         return classes, np.ones(len(classes))
     return np.zeros_like(classes), ordinal.positions[classes]
 
 
 def _hashes_of_clusters(sample: TrainingSample) -> Ints | None:
-    """The rows of a group, or of a period, are alike. So they are out of bag together."""
+    """A hash of each row's group or period, so that its rows are out of bag together. None without a splitter."""
     if not (splitter := sample.splitter):
         return None
     return combine_hashes([splitter.keys(sample.batch) if splitter.by == "group" else splitter(sample.batch)])
@@ -160,7 +162,7 @@ def _split_kind(axis: Axis) -> int:
 
 
 def _spec(splits: Splits, axes: list[Axis], trees: int) -> FeatureSpec:
-    """A mask keeps only the bins that its axis has.
+    """The forest's spec. It keeps only the axes that are split on, and in each mask only its axis's bins.
 
     An axis stays even if no tree splits on it, as a row's bins in all the axes say which trees were grown without it.
     """
