@@ -84,7 +84,7 @@ class Column:
     def at(self, rows: Rows, indices: pl.Series | None = None, places: Places | None = None) -> "Column":
         """Some of the rows.
 
-        `indices` gives the same rows as a Series, so that they needn't be converted for each column.
+        A batch passes their `indices` for Polars and their `places`, which it computes once for all its columns.
         """
         cells = self.cells[rows if indices is None else indices]
         part = Column(self.name, cells, self.format, places or self.places.at(rows))

@@ -29,7 +29,7 @@ WIDTH, LINE_HEIGHT = 560, 30
 
 @dataclass(frozen=True)
 class Effect:
-    """One term's effect on the prediction. `kind` is "column" or, for a text, "phrase" or "rest"."""
+    """One term's effect. `kind` is "column"; for a text, "phrase" or "rest"; or "rule" for what the trees add."""
 
     name: str  # The column's name.
     kind: str

@@ -132,7 +132,7 @@ class ScoredNumbers:
 
     @cached
     def effects(self) -> dict[str, Floats]:
-        """Each column's effect. In each row they add up to the prediction less the average.
+        """Each column's effect. With `effect_of_forest`, they add up in each row to the prediction less the average.
 
         With a long tail, the row that is average in every column has less than the average label. The known columns
         share that difference, by how much each one varies.

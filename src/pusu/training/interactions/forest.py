@@ -162,7 +162,7 @@ def _split_kind(axis: Axis) -> int:
 
 
 def _spec(splits: Splits, axes: list[Axis], trees: int) -> FeatureSpec:
-    """The forest's spec. It keeps only the axes that are split on, and in each mask only its axis's bins.
+    """The forest's spec. Each mask keeps only the bins that its axis has.
 
     An axis stays even if no tree splits on it, as a row's bins in all the axes say which trees were grown without it.
     """
