@@ -200,3 +200,13 @@ def test_a_file_that_is_saved_meanwhile_is_left_alone_and_reported(command, monk
         "a.md": "A newer mesage.",
         "b.md": "Find the address.",
     }
+
+
+@pytest.mark.parametrize("name", ["CMakeLists.txt", "checks.cmake"])
+@pytest.mark.parametrize(("start", "end"), [('"', '"'), ("[=[", "]=]")])
+def test_a_cmake_string_of_several_lines_is_not_a_comment(english, name, start, end):
+    code = f"check_c_source_compiles({start}\n#error we could not read the mesage\n{end} HAVE_IT)\n"
+    text = f"{code}# Please read the mesage that comes with it.\n"
+    assert [typo.line for typo in english.check_many({name: text})[name]] == [4]
+    fixed = english.fix_many({name: text}, min_probability=0.6)[name]
+    assert fixed == f"{code}# Please read the message that comes with it.\n"

@@ -36,7 +36,7 @@ _BY_SUFFIX = {suffix: name for name, suffixes in (_MARKUP | _OTHER_FORMATS).item
 _PARSED_LATE = "markdown", "html"
 _INTERPRETERS = {"node": "javascript", "sh": "bash", "ipython": "python"}
 _PROSE_NAMES = re.compile(r"(?i)readme|licen[cs]e|copying|notice|change(?:s|log)|news|history|install|todo")
-_LISTS = re.compile(r"(?i)(?:.*requirements.*|constraints.*|cmakelists|robots)\.txt")  # Only their comments are prose.
+_LISTS = re.compile(r"(?i)(?:.*requirements.*|constraints.*|robots)\.txt")  # Only their comments are prose.
 _DATA_NAMES = re.compile(r".*(?:[.-]lock\.\w+|\.min\.\w+)")
 _SHEBANG = re.compile(r"#!\S*/(?:env +(?:-\S+ +)*)?([a-z]+)")
 _CODE_SIGNS = re.compile(r"[={}$;<>|_\\/:#\t]")
@@ -105,6 +105,8 @@ def format_of(name: str, head: str = "") -> str:
     path = PurePath(name)
     if _DATA_NAMES.fullmatch(path.name):
         return DATA
+    if path.name.lower() == "cmakelists.txt":
+        return "cmake"
     if _LISTS.fullmatch(path.name):
         return "text"
     if path.suffix.lower() in _BY_SUFFIX:

@@ -33,10 +33,9 @@ _SCANNERS = {  # By the name of Pygments' lexer.
     **dict.fromkeys(("verilog", "systemverilog", "glsl"), f"{_SLASHES}|{_DOUBLE}"),
     **dict.fromkeys(("sql", "vhdl"), rf"--.*|/\*(?s:.*?)(?:\*/|\Z)|{_DOUBLE}|{_SINGLE}"),
     **dict.fromkeys(("javascript", "typescript", "jsx", "tsx", "dart", "groovy"), _JAVASCRIPT),
-    **dict.fromkeys(
-        ("bash", "fish", "tcl", "splus", "ruby", "yaml", "toml", "make", "cmake", "docker", "text"), _SCRIPT
-    ),
+    **dict.fromkeys(("bash", "fish", "tcl", "splus", "ruby", "yaml", "toml", "make", "docker", "text"), _SCRIPT),
     **dict.fromkeys(("common-lisp", "emacs-lisp", "scheme", "clojure"), rf";.*|\\.|{_LONG_DOUBLE}"),
+    "cmake": rf"{_HASH}|\[(=*+)\[(?s:.*?)(?:\]\1\]|\Z)|\\.|{_LONG_DOUBLE}",
     "batch": r"(?im:(?<=^)(?:rem\b|::).*|(?<=^@)rem\b.*)",
     "xml": r"<!--(?s:.*?)(?:-->|\Z)",
     "go": rf"{_SLASHES}|{_DOUBLE}|{_CHARACTER}|`[^`]*+`?",
