@@ -157,3 +157,15 @@ def test_one_row_may_be_given_as_arguments(command, examples):
     from_file = command("predict", "m.pusu", "-", "--keep-all", stdin=b"X1,X2\n2,S\n").out
     assert command("predict", "m.pusu", "X1=2", "X2=S", "--keep-all").out == from_file
     assert "year=2024" in command("predict", "m.pusu", "year=2024/*.csv", code=2).err
+
+
+def test_a_row_may_be_written_with_commas(command):
+    Path("t.csv").write_text('sky,wind,note,y\n"a,b",weak,fine day,yes\nrain,strong,bad wind,no\nrain,weak,day,no\n')
+    command("train", "t.csv", "--label", "y", "--textbook", "--kind", "note=multinomial", "-o", "m")
+    spaced = command("predict", "m", "sky=a,b", "wind=weak").out
+    assert spaced != command("predict", "m", "sky=a,b").out
+    for row in ["sky=a,b,wind=weak"], ["sky=a,b,", "wind=weak"], ["sky＝a,b，Wind＝weak"], ["wind=weak; sky=a,b"]:
+        assert command("predict", "m", *row).out == spaced
+    assert command("predict", "m", "note=day,wind=weak").out == command("predict", "m", "note=day wind weak").out
+    assert "COLUMN=VALUE. The columns are sky, wind" in command("predict", "m", "rain", "weak", code=2).err
+    assert "COLUMN=VALUE" not in command("predict", "m", "a.csv", "b.csv", code=2).err

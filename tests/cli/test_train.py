@@ -117,3 +117,16 @@ def test_a_model_never_replaces_a_table(train, command, line):
 def test_a_label_that_names_each_row_is_warned_about(train):
     done = train(csv="x,y\n" + "".join(f"{'pq'[i % 2]},HD-{i}\n" for i in range(60)))
     assert '"y" has 60 classes in 60 rows' in done.err
+
+
+def test_a_kind_may_be_named_as_the_chinese_summary_names_it(command):
+    Path("t.csv").write_text("甲,乙,类\n1,a,是\n2,b,是\n1,a,否\n3,a,否\n", "utf-8")
+    train = "train", "t.csv", "--label", "类", "--textbook", "--lang", "zh", "-o"
+    english = command(*train, "a", "--kind", "甲=gaussian", "--kind", "乙=ignore").out
+    assert "正态分布" in english
+    assert command(*train, "b", "--kind", "甲=正态分布", "--kind", "乙=忽略").out == english
+
+
+def test_full_width_commas_are_named_as_the_cause_of_a_missing_column(command):
+    Path("t.csv").write_text("文本，类别\n很好看，好\n不错，好\n很差，差\n", "utf-8")
+    assert "full-width commas" in command("train", "t.csv", "--label", "类别", "-o", "m", code=2).err

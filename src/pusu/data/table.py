@@ -150,6 +150,9 @@ class TableReader(ABC):
             problem = trn("{table} has no column {names}.", "{table} has no columns {names}.", len(absent), **values)
             problem += did_you_mean(str(absent[0]), sorted(set(self.columns) - set(found.values())))
             names = listed(printable(column[:60]) for column in self.columns) or tr("none")
+            if any(folded(str(absent[0])) in map(folded, column.split("，")) for column in self.columns):
+                hint = tr('Its header has full-width commas "，", which don\'t separate cells. Replace them with ",".')
+                raise PusuError(sentences(problem, hint))
             if self.heading.has_header:
                 raise PusuError(sentences(problem, tr("Columns: {names}", names=names)))
             hint = tr("Columns: {names}. {option} gives them names.", names=names, option=option("names"))

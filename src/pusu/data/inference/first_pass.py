@@ -170,8 +170,9 @@ def _with_table_spellings(table: TableReader, request: Request) -> Request:
     label, row_weight = table.find(request.label), request.row_weight and table.find(request.row_weight)
     if label == row_weight:
         raise PusuError(tr("\"{column}\" can't be both the label and the rows' weight.", column=label))
-    asked = {table.find(column): folded(kind) for column, kind in request.kinds.items()}
     choices, sampled = (*request.input_types, "ignore"), tuple(map(table.find, request.sampled))
+    as_printed = {tr(kind): kind for kind in choices}  # A summary in Chinese gives the kinds Chinese names.
+    asked = {table.find(column): as_printed.get(kind, folded(kind)) for column, kind in request.kinds.items()}
     for column, kind in asked.items():
         if kind not in choices:
             problem = tr('there is no kind "{kind}".', kind=kind) + did_you_mean(kind, choices)
