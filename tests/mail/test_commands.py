@@ -162,3 +162,17 @@ def test_a_delivery_loads_nothing_heavy(db, prize):
     assert set(done.stdout.split()) & {b"sqlite3", b"numpy", b"asyncio", b"chardet", b"rich", b"ssl", b"xopen"} == {
         b"sqlite3"
     }
+
+
+def test_a_mailbox_that_is_given_wrongly_gets_the_way_out(command, examples):
+    for folder in "box/cur", "box/new", "box/.Spam/cur":
+        Path(folder).mkdir(parents=True)
+    for name in "offer.eml", "meeting.eml":
+        Path("box/cur", name).write_bytes((examples / "mail" / name).read_bytes())
+    learn = "mail", "learn", "--db", "new.db"
+    assert 'put --spam, --ham or --sent before "box"' in command(*learn, "box", code=2).err
+    assert 'before "box/.Spam"' in command(*learn, "--ham", "box", "box/.Spam", code=2).err
+    assert "The folders in box are .Spam." in command(*learn, "--spam", "box/.Junk", code=2).err
+    assert not Path("new.db").exists()
+    command(*learn, "--ham", "box")
+    assert "as in box/cur/meeting.eml." in command("mail", "explain", "--db", "new.db", "box", code=2).err

@@ -369,7 +369,7 @@ def test_refusals_name_the_cause(command, account, monkeypatch, free_port):
     assert "can't trust the certificate" in command(*trusting_the_system, code=2).err
     for options, naming in [
         (["--port", free_port()], "Connection refused"),
-        (["--port", account.server.starttls_port], "may need --starttls"),
+        (["--port", account.server.starttls_port], "doesn't answer in TLS. This port may need --starttls"),
         (["--host", "localhost"], "can't trust the certificate"),
         (["--host", "127.0.0.1:993"], "--port"),
         (["--ca-file", "absent.pem"], "absent.pem"),

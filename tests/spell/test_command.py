@@ -205,3 +205,7 @@ def test_it_speaks_chinese(command):
         "后验概率",
     ]
     assert "不是英文" in command("spell", "check", write("a.md", "Esperienza molto piacevole."), "--lang", "zh").err
+
+
+def test_check_without_a_path_says_what_to_give(command):
+    assert ". for this folder, or - for standard input" in command("spell", "check", code=2).err

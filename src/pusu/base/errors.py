@@ -104,7 +104,10 @@ _SYSTEM_ERRORS = {
 
 def system_reason(error: OSError) -> str:
     """The operating system's reason for a failure, translated if it is a common one."""
-    return tr(_SYSTEM_ERRORS[error.errno]) if error.errno in _SYSTEM_ERRORS else error.strerror or str(error)
+    # The number of a TLS error is OpenSSL's own, so its 1 doesn't mean "Operation not permitted".
+    if error.errno in _SYSTEM_ERRORS and type(error).__module__ != "ssl":
+        return tr(_SYSTEM_ERRORS[error.errno])
+    return error.strerror or str(error)
 
 
 class MissingExtra(PusuError, ImportError):

@@ -49,7 +49,7 @@ def mail() -> None:
     """
 
 
-@mail.command()
+@mail.command(context_settings={"allow_extra_args": True})
 @click.option("--spam", multiple=True, metavar="MAIL", help="Spam to learn. Repeatable.")
 @click.option("--ham", multiple=True, metavar="MAIL", help="Good mail to learn. Repeatable.")
 @sent_option
@@ -69,6 +69,9 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...], fo
     from pusu.mail.scoring import MIN_MESSAGES
     from pusu.mail.workers import sharing_workers
 
+    if unlabelled := click.get_current_context().args:
+        message = tr('put --spam, --ham or --sent before "{path}". Each takes one mailbox, folder or message.')
+        raise click.UsageError(message.format(path=unlabelled[0]))
     if not (spam or ham or sent):
         raise click.UsageError(tr("give --spam MAIL, --ham MAIL or --sent MAIL."))
     spam_filter = open_filter(db)

@@ -8,7 +8,7 @@ import click
 
 from pusu.base.errors import Note, PusuError, PusuWarning
 from pusu.base.formatting import printable
-from pusu.base.translation import tr
+from pusu.base.translation import tr, trn
 from pusu.cli.mail_options import db_option, given, open_filter, threshold_options
 from pusu.cli.mail_output import described, print_blocks
 
@@ -126,8 +126,12 @@ def _pass_lines(done: "Pass", dry_run: bool, *, is_first: bool) -> list[str]:
     junk = printable(done.junk)
     lines = [moved.format(junk=junk, p=one.p_spam, message=described(one.sender, one.subject)) for one in done.filed]
     if done.held_back:
-        held_back = tr("messages that you kept, but that may be spam and are not learned as ham: {count:,}")
-        lines.append(held_back.format(count=done.held_back))
+        held_back = trn(
+            "held back {count:,} message that you kept: it may be spam, so it is not learned as ham",
+            "held back {count:,} messages that you kept: they may be spam, so they are not learned as ham",
+            done.held_back,
+        )
+        lines.append(held_back)
     if done.forgotten:
         lines.append(forgotten.format(count=done.forgotten))
     if is_first or done.learned_spam or done.learned_ham or done.learned_sent or done.scored:

@@ -5,9 +5,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
-from pusu.base.errors import PusuError, note, warn
+from pusu.base.errors import PusuError, listed, note, warn
+from pusu.base.formatting import printable
 from pusu.base.progress import track
-from pusu.base.translation import tr
+from pusu.base.translation import sentences, tr
 from pusu.cli.mail_delivery import standard_input
 
 Kind = Literal["spam", "ham", "sent"]
@@ -21,7 +22,13 @@ def check_paths(paths: tuple[str, ...]) -> None:
     for path in paths:
         if path != "-" and not (path and Path(path).exists()) and not _mbox_of(path):
             message = tr('there is no mail at "{path}". Give an mbox, a Maildir, a folder of messages or a message.')
-            raise PusuError(message.format(path=path))
+            raise PusuError(sentences(message.format(path=path), *_maildir_folders(Path(path).parent)))
+
+
+def _maildir_folders(maildir: Path) -> list[str]:
+    """A sentence that names a Maildir's sub-folders, if it has any, since `ls` hides them."""
+    names = sorted(printable(each.parent.name) for each in maildir.glob(".*/cur"))
+    return [tr("The folders in {maildir} are {names}.", maildir=maildir, names=listed(names, 20))] if names else []
 
 
 def read_with_sources(paths: Iterable[str], title: str, kind: Kind | None = None) -> Iterator[tuple[str, str, bytes]]:
@@ -57,18 +64,19 @@ def is_one_message(path: str, source: str) -> bool:
 
 def single_message(path: str) -> bytes:
     check_paths((path,))
-    found = [message for _, message in islice(_read(path), 2)]
+    found = list(islice(_read(path), 2))
     if not found:
         raise _not_a_message(path)
     if len(found) > 1:
         raise PusuError(
             tr(
-                "{path} holds more than one message. Name one of them, as in inbox.mbox:12. `pusu mail score` lists "
+                "{path} holds more than one message. Name one of them, as in {first}. `pusu mail score` lists "
                 "those names.",
                 path=path,
+                first=printable(found[0][0]),
             )
         )
-    return found[0]
+    return found[0][1]
 
 
 def _read(path: str) -> Mail:

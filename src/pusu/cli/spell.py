@@ -240,7 +240,7 @@ def _write(results: "Iterable[tuple[TextFile, str]]", diff: bool, in_place: bool
 
 
 @spell.command()
-@click.argument("paths", nargs=-1, required=True, type=_INPUT, metavar="PATH...")
+@click.argument("paths", nargs=-1, type=_INPUT, metavar="PATH...")
 @click.option(
     "--format",
     "output_format",
@@ -275,6 +275,8 @@ def check(
       pusu spell check .
       pusu spell check README.md docs/*.md --words words.txt
     """
+    if not paths:
+        raise click.UsageError(tr("give a file or folder to check: . for this folder, or - for standard input."))
     if as_json and output_format != "text":
         raise click.UsageError(tr("give --json or --format, not both."))
     found = _read_project(paths, project, encoding)

@@ -91,10 +91,11 @@ class Account:
             )
             raise SetupError(message) from None
         except (OSError, UnicodeError, IMAPClientError) as error:
-            message = tr("IMAP with {address} failed: {reason}.", address=self._address, reason=reason_of(error))
             if getattr(error, "reason", "") in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+                message = tr("{address} doesn't answer in TLS.", address=self._address)
                 advice = tr("This port may need {starttls}.", starttls=option("starttls", True))
                 raise SetupError(sentences(message, advice)) from None
+            message = tr("IMAP with {address} failed: {reason}.", address=self._address, reason=reason_of(error))
             raise (SetupError if isinstance(error, UnicodeError) else ServerError)(message) from None
 
     def _tls_context(self) -> ssl.SSLContext:
