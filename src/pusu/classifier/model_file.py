@@ -261,11 +261,14 @@ def _tables(archive: zipfile.ZipFile, listed: list[dict[str, Any]], classes: int
     cells |= indices
     _require(np.isfinite(counts).all())
     vocabulary = iter(json.loads(_member(archive, "spellings.json", MAX_JSON_BYTES)))
+    all_plain = counts.min(initial=1) > 0 and indices.max(initial=0) < classes  # Then no table needs testing for these.
     for table in listed:
         span, start = slice(start, start + table["cells"]), start + table["cells"]
-        _require((cells[span][1:] > cells[span][:-1]).all() and (table["signed"] or (counts[span] > 0).all()))
+        _require((cells[span][1:] > cells[span][:-1]).all())
         _require(table["cells"] >= 0 and (table["dropped"] is None or 0 <= index(table["dropped"]) < 47))
-        _require((indices[span] < classes).all() or (table["signed"] and (indices[span] == ALL_CLASSES).all()))
+        if not all_plain:
+            _require(table["signed"] or (counts[span] > 0).all())
+            _require((indices[span] < classes).all() or (table["signed"] and (indices[span] == ALL_CLASSES).all()))
         spelled = None
         if table["spelled"]:
             keys = CountTable(cells[span], counts[span]).keys

@@ -162,9 +162,11 @@ class Number(Kind):
 
     @classmethod
     def is_valid(cls, spec: FeatureSpec, tables: Tables) -> bool:
-        edges = np.array(spec.settings.get("bins", [0.0]), float)
-        rising = edges.ndim == 1 and len(edges) > 0 and bool((np.diff(edges) > 0).all())
-        return rising and not tables["grid"].signed and tables["grid"].dropped is not None
+        if "bins" in spec.settings:
+            edges = np.array(spec.settings["bins"], float)
+            if not (edges.ndim == 1 and len(edges) > 0 and (np.diff(edges) > 0).all()):
+                return False
+        return not tables["grid"].signed and tables["grid"].dropped is not None
 
     @cached
     def distribution(self) -> Density | None:

@@ -108,9 +108,11 @@ class Delimited(TextReader):
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         layout, before, left_out, rows = self._layout, 0.0, list[int](), 0
         unwanted = set(layout.heading.hidden).difference(columns)
-        chunks = self.file.chunks(layout.dialect.whole_rows, layout.header_bytes, layout.header_lines + 1, layout.width)
-        # A wide file has large chunks. While predicting, a model as wide is in memory too, so they take turns.
+        # A wide file has large chunks. While predicting, a model as wide is in memory too, so they are a little
+        # smaller, and are parsed one at a time.
         one_at_a_time = layout.width > 2 * limits.BATCH_COLUMNS and not self.expected.label
+        width = min(layout.width, 3 * limits.BATCH_COLUMNS) if one_at_a_time else layout.width
+        chunks = self.file.chunks(layout.dialect.whole_rows, layout.header_bytes, layout.header_lines + 1, width)
         for (cells, places, done, _), remarks in (map if one_at_a_time else parallel_imap)(self._parse, chunks):
             left_out, rows = left_out + remarks, rows + cells.height
             if len(left_out) > max(rows, 10):

@@ -103,7 +103,7 @@ class TextFile:
     def chunks(self, cut: Callable[[bytes], int], skip: int = 0, line: int = 1, columns: int = 1) -> Iterator[Chunk]:
         """The file in chunks of whole rows, whose length `cut` finds. Only the last chunk has `done` at 1."""
         held: list[bytes] = []
-        wanted = limits.BATCH_BYTES * max(1, min(columns / limits.BATCH_COLUMNS, 3))
+        wanted = limits.BATCH_BYTES * max(1, min(columns / limits.BATCH_COLUMNS, 4))
         size, reserve = 0, limits.BATCH_BYTES // 128  # The last chunk is never shorter, so it holds all of a footer.
         for piece, done in self._decoded():
             for start in range(skip, len(piece), limits.BATCH_BYTES):
