@@ -125,12 +125,16 @@ def test_a_parity_is_found_among_many_columns_of_noise():
     assert pusu.train(rows(0), label="y").evaluate(rows(1)).accuracy > 0.92
 
 
+def test_a_large_table_gets_a_forest_if_its_first_trees_gain():
+    assert pusu.train(parity(15_000, 0), label="y").evaluate(parity(2_000, 1)).accuracy > 0.93
+
+
 def test_a_parity_whose_few_rows_repeat():
     rows = parity(400, 0).select("a", "b", "c", "y")
     assert pusu.train(rows, label="y").evaluate(parity(2_000, 1)).accuracy > 0.92
 
 
-@pytest.mark.parametrize("rows", [200, 3_000])
+@pytest.mark.parametrize("rows", [200, 3_000, 15_000])
 def test_columns_that_only_add_up_get_one_term_each(rows):
     random = np.random.default_rng(0)
     y = random.integers(2, size=rows)

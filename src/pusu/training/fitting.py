@@ -170,9 +170,11 @@ def _search(model_spec: ModelSpec, sample: TrainingSample, blanks: bool, *, with
     if not search.validation.is_held_out:
         return search
 
+    scores = search.scores
+
     def run(is_forest: bool) -> list[HeldOutForest]:
         if is_forest:
-            return grow_forests(search, blanks=blanks) if with_forest else []
+            return grow_forests(search, scores, blanks=blanks) if with_forest else []
         add_combinations(search)
         add_pairs(search)
         return []

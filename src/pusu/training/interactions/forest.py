@@ -31,6 +31,8 @@ REPEATS_TO_KEEP_IN_BAG = 3  # A tree would be the same with one observation fewe
 KEPT_SHARE, LIFT_WEIGHT, L2 = 0.7, 0.4, 4.0  # The centres of the L2 penalty on the two weights, and its strength.
 MIN_GAIN, MIN_RELATIVE_GAIN, MIN_GAIN_PER_ROW = 1.0, 0.005, 0.001  # In nats. A forest must gain their sum.
 MIN_ORDINAL_GAIN_PER_ROW = 0.003  # For a numeric label. It is 0.6% of the variance of the errors.
+# On a large sample a few trees are tried first. The rest are grown if those gain this share of what all of them must.
+MIN_ROWS_FOR_TRIAL, TRIAL_TREES, TRIAL_SHARE = 15_000, 3, 0.25
 MIN_ROWS_TO_REGROW, MIN_HIDDEN_IMPORTANCE, REGROWN_SHARE = 1_000, 0.2, 0.8
 
 
@@ -38,10 +40,14 @@ class ForestFit(NamedTuple):
     weights: Floats  # The forest's terms × classes.
     scores: Floats  # For the validation rows, as classes × rows.
     gain: float  # The fall in log loss, beyond what it takes for a forest to be worth its complexity.
+    required: float  # What that takes.
 
 
-def grow_forests(search: Search, *, blanks: bool) -> list[HeldOutForest]:
-    """Grows at most two candidate forests. With `blanks`, a split may ask whether a cell is blank."""
+def grow_forests(search: Search, scores: Floats, *, blanks: bool) -> list[HeldOutForest]:
+    """Grows at most two candidate forests. With `blanks`, a split may ask whether a cell is blank.
+
+    `scores` are those of the validation rows, from the columns one by one.
+    """
     sample = search.sample
     if search.loss.weights.sum() < MIN_ROWS or len(search.model.classes) > MAX_CLASSES:
         return []
@@ -57,14 +63,21 @@ def grow_forests(search: Search, *, blanks: bool) -> list[HeldOutForest]:
     in_bag = ~out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, trees)
     in_bag |= (sample.observations >= REPEATS_TO_KEEP_IN_BAG) & (hashes is None)
 
+    def held_out(splits: Splits, trees: int) -> HeldOutForest:
+        return held_out_forest(search, search.counted_by_fold([_spec(splits, list(axes.values()), trees)]))
+
     even = np.full(len(axes), 1 / len(axes))
+    if len(classes) >= MIN_ROWS_FOR_TRIAL:
+        trial = held_out(grow(data, in_bag[:TRIAL_TREES], even, MAX_SPLITS * TRIAL_TREES // trees), TRIAL_TREES)
+        fit = fit_forest(search, trial.votes, scores)
+        if fit.gain + fit.required < TRIAL_SHARE * fit.required:
+            return []
     grown = [grow(data, in_bag, even, MAX_SPLITS)]
     # If some columns say much in the trees and little alone, as in a parity, try a forest that draws them more often.
     importance, alone = (ratio(each, each.sum()) for each in (grown[0].importance, search.gains_alone(list(axes))))
     if len(classes) >= MIN_ROWS_TO_REGROW and (importance - 2 * alone).clip(min=0).sum() > MIN_HIDDEN_IMPORTANCE:
         grown.append(grow(data, in_bag, REGROWN_SHARE * importance + (1 - REGROWN_SHARE) * even, MAX_SPLITS))
-    specs = (_spec(splits, list(axes.values()), trees) for splits in grown if len(splits.parents))
-    return [held_out_forest(search, search.counted_by_fold([spec])) for spec in specs]
+    return [held_out(splits, trees) for splits in grown if len(splits.parents)]
 
 
 def best_forest(search: Search, candidates: list[HeldOutForest]) -> HeldOutForest | None:
@@ -103,7 +116,7 @@ def fit_forest(search: Search, votes: Votes, scores: Floats) -> ForestFit:
     if ordinal:  # The log loss grows with the number of ranges, however well the number is predicted.
         required = MIN_ORDINAL_GAIN_PER_ROW * loss.weights.sum()
     weights = np.array(np.broadcast_arrays(fit.weights[2], fit.intercept, 1 - fit.weights[1]))
-    return ForestFit(weights, fit.scores, before - after - required if fit.weights[2] else 0.0)
+    return ForestFit(weights, fit.scores, before - after - required if fit.weights[2] else -required, required)
 
 
 def _fit_ordinal(terms: Floats, loss: LogLoss, penalty: Penalty, shares: Floats, positions: Floats) -> Fit:
