@@ -169,3 +169,13 @@ def test_a_row_may_be_written_with_commas(command):
     assert command("predict", "m", "note=day,wind=weak").out == command("predict", "m", "note=day wind weak").out
     assert "COLUMN=VALUE. The columns are sky, wind" in command("predict", "m", "rain", "weak", code=2).err
     assert "COLUMN=VALUE" not in command("predict", "m", "a.csv", "b.csv", code=2).err
+
+
+def test_empty_predictions_in_a_file_are_counted(predict):
+    assert "empty for 1 of 3 rows" in predict("--min-probability", "0.7", "-o", "out.csv").err
+    assert pl.read_csv("out.csv")["prediction"].null_count() == 1
+    assert "empty" not in predict("--min-probability", "0.6", "-o", "out.csv").err
+
+
+def test_a_second_segment_column_is_refused(predict, command):
+    assert "--by takes one column" in command("evaluate", "model", "learned.csv", "--by", "x", "--by", "y", code=2).err

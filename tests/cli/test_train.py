@@ -130,3 +130,14 @@ def test_a_kind_may_be_named_as_the_chinese_summary_names_it(command):
 def test_full_width_commas_are_named_as_the_cause_of_a_missing_column(command):
     Path("t.csv").write_text("文本，类别\n很好看，好\n不错，好\n很差，差\n", "utf-8")
     assert "full-width commas" in command("train", "t.csv", "--label", "类别", "-o", "m", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare", "is_slip"),
+    [("graphics", "grpahics", True), ("graphics", "science", False), ("building 12", "building 13", False)],
+)
+def test_a_misspelled_label_is_told_from_a_rare_class(command, usual, rare, is_slip):
+    Path("rows.csv").write_text("x,y\n" + f"a,{usual}\nb,sound\n" * 12 + f"a,{rare}\n")
+    said = command("train", "rows.csv", "--label", "y", "-o", "model").err
+    assert (f'misspelled: "{rare}" for "{usual}"' in said) == is_slip
+    assert ("a rare class" in said) != is_slip

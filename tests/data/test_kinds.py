@@ -235,3 +235,15 @@ def test_na_is_a_value_among_codes_like_it(codes, saved):
 def test_the_kind_of_phrases_does_not_depend_on_their_weights():
     frame = pl.DataFrame({"x": ["very good", "very bad", "not good"], "w": [90, 50, 9], "y": list("abb")})
     assert pusu.train(frame, label="y", row_weight="w").summary.columns["x"].kind == "text"
+
+
+@pytest.mark.parametrize("name", ["Customer ID", "order_id", "userId", "id", "rownames", "Unnamed: 0", "客户编号"])
+def test_a_key_with_gaps_is_known_by_its_name(name):
+    keys = np.random.default_rng(0).choice(900, 100, replace=False)
+    assert inferred(keys, name)[0] == "identifier"
+    assert inferred(keys % 7, name)[0] == "number"
+
+
+@pytest.mark.parametrize("name", ["paid", "AMOUNT PAID", "uric_acid", "idle", "income"])
+def test_a_quantity_that_never_repeats_is_no_key(name):
+    assert inferred(np.random.default_rng(0).choice(900, 100, replace=False), name)[0] == "number"

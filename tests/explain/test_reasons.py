@@ -102,3 +102,13 @@ def test_with_three_classes_a_reason_quotes_the_share_of_both_sides():
     assert "33% of the 150 such rows were y=a, against 33% of all. For y=b, that is 6.7% against 33%." in str(
         model.explain({"colour": "red", "shape": "flat"})
     )
+
+
+def test_a_long_sum_is_named_in_full():
+    first, second = "minutes_of_calls_in_the_daytime", "minutes_of_calls_in_the_evening"
+    day, evening = np.random.default_rng(0).normal(200, 50, (2, 1500))
+    rows = pl.DataFrame({first: day, second: evening, "y": np.where(abs(day + evening - 400) < 35, "left", "stayed")})
+    model, row = pusu.train(rows, label="y"), {first: 250, second: 150}
+    name = next(name for name in model.summary.pairs if " + " in name)
+    assert f"{name} is " in str(model.explain(row))
+    assert f"…{name[-25:]} = " in str(model.explain(row, joint=True))

@@ -230,3 +230,9 @@ def test_a_column_that_no_tree_splits_on_does_not_flatter_the_estimate(monkeypat
     monkeypatch.setattr("pusu.training.interactions.forest.grow", grow_without_the_first)
     noise = pl.DataFrame(np.random.default_rng(0).normal(size=(1_100, 21)))
     assert pusu.train(noise, label="column_0").summary.expected_r2 < 0.03
+
+
+def test_the_axis_of_a_picture_is_written_as_the_label_is(tmp_path):
+    rows = [{"area": area, "price": f"${area * 1000:,}"} for area in range(100, 400)]
+    pusu.train(rows, label="price", kinds={"area": "number"}).explain({"area": 380}).plot(tmp_path / "why.svg")
+    assert "$300,000" in (tmp_path / "why.svg").read_text()

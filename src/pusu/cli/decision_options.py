@@ -65,8 +65,19 @@ precision_option = click.option(
     metavar="P",
     help="Choose the threshold that gives this precision: the share of positive predictions that are right.",
 )
+
+
+def _one_column(context: click.Context, parameter: click.Parameter, columns: tuple[str, ...]) -> str | None:
+    """Refuses a second column, where Click would keep the last and drop the others in silence."""
+    if len(columns) > 1:
+        raise PusuError(tr("--by takes one column. Run the command once for each."))
+    return columns[0] if columns else None
+
+
 by_option = click.option(
     "--by",
+    multiple=True,
+    callback=_one_column,
     metavar="COLUMN",
     help="Also report the metrics separately for each value of this column. It need not be a feature.",
 )

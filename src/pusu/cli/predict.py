@@ -1,10 +1,13 @@
 """`pusu predict`, `pusu evaluate` and `pusu drift`."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import pusu
+from pusu.base.errors import note
+from pusu.base.translation import tr
 from pusu.cli.decision_options import (
     by_option,
     coverage_option,
@@ -17,6 +20,9 @@ from pusu.cli.destination import check_destination
 from pusu.cli.output import json_option, print_json, raw_option, table_option
 from pusu.cli.read_options import load, read_options, tag_option
 from pusu.cli.row_arguments import data_or_row
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @click.command()
@@ -82,7 +88,22 @@ def predict(
 
     check_destination(output, [model, *data])
     loaded = load(model, tag)
-    write_table(loaded._frames(data_or_row(data, loaded), deciding | reading, **parts), output, raw=raw)
+    frames = loaded._frames(data_or_row(data, loaded), deciding | reading, **parts)
+    if output and (deciding.get("accuracy") or deciding.get("min_probability")):
+        frames = _noting_unanswered(frames)
+    write_table(frames, output, raw=raw)
+
+
+def _noting_unanswered(frames: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
+    """Passes the predictions on, and then says how many of them are empty, if any are."""
+    rows = empty = 0
+    for frame in frames:
+        rows += frame.height
+        empty += frame["prediction"].null_count() if "prediction" in frame.columns else 0
+        yield frame
+    if empty:
+        message = tr("the prediction is empty for {empty:,} of {rows:,} rows, where the model is not sure enough.")
+        note(message.format(empty=empty, rows=rows))
 
 
 @click.command()

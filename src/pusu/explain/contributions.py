@@ -76,7 +76,9 @@ def _name(part: Part, alone: bool) -> str:
         return f'{part.name.removesuffix(part.value) * (not alone)}"{part.value}"'
     if part.kind in ("rule", "meaning"):
         return f"{part.name}: {part.value}"
-    return f"{shortened(part.name)} = {part.value}"
+    if part.kind == "pair" and len(part.name) > 50:  # Sums often start alike, so the end has to be kept too.
+        return f"{part.name[:24]}…{part.name[-25:]} = {part.value}"
+    return f"{shortened(part.name, 50 if part.kind == 'pair' else 40)} = {part.value}"
 
 
 def strengths(log_odds: Floats) -> Floats:

@@ -114,7 +114,8 @@ class Reasons:
         elif part.kind == "pair" and group and " × " in part.name:
             fact = shortened(group.name, LONGEST_RULE)
         else:
-            fact = tr("{column} is {value}", column=shortened(part.name), value=value)
+            name = shortened(part.name, LONGEST_RULE) if part.kind == "pair" else shortened(part.name)
+            fact = tr("{column} is {value}", column=name, value=value)
             if group and group.name.casefold() != part.value.strip().casefold():
                 return self._with_counts(fact, group, log_odds, cell=shortened(group.name, 60))
         return self._with_counts(fact, group, log_odds, together=part.kind in ("rule", "pair"))

@@ -96,6 +96,8 @@ class NumberExplanation(Result):
         axes.set_yticks(range(len(names)), names)
         room = (np.ptp(ends) or 1) * 0.2  # For the numbers at the bars' ends.
         axes.set(xlim=(ends.min() - room, ends.max() + room), ylim=(len(names) - 0.4, -0.6))
+        axes.locator_params(axis="x", nbins=5)
+        axes.xaxis.set_major_formatter(lambda number, _: written(number))
         axes.set_xlabel(shortened(self._regressor.classifier.spec.label))
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -28,6 +29,8 @@ FEW_GROUPS = 5
 LOW_RECALL = 0.2
 MIN_SHARE = 0.02  # A smaller share of the rows hardly moves the weights or the estimate.
 LEAK = 0.02  # A column's mistakes by itself, as a share of those of always predicting the largest class.
+MAX_MISSPELLED_ROWS = 2
+MAX_SPELLINGS_COMPARED = 200
 _UNCUT = r"[\p{Han}\p{Hiragana}\p{Katakana}]{5}"
 
 
@@ -169,6 +172,25 @@ def warn_about_classes(classifier: Classifier) -> None:
         )
 
 
+def warn_of_misspelled_classes(classifier: Classifier) -> list[int]:
+    """Warns of classes with a row or two whose names are nearly those of much larger ones, and returns them."""
+    sizes, pairs = classifier.counts.sizes, {}
+    if len(sizes) > MAX_SPELLINGS_COMPARED:
+        return []
+    labels = list(map(str, classifier.classes.labels))
+    for k in np.flatnonzero(sizes <= MAX_MISSPELLED_ROWS).tolist():
+        if len(labels[k]) < 5 or any(map(str.isdigit, labels[k])):  # Short names and codes are often alike.
+            continue
+        larger = [label for label, size in zip(labels, sizes, strict=True) if size >= 5 * sizes[k]]
+        for usual in get_close_matches(labels[k], larger, n=1, cutoff=0.85):
+            if labels[k].casefold().rstrip(".。") != usual.casefold().rstrip(".。"):  # The first pass warns of those.
+                pairs[k] = tr('"{rare}" for "{usual}"', rare=labels[k], usual=usual)
+    if pairs:
+        message = tr("some labels may be misspelled: {pairs}. Each is now a class of its own. If so, correct the data.")
+        warn(message.format(pairs=listed(pairs.values(), 5)))
+    return list(pairs)
+
+
 def warn_of_rare_classes(classifier: Classifier, sample: TrainingSample, held_out: HeldOut | None) -> None:
     """Warns of classes that are small, or whose held-out rows were nearly all given to other classes."""
     classes, sizes = classifier.classes, classifier.counts.sizes
@@ -180,6 +202,7 @@ def warn_of_rare_classes(classifier: Classifier, sample: TrainingSample, held_ou
         rows, found = (np.bincount(own, held_out.weights * each, len(sizes)) for each in (1, held_out.correct))
         recall = ratio(found, rows)
         rare |= (rows > 0) & (sizes < sizes.max() / 3) & (recall < LOW_RECALL)
+    rare[warn_of_misspelled_classes(classifier)] = False
     if not len(worst := sorted(np.flatnonzero(rare).tolist(), key=lambda k: -sizes[k])):
         return
 

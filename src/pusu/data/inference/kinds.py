@@ -1,5 +1,6 @@
 """Infers a column's kind from the sample."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,10 @@ _KINDS_OF_TYPES |= {pl.Date: "date", pl.Datetime: "date", pl.Time: "time"}
 _MAX_TEXTBOOK_VALUES = 20
 _MIN_CODES = 50
 _PROBE_ROWS = 200
+# Such as "Customer ID", "customerId" and "id_order", or the name that R or pandas gives to a column of row numbers.
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(?<![a-z])id$|^id[ _]|^row[ _.]?(names?|number)$|^unnamed: 0$)|[a-z]I[Dd]$|(编号|序号|单号)$"
+)
 
 
 class Population(NamedTuple):
@@ -129,6 +134,9 @@ def _kind_of_numbers(column: Column, population: Population) -> str:
     # Consecutive, but for the rows that the sample lacks. A few rows with weights are a table of counts.
     is_run = len(distinct) == len(present) >= 3 and 0.9 * population.labelled <= high - low + 1 <= population.rows
     if is_run and (len(values) >= _MIN_CODES or population.weights.max() <= 1):
+        return "identifier"
+    # A filtered or split table has gaps in its keys. A quantity can be all different too, so the name must agree.
+    if len(distinct) == len(values) >= _MIN_CODES and _IDENTIFIER_NAME.search(column.name.strip()):
         return "identifier"
     digits = {len(f"{each:.0f}") for each in (low, high)}
     too_close = low >= 1e11 and high - low < 1e-8 * low  # A model keeps about eleven digits.
