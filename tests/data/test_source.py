@@ -19,6 +19,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import pusu
 from pusu.base.errors import PusuError
 from pusu.cli.read_options import read_options
 from pusu.data import limits
@@ -278,3 +279,24 @@ def test_only_a_key_that_a_dict_lacks_is_not_provided():
     assert row.take([0, 0]).provided("b").tolist() == [False, False]
     (frame,) = open_source(pl.DataFrame({"a": [None, 1], "b": ["x", None]})).batches(kinds)
     assert frame.provided("a").all()
+
+
+def test_an_absent_column_comes_with_a_way_out():
+    rows = pd.DataFrame({f"c{each}": [1, 2, 3, 5] for each in range(15)} | {"y": list("aabb")})
+    model = pusu.train(rows, label="y", textbook=True)
+    with pytest.raises(PusuError, match=r"train again with --kind c14=ignore. Columns: calls, y, c0"):
+        model.predict(rows.rename(columns={"c14": "calls"}))
+    with pytest.raises(PusuError, match=r'no column "y"\. Columns'):
+        model.evaluate(rows.drop(columns="y"))
+    with pytest.raises(PusuError, match="Name each column by itself"):
+        model.predict_frame(rows, keep="c1, c2")
+    with pytest.raises(PusuError, match="taken a title for the header"):
+        pusu.train(pd.read_csv(io.StringIO("Sales,,\na,b,y\n1,2,yes\n")), label="y")
+
+
+def test_a_warning_while_predicting_points_at_the_caller():
+    rows = pd.DataFrame({"x": np.arange(200) % 20, "y": np.where(np.arange(200) % 20 < 9, "a", "b")})
+    model = pusu.train(rows, label="y")
+    with pytest.warns(pusu.PusuWarning, match="drift") as caught:
+        model.predict_frame(rows.assign(x=rows.x + 1000))
+    assert {each.filename for each in caught} == {__file__}

@@ -23,6 +23,7 @@ class Note(PusuWarning):
     """Reports an assumption or a delay. Nothing is wrong."""
 
 
+_LIBRARIES = ("pusu.", "numba.", "polars.", "contextlib")  # Polars may be what consumes one of our generators.
 _captured: ContextVar[list[PusuWarning] | None] = ContextVar("captured", default=None)
 
 
@@ -42,7 +43,7 @@ def warn(message: str, category: type[PusuWarning] = PusuWarning) -> None:
         captured.append(category(message))
         return
     frame, depth = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("pusu.", "numba.", "contextlib")):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
         frame, depth = frame.f_back, depth + 1
     warnings.warn(message, category, stacklevel=depth)
 

@@ -139,7 +139,10 @@ class Source:
             yield _one_row(first, roles, optional, schema)
             return
         # Every table's columns are checked before any table is read.
-        plans = [(_in_use(table, roles, [*keep, *optional], optional), table.spellings(keep)) for table in tables]
+        features = {name for name in roles.keys() & schema.columns if roles[name] not in ("label", "tags", "weight")}
+        plans = [
+            (_in_use(table, roles, [*keep, *optional], optional, features), table.spellings(keep)) for table in tables
+        ]
         mixed = len(set(map(type, tables))) > 1  # Formats disagree about types, but not about strings.
         with track(title or tr("Reading"), len(tables)) as advance:
             for table, (used, kept) in zip(tables, plans, strict=True):
@@ -233,11 +236,15 @@ def _one_row(table: Dicts, roles: Mapping[str, str], optional: Collection[str], 
 
 
 def _in_use(
-    table: TableReader, names: Collection[str], known: Collection[str], optional: Collection[str]
+    table: TableReader,
+    names: Collection[str],
+    known: Collection[str],
+    optional: Collection[str],
+    features: Collection[str] = (),
 ) -> dict[str, str]:
     """The table's spelling of each name that it has. A dict may lack any."""
     if not isinstance(table, Dicts):
-        return table.spellings(names, optional)
+        return table.spellings(names, optional, features)
     expected = {folded(name) for name in (*names, *known)}
     for column in table.columns:
         if folded(column) not in expected:

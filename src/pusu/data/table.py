@@ -18,6 +18,7 @@ from pusu.data import limits
 from pusu.data.options import ReadOptions
 
 Rows = slice | NDArray[np.integer[Any]]
+_MAX_LISTED = 12
 
 
 class Places(NamedTuple):
@@ -142,22 +143,45 @@ class TableReader(ABC):
             raise PusuError(tr('{table} has both "{one}" and "{other}" for "{name}". Rename one.', **both))
         return matches[0] if matches else None
 
-    def spellings(self, names: Iterable[str], optional: Collection[str] = ()) -> dict[str, str]:
-        """The spelling of each name that the table has. It is refused if it lacks one that isn't optional."""
+    def spellings(
+        self, names: Iterable[str], optional: Collection[str] = (), features: Collection[str] = ()
+    ) -> dict[str, str]:
+        """The spelling of each name that the table has. It is refused if it lacks one that isn't optional.
+
+        `features` are the names that a trained model predicts from.
+        """
         found = {name: self.spelling(name) for name in names}
-        if absent := [name for name, own in found.items() if own is None and name not in optional]:
-            values = {"table": self.name, "names": listed(f'"{name}"' for name in absent)}
-            problem = trn("{table} has no column {names}.", "{table} has no columns {names}.", len(absent), **values)
-            problem += did_you_mean(str(absent[0]), sorted(set(self.columns) - set(found.values())))
-            names = listed(printable(column[:60]) for column in self.columns) or tr("none")
-            if any(folded(str(absent[0])) in map(folded, column.split("，")) for column in self.columns):
-                hint = tr('Its header has full-width commas "，", which don\'t separate cells. Replace them with ",".')
-                raise PusuError(sentences(problem, hint))
-            if self.heading.has_header:
-                raise PusuError(sentences(problem, tr("Columns: {names}", names=names)))
+        present = {name: own for name, own in found.items() if own is not None}
+        if absent := [name for name in found if name not in present and name not in optional]:
+            raise self._absent_error(absent, set(present.values()), features)
+        return present
+
+    def _absent_error(self, absent: list[str], used: set[str], features: Collection[str]) -> PusuError:
+        """Says which columns the table lacks, the likely cause, and which it has."""
+        values, first = {"table": self.name, "names": listed(f'"{name}"' for name in absent)}, str(absent[0])
+        problem = trn("{table} has no column {names}.", "{table} has no columns {names}.", len(absent), **values)
+        if "," in first and all(folded(part) in self._spellings for part in first.split(",")):
+            return PusuError(sentences(problem, tr("Name each column by itself, and not in a list with commas.")))
+        problem += did_you_mean(first, sorted(set(self.columns) - used))
+        if any(folded(first) in map(folded, column.split("，")) for column in self.columns):
+            hint = tr('Its header has full-width commas "，", which don\'t separate cells. Replace them with ",".')
+            return PusuError(sentences(problem, hint))
+        # A long list is cut short, so the columns that may be the absent ones under other names go first.
+        columns = self.columns if len(self.columns) <= _MAX_LISTED else sorted(self.columns, key=used.__contains__)
+        names = listed((printable(column[:60]) for column in columns), _MAX_LISTED) or tr("none")
+        if not self.heading.has_header:
             hint = tr("Columns: {names}. {option} gives them names.", names=names, option=option("names"))
-            raise PusuError(sentences(problem, hint))
-        return {name: own for name, own in found.items() if own is not None}
+            return PusuError(sentences(problem, hint))
+        advice = ""
+        if self.in_memory and 2 * sum(column.startswith("Unnamed: ") for column in columns) > len(columns):
+            advice = tr("pandas seems to have taken a title for the header. Give pusu the file's path instead.")
+        elif used and first in features:
+            advice = tr(
+                "The model needs every column that it learned from. Rename or add what is missing, or train again "
+                "with {option}.",
+                option=option("kinds", {name: "ignore" for name in absent[:3] if name in features}),
+            )
+        return PusuError(sentences(problem, advice, tr("Columns: {names}", names=names)))
 
     def find(self, name: str) -> str:
         return self.spellings([name])[name]
