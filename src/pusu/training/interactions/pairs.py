@@ -15,6 +15,7 @@ from pusu.training.interactions.pair_screening import estimated_gains
 from pusu.training.interactions.search import Search
 
 MAX_PAIRS = 40
+MIN_RELATIVE_GAIN = 0.001  # As a share of the log loss.
 PAIRS_PER_ROUND = 5
 MAX_AXES = 64  # On a wider table only the strongest columns are tried, so the cost doesn't follow their square.
 SHORTLIST = 200  # How many candidates are kept after the first round.
@@ -31,7 +32,7 @@ def add_pairs(search: Search) -> None:
     candidates = [(one, two) for one, two in combinations(axes, 2) if one.size * two.size <= max_cells]
     if not candidates:
         return
-    terms, min_gain, room = _PairTerms(search, axes), max(3.0, 1.5 * np.log(len(candidates))), MAX_PAIRS
+    terms, min_gain, room = _PairTerms(search, axes), _min_gain(search, len(candidates)), MAX_PAIRS
     while room and candidates:
         estimates = terms.estimated_gains(candidates)
         order = np.argsort(-estimates.round(3), kind="stable")[:SHORTLIST]
@@ -49,6 +50,11 @@ def add_pairs(search: Search) -> None:
         search.add(list(map(Pair.spec_of, best, blurs)), np.stack(values))
         candidates = [pair for pair in candidates if pair not in best]
         room -= len(best)
+
+
+def _min_gain(search: Search, candidates: int) -> float:
+    """In nats. A pair must gain more than the best of so many would by chance, and enough to be worth a term."""
+    return float(max(3.0, 1.5 * np.log(candidates), MIN_RELATIVE_GAIN * search.log_loss))
 
 
 def _spread_over_axes(pairs: list[Axes], most: int) -> list[Axes]:
