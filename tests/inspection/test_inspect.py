@@ -231,7 +231,7 @@ def test_the_strongest_rules_count_the_rows_that_meet_them():
     hit = ((a > 9) & (b > 9) & (c > 9)) ^ ((d > 14) & (e > 9)) ^ (random.random(4_000) < 0.05)
     frame = pl.DataFrame(dict(zip("abcde", cells, strict=True)) | {"y": hit})
     inspection = pusu.train(frame, label="y").inspect(top=4)
-    assert len(inspection.rules) == 4 and re.search(r"24 trees +rules +\d", str(inspection))
+    assert len(inspection.rules) == 4 and re.search(r"24 trees +forest +\d", str(inspection))
     for rule in inspection.rules:
         condition = re.sub(r"≤ (\w)", r"<= \1 and \1", rule.rule).replace("≥", ">=").replace(" or blank", "")
         meeting = frame.filter(pl.sql_expr(condition))
@@ -247,7 +247,7 @@ def test_a_ratio_is_listed_and_rules_on_whole_days_name_no_time():
     returned = (paid < 0.5 * price) ^ (app & (age < 45) & (days > 400)) ^ (random.random(5_000) < 0.05)
     columns = {"day": np.datetime64("2023-01-01") + days, "age": age, "app": app, "price": price, "paid": paid}
     inspection = pusu.train(pl.DataFrame(columns | {"y": returned}), label="y").inspect()
-    assert re.search(r"^(price / paid|paid / price) +pair +\d\.\d\d$", str(inspection), re.MULTILINE)
+    assert re.search(r"^(price / paid|paid / price) +combination +\d\.\d\d$", str(inspection), re.MULTILINE)
     dated = [each.rule for each in inspection.rules if re.search(r"\d{4}-\d\d-\d\d", each.rule)]
     assert dated and not any(":" in rule for rule in dated)
 

@@ -134,7 +134,11 @@ class Summary(Result):
     def trees_line(self) -> tuple[str, str, str] | None:
         """How many trees there are, their kind and their weight, for a table of columns."""
         trees = trn("{count:,} tree", "{count:,} trees", self._forest_size or len(self.rules))
-        return (trees, tr("rules"), f"{sum(self.rules.values()):.2f}") if self.rules else None
+        return (
+            (trees, tr("forest") if self._forest_size else tr("rules"), f"{sum(self.rules.values()):.2f}")
+            if self.rules
+            else None
+        )
 
     def _weights(self) -> Table:
         names = list(self.columns)
@@ -143,7 +147,7 @@ class Summary(Result):
         lines = [(name, *_column_cells(self.columns[name], self.blanks.get(name, 0.0))) for name in names[:MAX_LINES]]
         lines += [(name, tr("meaning"), f"{weight:.2f}", "") for name, weight in self.meaning.items()]
         pairs = sorted(self.pairs.items(), key=lambda pair: -pair[1])
-        lines += [(name, tr("pair"), f"{weight:.2f}", "") for name, weight in pairs[:MAX_PAIRS]]
+        lines += [(name, kind_of_pair(name), f"{weight:.2f}", "") for name, weight in pairs[:MAX_PAIRS]]
         if trees := self.trees_line():
             lines.append((*trees, ""))
         hidden = [
@@ -218,3 +222,8 @@ def _column_cells(column: Column, blank: float) -> tuple[str, str, str]:
     slope = [tr("slope {slope:.2f}", slope=column.slope)] * (column.slope >= max(MIN_SLOPE, 5 * column.weight))
     blanks = [tr("blanks {weight:.2f}", weight=blank)] * (blank >= NEGLIGIBLE)
     return tr(column.kind), f"{column.weight:.2f}", listed(slope + blanks)
+
+
+def kind_of_pair(name: str) -> str:
+    """What to call an entry of `Summary.pairs`, which also holds the sums, differences and ratios of numbers."""
+    return tr("pair") if " × " in name else tr("combination")

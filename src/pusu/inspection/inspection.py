@@ -8,7 +8,7 @@ from pusu.base.errors import listed
 from pusu.base.formatting import format_count, format_odds_factor, percent, shortened
 from pusu.base.translation import sentences, tr, translatable, trn
 from pusu.classifier.classes import Label
-from pusu.classifier.summary import why_left_out
+from pusu.classifier.summary import kind_of_pair, why_left_out
 from pusu.display.blocks import BLUE, PALETTE, Bar, Block, Keyed, Paragraph, Section, Table, more, present, remark
 from pusu.display.result import Result
 from pusu.kinds.descriptions import interval_name
@@ -186,7 +186,7 @@ class Inspection(Result):
         ]
         hidden = more(len(self.columns) - len(lines), translatable("and {count:,} more columns"))
         heaviest = sorted(self.pairs.items(), key=lambda pair: -pair[1])[: self._top]
-        lines += [(shortened(name), tr("pair"), f"{weight:.2f}", "", "") for name, weight in heaviest]
+        lines += [(shortened(name), kind_of_pair(name), f"{weight:.2f}", "", "") for name, weight in heaviest]
         if self._trees:
             lines.append((*self._trees, "", ""))
         how_to_read = tr(

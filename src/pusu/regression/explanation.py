@@ -184,5 +184,8 @@ def _similar_rows(numbers: ScoredNumbers, term: Effect) -> str:
     if group.name.casefold() == str(term.value).casefold():
         return trn("{rows} such row has about {average}", "{rows} such rows average about {average}", rows, **values)
     return trn(
-        "{rows} row at {cell} has about {average}", "{rows} rows at {cell} average about {average}", rows, **values
+        "{rows} similar row ({cell}) has about {average}",
+        "{rows} similar rows ({cell}) average about {average}",
+        rows,
+        **values,
     )

@@ -96,7 +96,7 @@ def warn_of_weighting(classifier: Classifier, held_out: HeldOut | None) -> None:
     if not (held_out and classifier.spec.row_weight and classifier.estimate and classifier.estimate.interval):
         return
     unweighted, (low, high) = np.average(held_out.correct, weights=held_out.observations), classifier.estimate.interval
-    if not low <= unweighted * (1 - held_out.singletons) <= high:
+    if not low - 0.005 <= unweighted * (1 - held_out.singletons) <= high + 0.005:  # Both are shown in whole percents.
         message = tr(
             'the accuracy to expect, {accuracy:.0%}, is for rows weighted by "{column}". If each row counts once, it '
             "is about {unweighted:.0%}."
