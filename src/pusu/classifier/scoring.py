@@ -31,6 +31,7 @@ class ScoredBatch:
     spec: ModelSpec  # The model's spec, without its row weights if the data has none.
     batch: Batch
     decision: DecisionRule
+    index: int = 0  # The batch's place among those of its source.
 
     @cached
     def targets(self) -> Targets:
@@ -99,5 +100,6 @@ def score_batches(
         model_spec = replace(model_spec, row_weight=None)
     batches = model_spec.batches(source, tr("Scoring"), labelled=labelled or decision.leave_one_out, keep=keep)
     return parallel_imap(
-        lambda chunk: work(ScoredBatch(classifier, model_spec, chunk, decision)), classifier.chunks(batches)
+        lambda each: work(ScoredBatch(classifier, model_spec, each[1], decision, each[0])),
+        enumerate(classifier.chunks(batches)),
     )

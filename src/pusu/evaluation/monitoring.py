@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -83,20 +83,27 @@ def monitored(
 
     If a large first batch has no drift, the data is not sorted, so only some of the later batches are sampled.
     """
-    counts, stride, tested = _Counts(), 1, list[Kind]()
-    results = score_batches(classifier, source, decision, lambda scored: (work(scored), scored), keep=keep)
-    for index, (result, scored) in enumerate(results):
-        batch, columns = scored.batch, []
+    counts, stride, tested = _Counts(), 1, cache(partial(_monitored_columns, classifier))
+
+    def sampled(batch: Batch) -> list[Floats]:
+        is_testable = batch.rows >= MIN_ROWS and not classifier.spec.row_weight  # The new rows' weights aren't read.
+        return _count_sample(classifier, tested(), batch) if is_testable else []
+
+    def in_thread(scored: ScoredBatch) -> tuple[Result, ScoredBatch, list[Floats]]:
+        """The batches that are sampled whatever the stride are sampled here, so that no thread waits for it."""
+        return work(scored), scored, [] if scored.index % BATCH_STRIDE else sampled(scored.batch)
+
+    for result, scored, columns in score_batches(classifier, source, decision, in_thread, keep=keep):
+        index, batch = scored.index, scored.batch
         if index == 0:
             is_large = batch.rows >= LARGE_BATCH or _text_bytes(batch, classifier.spec.texts) >= LARGE_TEXT_BYTES
-        elif index == 1 and is_large and not _drifted(classifier, tested, counts):
+        elif index == 1 and is_large and not _drifted(classifier, tested(), counts):
             stride = BATCH_STRIDE
-        if batch.rows >= MIN_ROWS and index % stride == 0 and not classifier.spec.row_weight:  # Weights aren't read.
-            tested = tested or _monitored_columns(classifier)
-            columns = _count_sample(classifier, tested, batch)
+        if stride == 1 and index % BATCH_STRIDE:
+            columns = sampled(batch)
         counts = counts.plus(_count_rows(scored, columns))
         yield result
-    if warning := sentences(*_warnings(classifier, tested, counts)):
+    if warning := sentences(*_warnings(classifier, tested() if counts.columns else [], counts)):
         warn(printable(warning))
 
 
@@ -188,7 +195,8 @@ def _count_column(column: Kind, batch: Batch, rows: Ints, weights: Floats) -> Fl
     if blank.all() and not batch.provided(column.spec.column).any():  # No dict has this key: it was not asked about.
         weights = weights * 0
     values = column.reference.count(Sample(batch, rows[~blank], weights[~blank]))
-    return np.concatenate([[weights.sum(), weights @ weights, weights @ blank], values])
+    # Not `@`, after which the threads of BLAS would spin on the cores that are scoring.
+    return np.concatenate([[weights.sum(), np.square(weights).sum(), weights[blank].sum()], values])
 
 
 def _column_drifts(classifier: Classifier, tested: Sequence[Kind], counts: _Counts) -> dict[str, ColumnDrift]:

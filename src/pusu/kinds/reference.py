@@ -138,7 +138,7 @@ class Histogram(Reference):
     def count(self, sample: Sample) -> Floats:
         indices, amounts, row_amounts = self.observe(sample)
         bins = np.bincount(indices % len(self.names), amounts, len(self.names))
-        return np.append(bins, row_amounts @ row_amounts)
+        return np.append(bins, np.square(row_amounts).sum())
 
     def compare(self, counts: Floats, alpha: float) -> Comparison:
         total, rows = counts[:-1].sum(), self.learned.sum()

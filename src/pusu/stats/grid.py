@@ -144,7 +144,9 @@ def quantile_cuts(rows: Floats, bins: int) -> list[int]:
         return list(range(len(rows) - 1))
     bin_size = rows.sum() / bins
     for _ in range(bins):
-        bin_size = np.minimum(rows, bin_size).sum() / bins
+        bin_size, before = np.minimum(rows, bin_size).sum() / bins, bin_size
+        if bin_size == before:
+            break
     capped = np.minimum(rows, bin_size)
     return np.flatnonzero(np.diff((np.cumsum(capped) - capped / 2) // bin_size)).tolist()
 
