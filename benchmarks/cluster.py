@@ -18,7 +18,7 @@ from distributed import LocalCluster
 import pusu
 from pusu.base.parallel import cores
 
-COPIES = 8  # Of the table, in one file.
+COPIES = 8  # How many copies of the table are in one file.
 
 
 def timed(files, **options):

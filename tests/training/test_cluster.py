@@ -103,6 +103,15 @@ def test_a_dask_frame_on_a_cluster(client, table, cluster):
     assert list(predicted.fillna("")) == [each or "" for each in wanted.predict(table, min_probability=0.9)]
 
 
+def test_a_forest_counts_the_same_on_a_cluster(client):
+    numbers = np.random.default_rng(0).normal(size=(2_000, 3)).round(2)
+    rows = pd.DataFrame(numbers, columns=[*"abc"]).assign(label=(numbers > 0).sum(axis=1) % 2)
+    model, wanted = pusu.train(dd.from_pandas(rows, npartitions=PARTS), label="label"), pusu.train(rows, label="label")
+    assert model.summary.rules
+    assert_same_counts(model, wanted)
+    assert_array_equal(model.predict_proba(rows), wanted.predict_proba(rows))
+
+
 def test_a_dask_frame_without_a_cluster_and_with_empty_partitions(table):
     frame = dd.from_pandas(table, npartitions=PARTS)
     old, new = frame[frame.label != "a"], frame[frame.label == "a"]

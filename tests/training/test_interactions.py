@@ -143,6 +143,16 @@ def test_columns_that_only_add_up_get_one_term_each(rows):
     assert not summary.rules and not summary.pairs
 
 
+def test_rows_that_repeat_a_few_times_do_not_flatter_the_trees():
+    def has_forest(seed):
+        random = np.random.default_rng(seed)
+        y = random.integers(2, size=2_000)
+        table = {f"c{j}": np.array([*"abc"])[random.binomial(2, 0.4 + 0.2 * y)] for j in range(6)}
+        return bool(pusu.train(pl.DataFrame(table | {"y": y}), label="y").summary.rules)
+
+    assert not any(map(has_forest, range(4)))
+
+
 def test_a_row_that_the_trees_cannot_place_keeps_the_evidence_of_its_columns():
     random = np.random.default_rng(0)
     rows = parity(3_000, 0)

@@ -27,7 +27,9 @@ TREES, DEEP_TREES, ROWS_FOR_DEEP_TREES = 48, 24, 1_000  # With many rows, those 
 MIN_ROWS, MAX_CLASSES, MAX_COLUMNS = 60, 100, 128
 MIN_LISTED_SHARE = 0.8  # The share of a category's cells that must hold one of its commonest values.
 MAX_VALUES_FOR_SUBSETS = 8  # A category with more is split one value at a time, so that a rule stays short.
-REPEATS_TO_KEEP_IN_BAG = 3  # A tree would be the same with one observation fewer of such a row.
+# Rows with the same bins are out of bag together. If there are this many, every tree gets them: one fewer would change
+# little, and a table of a few distinct rows would otherwise be judged only on rows that the trees have never met.
+REPEATS_TO_KEEP_IN_BAG = 8
 KEPT_SHARE, LIFT_WEIGHT, L2 = 0.7, 0.4, 4.0  # The centres of the L2 penalty on the two weights, and its strength.
 MIN_GAIN, MIN_RELATIVE_GAIN, MIN_GAIN_PER_ROW = 1.0, 0.005, 0.001  # In nats. A forest must gain their sum.
 MIN_ORDINAL_GAIN_PER_ROW = 0.003  # For a numeric label. It is 0.6% of the variance of the errors.
@@ -61,7 +63,9 @@ def grow_forests(search: Search, scores: Floats, *, blanks: bool) -> list[HeldOu
     hashes = _hashes_of_clusters(sample)
     trees = TREES if len(classes) < ROWS_FOR_DEEP_TREES else DEEP_TREES
     in_bag = ~out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, trees)
-    in_bag |= (sample.observations >= REPEATS_TO_KEEP_IN_BAG) & (hashes is None)
+    if hashes is None:
+        alike = np.unique(hashes_of_bins(bins), return_inverse=True)[1]
+        in_bag |= np.bincount(alike, sample.observations)[alike] >= REPEATS_TO_KEEP_IN_BAG
 
     def held_out(splits: Splits, trees: int) -> HeldOutForest:
         return held_out_forest(search, search.counted_by_fold([_spec(splits, list(axes.values()), trees)]))
