@@ -77,6 +77,11 @@ def binned(axes: list[Axis], batch: Batch) -> Ints:
     return bins
 
 
+def every_bin(axis: Axis) -> int:
+    """The mask that has all of an axis's bins."""
+    return (1 << axis.size) - 1 | bool(axis.setting["blanks"]) << BLANK
+
+
 def hashes_of_bins(bins: Ints) -> Ints:
     multipliers = combine_hashes([np.arange(1, len(bins) + 1)]) | 1
     return multipliers @ bins

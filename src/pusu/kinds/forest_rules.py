@@ -8,7 +8,7 @@ import polars as pl
 from pusu.base.cached import cached
 from pusu.data.batch import Batch
 from pusu.kinds.descriptions import all_of
-from pusu.kinds.forest import BLANK, Forest, binned
+from pusu.kinds.forest import BLANK, Forest, binned, every_bin
 from pusu.stats.arrays import Floats, Ints, ratio
 
 MIN_COLUMNS, MAX_COLUMNS = 2, 4  # In a rule that is shown.
@@ -91,8 +91,7 @@ class ForestRules:
         """For each axis on the way to a node, in the order of the columns, the bins that lead there as bits."""
         masks: dict[int, int] = {}
         for axis, mask in sorted(self._path(node)):
-            every_bin = (1 << self.trees.axes[axis].size) - 1 | self.trees.axes[axis].setting["blanks"] << BLANK
-            masks[axis] = masks.get(axis, every_bin) & mask
+            masks[axis] = masks.get(axis, every_bin(self.trees.axes[axis])) & mask
         return masks
 
     def _path(self, node: int) -> Iterator[tuple[int, int]]:

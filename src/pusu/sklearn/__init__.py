@@ -65,7 +65,7 @@ class NaiveBayes(ClassifierMixin, BaseNaiveBayes):  # type: ignore[misc]
     bins : dict, default=None
         From a column's name or position to the edges of its ranges or, for a category, to its values in order.
     no_interactions : bool, default=False
-        Add no pairs or rules, so that each column acts by itself.
+        Add no terms for columns that act together.
 
     Attributes
     ----------
@@ -111,12 +111,6 @@ class NaiveBayes(ClassifierMixin, BaseNaiveBayes):  # type: ignore[misc]
         self.monotonic_cst = monotonic_cst
         self.bins = bins
         self.no_interactions = no_interactions
-
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learns afresh. A weight of 3 means that the row occurred three times."""
-        if hasattr(self, "model_"):
-            del self.model_
-        return self.partial_fit(X, y, sample_weight=sample_weight)
 
     def partial_fit(
         self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None

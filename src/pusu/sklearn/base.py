@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from pusu.api.files import model_of
@@ -45,6 +46,13 @@ class BaseNaiveBayes(BaseEstimator):  # type: ignore[misc]
     model_: Model
     textbook = False
     _is_vector = False  # The first release's pickles lack it.
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learns afresh. A weight of 3 means that the row occurred three times."""
+        if hasattr(self, "model_"):
+            del self.model_
+        self.partial_fit(X, y, sample_weight=sample_weight)
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

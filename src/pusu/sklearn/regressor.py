@@ -69,12 +69,6 @@ class NaiveBayesRegressor(RegressorMixin, BaseNaiveBayes):  # type: ignore[misc]
         self.bins = bins
         self.no_interactions = no_interactions
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learns afresh. A weight of 3 means that the row occurred three times."""
-        if hasattr(self, "model_"):
-            del self.model_
-        return self.partial_fit(X, y, sample_weight)
-
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Adds rows to the counts. The first call also settles the ranges of y, and the columns' kinds and weights."""
         first = not hasattr(self, "model_")

@@ -11,7 +11,7 @@ from pusu.classifier.classifier import Classifier
 from pusu.kinds.axis import Axis
 from pusu.kinds.cells import Values
 from pusu.kinds.descriptions import DAY
-from pusu.kinds.forest import BLANK, MAX_BINS, Forest, Votes, binned, hashes_of_bins, out_of_bag
+from pusu.kinds.forest import MAX_BINS, Forest, Votes, binned, every_bin, hashes_of_bins, out_of_bag
 from pusu.kinds.kind import Feature, FeatureSpec
 from pusu.kinds.row_hashes import combine_hashes
 from pusu.stats.arrays import Floats, Ints, ratio
@@ -60,12 +60,13 @@ def grow_forests(search: Search, scores: Floats, *, blanks: bool) -> list[HeldOu
     bins, classes = binned(list(axes.values()), sample.batch), sample.classes(search.model.spec, search.model.counts)
     split_kinds = np.array(list(map(_split_kind, axes.values())))
     data = TrainingRows(bins, split_kinds, classes, sample.observations, *_targets(search, classes))
-    hashes = _hashes_of_clusters(sample)
     trees = TREES if len(classes) < ROWS_FOR_DEEP_TREES else DEEP_TREES
-    in_bag = ~out_of_bag(hashes_of_bins(bins) if hashes is None else hashes, trees)
-    if hashes is None:
-        alike = np.unique(hashes_of_bins(bins), return_inverse=True)[1]
-        in_bag |= np.bincount(alike, sample.observations)[alike] >= REPEATS_TO_KEEP_IN_BAG
+    if (hashes := _hashes_of_clusters(sample)) is not None:
+        in_bag = ~out_of_bag(hashes, trees)
+    else:
+        hashes = hashes_of_bins(bins)
+        alike = np.unique(hashes, return_inverse=True)[1]
+        in_bag = ~out_of_bag(hashes, trees) | (np.bincount(alike, sample.observations)[alike] >= REPEATS_TO_KEEP_IN_BAG)
 
     def held_out(splits: Splits, trees: int) -> HeldOutForest:
         return held_out_forest(search, search.counted_by_fold([_spec(splits, list(axes.values()), trees)]))
@@ -183,12 +184,12 @@ def _spec(splits: Splits, axes: list[Axis], trees: int) -> FeatureSpec:
 
     An axis stays even if no tree splits on it, as a row's bins in all the axes say which trees were grown without it.
     """
-    every_bin = np.array([(1 << axis.size) - 1 | axis.setting["blanks"] << BLANK for axis in axes])
+    whole_masks = np.array(list(map(every_bin, axes)))
     settings = {
         "axes": [axis.setting for axis in axes],
         "trees": trees,
         "parents": splits.parents.tolist(),
         "split_axes": splits.columns.tolist(),
-        "masks": (splits.masks & every_bin[splits.columns]).tolist(),
+        "masks": (splits.masks & whole_masks[splits.columns]).tolist(),
     }
     return FeatureSpec("forest", tuple(axis.column for axis in axes), settings)

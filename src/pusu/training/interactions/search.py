@@ -29,7 +29,7 @@ class HeldOutForest(NamedTuple):
 class Search:
     def __init__(self, model_spec: ModelSpec, sample: TrainingSample, counts: Counts, room: int = 0) -> None:
         """`room` is how many more terms must fit in memory, beside those of `model_spec`."""
-        self.sample, self.counts = sample, counts
+        self.sample = sample
         self.validation = ValidationSet.of(sample, model_spec, counts, room)
         self.loss, self.by_fold = self.validation.loss, self.validation.classifiers(model_spec, counts)
         self.model = self.by_fold[0] if self.validation.folds[0].counted is None else Classifier(model_spec, counts)
